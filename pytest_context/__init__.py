@@ -1,0 +1,96 @@
+"""Make an LLM agent's context regressions fail a test.
+
+The names below are the public interface. They load on first use, because pytest imports this
+package at the start of every run.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pytest_context import strategies as strategies
+    from pytest_context.analysis.budget import TokenBudget as TokenBudget
+    from pytest_context.analysis.comparison import Comparison as Comparison
+    from pytest_context.analysis.curve import Curve as Curve
+    from pytest_context.analysis.elbow import Elbow as Elbow
+    from pytest_context.analysis.orchestration import OrchestratedRun as OrchestratedRun
+    from pytest_context.analysis.point import Point as Point
+    from pytest_context.analysis.point import TrialResult as TrialResult
+    from pytest_context.analysis.regression import Regression as Regression
+    from pytest_context.analysis.workers import Worker as Worker
+    from pytest_context.api import assert_well_formed as assert_well_formed
+    from pytest_context.api import count as count
+    from pytest_context.api import load as load
+    from pytest_context.capture.labels import window as window
+    from pytest_context.errors import ContextError as ContextError
+    from pytest_context.errors import ContextRegression as ContextRegression
+    from pytest_context.errors import ContextWarning as ContextWarning
+    from pytest_context.errors import LimitReached as LimitReached
+    from pytest_context.errors import MissingRecording as MissingRecording
+    from pytest_context.errors import ProviderOutage as ProviderOutage
+    from pytest_context.errors import StaleRecording as StaleRecording
+    from pytest_context.errors import UsageError as UsageError
+    from pytest_context.formats.transcript import Transcript as Transcript
+    from pytest_context.hooks import Counter as Counter
+    from pytest_context.plugin.orchestrated_system import OrchestratedSystem as OrchestratedSystem
+    from pytest_context.sweeps import fillers as fillers
+    from pytest_context.sweeps import scorers as scorers
+    from pytest_context.sweeps.document import Document as Document
+    from pytest_context.sweeps.promptfoo import from_promptfoo as from_promptfoo
+    from pytest_context.sweeps.shrink import Shrunk as Shrunk
+    from pytest_context.sweeps.sweep import Sweep as Sweep
+    from pytest_context.sweeps.trial import Trial as Trial
+    from pytest_context.trace import Call as Call
+    from pytest_context.trace import Parts as Parts
+    from pytest_context.trace import Trace as Trace
+    from pytest_context.trace import Window as Window
+
+_MODULES = {"fillers": "sweeps.fillers", "scorers": "sweeps.scorers", "strategies": "strategies"}
+_HOMES = {
+    "Call": "trace",
+    "Comparison": "analysis.comparison",
+    "ContextError": "errors",
+    "ContextRegression": "errors",
+    "ContextWarning": "errors",
+    "Counter": "hooks",
+    "Curve": "analysis.curve",
+    "Document": "sweeps.document",
+    "Elbow": "analysis.elbow",
+    "LimitReached": "errors",
+    "MissingRecording": "errors",
+    "OrchestratedRun": "analysis.orchestration",
+    "OrchestratedSystem": "plugin.orchestrated_system",
+    "Parts": "trace",
+    "Point": "analysis.point",
+    "ProviderOutage": "errors",
+    "Regression": "analysis.regression",
+    "Shrunk": "sweeps.shrink",
+    "StaleRecording": "errors",
+    "Sweep": "sweeps.sweep",
+    "TokenBudget": "analysis.budget",
+    "Trace": "trace",
+    "Transcript": "formats.transcript",
+    "Trial": "sweeps.trial",
+    "TrialResult": "analysis.point",
+    "UsageError": "errors",
+    "Window": "trace",
+    "Worker": "analysis.workers",
+    "assert_well_formed": "api",
+    "count": "api",
+    "from_promptfoo": "sweeps.promptfoo",
+    "load": "api",
+    "window": "capture.labels",
+}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES | _MODULES)
+
+    def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return import_module(f"{__name__}.{_MODULES[name]}")
+        if name in _HOMES:
+            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,1 @@
+"""From traces and scores to checks and plain data."""

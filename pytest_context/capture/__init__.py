@@ -1,0 +1,1 @@
+"""Observation, recording and replay of an unmodified agent's model calls."""

@@ -1,0 +1,106 @@
+"""Checks, and the referee that turns them into a test's verdict."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
+
+from pytest_context.errors import ContextRegression, ContextWarning, StaleRecording, UsageError
+
+if TYPE_CHECKING:
+    from pytest_context.content import Json
+    from pytest_context.results import ChangeData, CheckData, Outcome
+
+Section: TypeAlias = Literal["curves", "comparisons", "shrinks", "orchestrations"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """One assertion's result. `headline` stands alone: measure, value, limit, culprit."""
+
+    name: str
+    outcome: Outcome
+    headline: str
+    detail: str = ""
+    # For a comparison with a baseline: old against new.
+    changes: Sequence[ChangeData] = ()
+    # True where a passing figure has improved past the tolerance, so its baseline is loose.
+    improved: bool = False
+
+    @property
+    def message(self) -> str:
+        return f"{self.headline}\n\n{self.detail}" if self.detail else self.headline
+
+    def data(self) -> CheckData:
+        return {
+            "name": self.name,
+            "outcome": self.outcome,
+            "headline": self.headline,
+            "detail": self.detail,
+            "changes": list(self.changes),
+        }
+
+
+class Baselines(Protocol):
+    def review(
+        self, key: str, experiment: Json, figures: Json, judge: Callable[[Json], Check]
+    ) -> Check:
+        """Judge `figures` against the stored ones, or accept them if an update was asked for."""
+
+
+@dataclass
+class Referee:
+    """Keeps one test's checks, warnings and report sections. `Referee()` works outside a test."""
+
+    strict: bool = False
+    allow_stale: bool = False
+    rerecord_command: str = "pytest --context-mode=record"
+    baselines: Baselines | None = None
+    checks: list[Check] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    sections: list[tuple[Section, Callable[[], object]]] = field(default_factory=list)
+
+    def rule(self, check: Check) -> None:
+        """Note the check, and fail the test if it did not hold."""
+        __tracebackhide__ = True
+        self.checks.append(check)
+        if check.outcome == "failed" or (check.outcome == "inconclusive" and self.strict):
+            raise ContextRegression(check.message)
+        if check.outcome == "inconclusive":
+            self.warn(check.headline)
+
+    def rule_against_baseline(
+        self, key: str, *, experiment: Json, figures: Json, judge: Callable[[Json], Check]
+    ) -> None:
+        """Rule on `judge(stored figures)`. The stored `experiment` must equal this one."""
+        __tracebackhide__ = True
+        if self.baselines is None:
+            raise UsageError("assert_no_regression needs a result that a fixture produced")
+        self.rule(self.baselines.review(key, experiment, figures, judge))
+
+    def stale(self, subject: str, change: str) -> StaleRecording:
+        """The error for reading `subject` from replies to requests that have since changed."""
+        return StaleRecording(
+            f"{subject} cannot be judged from a stale recording: {change}\n\n"
+            f"Record it again: {self.rerecord_command}\n"
+            "Without a key, --context-allow-stale lets the token gates decide alone."
+        )
+
+    def decline(self, name: str, change: str) -> None:
+        """Refuse the check `name` because its recording is stale."""
+        __tracebackhide__ = True
+        self.checks.append(Check(name, "not judged", f"not judged, stale recording: {change}"))
+        if not self.allow_stale:
+            raise self.stale(name, change)
+        self.warn(f"{name} was not judged: the recording is stale")
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+            warnings.warn(ContextWarning(message), stacklevel=2)
+
+    def publish(self, section: Section, describe: Callable[[], object]) -> None:
+        """Add to the report. `describe` runs when the test ends, and returns `results` data."""
+        self.sections.append((section, describe))

@@ -1,0 +1,169 @@
+"""What a model reads, in one shape for every provider."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
+
+Json: TypeAlias = dict[str, Any]
+BlockKind: TypeAlias = Literal[
+    "text", "tool_call", "tool_result", "thinking", "compaction", "other"
+]
+
+UNKNOWN_TOOL = "(unknown tool)"
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """A tool definition. `builtin` is the type of a tool whose text only the provider knows."""
+
+    name: str
+    text: str
+    builtin: str = ""
+    deferred: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Media:
+    """An image, a document or a sound. `data` is base64, or empty if the provider fetches it."""
+
+    kind: Literal["image", "document", "audio"]
+    data: str = ""
+    reference: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """One piece of a message. The `text` of a tool call is its arguments as JSON."""
+
+    kind: BlockKind
+    text: str = ""
+    tool: str = ""
+    call_id: str = ""
+    media: tuple[Media, ...] = ()
+    on_server: bool = False
+    # Characters of a signature or an encrypted payload, which stands for text that we cannot see.
+    sealed: int = 0
+    # Tools that this block brings into the prompt (a name or a definition), or takes out.
+    loads: tuple[str | Tool, ...] = ()
+    unloads: tuple[str, ...] = ()
+    arguments: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: str
+    blocks: tuple[Block, ...]
+
+    @property
+    def text(self) -> str:
+        """The prose of the message, without tool traffic or thinking."""
+        return "\n".join(b.text for b in self.blocks if b.kind == "text" and b.text)
+
+    @property
+    def tool_calls(self) -> list[Block]:
+        return [block for block in self.blocks if block.kind == "tool_call"]
+
+
+class History:
+    """An immutable list of messages that shares its start with every list that begins alike.
+
+    An agent resends its whole conversation on each turn. Sharing keeps memory linear in the
+    turns, and makes "continues" a matter of identity among histories with one root.
+    """
+
+    __slots__ = ("_successors", "length", "message", "previous", "tool_changes")
+
+    def __init__(self, previous: History | None = None, message: Message | None = None) -> None:
+        self.previous = previous
+        self.message = message or Message("", ())
+        self.length: int = previous.length + 1 if previous else 0
+        inherited: tuple[Block, ...] = previous.tool_changes if previous else ()
+        changes = tuple(b for b in self.message.blocks if b.loads or b.unloads)
+        self.tool_changes: tuple[Block, ...] = inherited + changes
+        self._successors: dict[Message, History] = {}
+
+    def add(self, message: Message) -> History:
+        """This history and then `message`, whose tool results learn their tool's name."""
+        successor = self._successors.get(message)
+        if successor is None:
+            successor = self._successors.setdefault(message, History(self, self._named(message)))
+        return successor
+
+    def backwards(self) -> Iterator[History]:
+        """This history and each shorter one, down to a single message."""
+        history = self
+        while history.previous is not None:
+            yield history
+            history = history.previous
+
+    def messages(self) -> list[Message]:
+        return [history.message for history in self.backwards()][::-1]
+
+    def blocks(self) -> list[Block]:
+        return [block for message in self.messages() for block in message.blocks]
+
+    def since(self, earlier: History) -> list[Message] | None:
+        """The messages added to `earlier`, or None if this history does not start with it."""
+        added = []
+        history = self
+        while history.length > earlier.length and history.previous is not None:
+            added.append(history.message)
+            history = history.previous
+        return added[::-1] if history is earlier else None
+
+    def _named(self, message: Message) -> Message:
+        if all(block.kind != "tool_result" or block.tool for block in message.blocks):
+            return message
+        blocks = tuple(
+            replace(block, tool=self._tool_called(block.call_id, message))
+            if block.kind == "tool_result" and not block.tool
+            else block
+            for block in message.blocks
+        )
+        return Message(message.role, blocks)
+
+    def _tool_called(self, call_id: str, newest: Message) -> str:
+        message: Message = newest
+        history: History | None = self
+        while history is not None:
+            for block in message.blocks:
+                if block.kind == "tool_call" and block.call_id == call_id:
+                    return block.tool
+            message, history = history.message, history.previous
+        return UNKNOWN_TOOL
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """One request, whole: what a server-held thread leaves out of the body is filled in."""
+
+    model: str
+    history: History
+    system: tuple[str, ...] = ()
+    declared_tools: tuple[Tool, ...] = ()
+    # The request's other fields, in the provider's own shape: tool_choice, thinking and so on.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    # True for a transcript that leaves out the system prompt or the tools that were sent.
+    partial: bool = False
+
+    @property
+    def tools(self) -> tuple[Tool, ...]:
+        """The definitions in the model's context: a deferred tool is there only once loaded."""
+        if not self.history.tool_changes:
+            return tuple(tool for tool in self.declared_tools if not tool.deferred)
+        known = {tool.name: tool for tool in self.declared_tools}
+        present = {name: tool for name, tool in known.items() if not tool.deferred}
+        for change in self.history.tool_changes:
+            for loaded in change.loads:
+                tool = known.get(loaded) if isinstance(loaded, str) else loaded
+                if tool is not None:
+                    known[tool.name] = present[tool.name] = tool
+            for name in change.unloads:
+                present.pop(name, None)
+        return tuple(present.values())
+
+    def texts(self) -> list[str]:
+        """The system prompt and the text of every block, in order."""
+        return [*self.system, *(block.text for block in self.history.blocks() if block.text)]

@@ -1,0 +1,1 @@
+"""Token counters, and the split of a context into its four parts."""

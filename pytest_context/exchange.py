@@ -1,0 +1,85 @@
+"""Model calls as they were seen or read, before any counter has weighed them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from pytest_context.content import Message, Prompt
+
+# "in-process" is a mock transport or a LangChain model that makes no HTTP call that we can see.
+Origin: TypeAlias = Literal["live", "in-process", "replayed", "transcript", "declared"]
+
+
+@dataclass(frozen=True, slots=True)
+class Charge:
+    """One billed pass of a model. `input_tokens` includes the cached ones."""
+
+    input_tokens: int
+    output_tokens: int
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    # Set only where it is not the request's model: an advisor or a fallback.
+    model: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """The provider's figures for one call. `context` is 0 where it gave no usable one."""
+
+    context: int
+    charges: tuple[Charge, ...]
+    thinking_tokens: int = 0
+    # Server tools make several passes. Unless they are itemised, only their sum is known.
+    upper_bound: bool = False
+    # False for a stream that ended before its final count: the output is then a lower bound.
+    final: bool = True
+
+    @property
+    def input_tokens(self) -> int:
+        return sum(charge.input_tokens for charge in self.charges)
+
+    @property
+    def output_tokens(self) -> int:
+        return sum(charge.output_tokens for charge in self.charges)
+
+
+@dataclass(slots=True, eq=False)
+class Exchange:
+    """One request and its reply."""
+
+    prompt: Prompt
+    origin: Origin
+    reply: Message | None = None
+    usage: Usage | None = None
+    # Ticks of one clock for the whole trace, which order calls across windows.
+    started: int = 0
+    finished: int = 0
+    seconds: float = 0.0
+    # The prompt after the server's own edits (compaction, cleared results), if it made any.
+    edited: Prompt | None = None
+    # For a projected call: the recorded request, which is what `usage` and `reply` answer.
+    recorded: Prompt | None = None
+    # The provider refused the request as too long. Nothing was billed.
+    overflowed: bool = False
+
+    @property
+    def seen(self) -> Prompt:
+        """What the model read."""
+        return self.edited or self.prompt
+
+
+@dataclass(slots=True, eq=False)
+class Conversation:
+    """The exchanges of one window."""
+
+    name: str
+    turns: list[Exchange] = field(default_factory=list)
+    # Calls that summarised this conversation: spend, but not turns.
+    summaries: list[Exchange] = field(default_factory=list)
+    parent: Conversation | None = None
+    # The id of the parent's tool call that started it.
+    started_by: str = ""
+    # What its enclosing tool or graph node handed back, where a framework tells us.
+    returned: str | None = None

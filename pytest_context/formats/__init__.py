@@ -1,0 +1,1 @@
+"""Readers that turn requests, replies and saved transcripts into exchanges."""

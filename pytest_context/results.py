@@ -1,0 +1,202 @@
+"""The shape of a run's result: JSON data that travels on test reports and feeds every report."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias, TypedDict
+
+RESULT_VERSION = 1
+
+Outcome: TypeAlias = Literal["passed", "failed", "inconclusive", "not judged"]
+
+
+class ChangeData(TypedDict):
+    figure: str
+    old: float | None
+    new: float | None
+
+
+class CheckData(TypedDict):
+    name: str
+    outcome: Outcome
+    headline: str
+    detail: str
+    changes: list[ChangeData]
+
+
+class TurnData(TypedDict):
+    context: int
+    system: int
+    tools: int
+    history: int
+    tool_results: int
+    output_tokens: int
+    source: str
+    upper_bound: bool
+
+
+class WindowData(TypedDict):
+    name: str
+    parent: str | None
+    peak: int
+    fixed: int
+    # The share of the system part that stands for what a transcript leaves out.
+    inferred: int
+    growth_per_turn: float
+    spent: int
+    turns: list[TurnData]
+
+
+class ToolCostData(TypedDict):
+    name: str
+    tokens: int
+    calls: int
+
+
+class ContentData(TypedDict):
+    """A large result, a repeated text or a repeated tool call. `tokens` is for one copy."""
+
+    window: str
+    tool: str
+    excerpt: str
+    tokens: int
+    times: int
+
+
+class CompactionData(TypedDict):
+    window: str
+    turn: int
+    before: int
+    after: int
+
+
+class DominantData(TypedDict):
+    part: str
+    share: float
+    failure_mode: str
+    lever: str
+
+
+class DiagnosisData(TypedDict):
+    # Every tool offered, dearest first. One with no calls was never used.
+    tools: list[ToolCostData]
+    hidden_tool_prompt: int
+    largest_results: list[ContentData]
+    duplicates: list[ContentData]
+    repeated_calls: list[ContentData]
+    compactions: list[CompactionData]
+    cache_read_share: float | None
+    dominant: DominantData | None
+    # None without the `prices` extra.
+    dollars: float | Literal["unknown"] | None
+
+
+class BudgetData(TypedDict):
+    calls: int
+    peak: int
+    input_tokens: int
+    output_tokens: int
+    source: str | None
+    counter: str
+    windows: list[WindowData]
+    diagnosis: DiagnosisData
+
+
+class PointData(TypedDict):
+    length: int
+    # `score` is None, and `scores` empty, where a trial was projected.
+    score: float | None
+    scores: list[float]
+    standard_error: float | None
+    trials: int
+    overflows: int
+    # Summed over the trials, and None where nothing was measured.
+    tokens: int | None
+    worker_tokens: int | None
+    peak: int | None
+    seconds: float
+
+
+class ElbowData(TypedDict):
+    last_good: int | None
+    first_bad: int | None
+    # The finding in words, with its uncertainty.
+    summary: str
+
+
+class CurveData(TypedDict):
+    name: str
+    unit: str
+    filler: str
+    seed: int | None
+    source: str | None
+    points: list[PointData]
+    elbow: ElbowData | None
+
+
+class GainData(TypedDict):
+    length: int
+    gain: float | None
+    within_noise: bool
+    cost_ratio: float | None
+    latency_ratio: float | None
+
+
+class ComparisonData(TypedDict):
+    reference: CurveData
+    candidate: CurveData
+    gains: list[GainData]
+    pays_from: int | None
+    not_worth_it: list[int]
+    # Three sentences: how much better, at what cost, and where it does not pay.
+    verdict: list[str]
+
+
+class ShrinkData(TypedDict):
+    name: str
+    length: int
+    documents: list[str]
+    trials: int
+    summary: str
+
+
+class WorkerData(TypedDict):
+    name: str
+    inside: int
+    spent: int
+    crossing: int
+    leaked: int
+    tool_calls: int
+
+
+class OrchestrationData(TypedDict):
+    orchestrator: str | None
+    orchestrator_peak: int
+    orchestrator_spent: int
+    source: str | None
+    workers: list[WorkerData]
+
+
+class TestData(TypedDict):
+    nodeid: str
+    # pytest's verdict on the test. A failed check in a passed test was expected to fail.
+    outcome: str
+    # Where the replies came from: "live", "in-process", "replayed", "transcript" or "declared".
+    origins: list[str]
+    live_tokens: int
+    checks: list[CheckData]
+    warnings: list[str]
+    budget: BudgetData | None
+    curves: list[CurveData]
+    comparisons: list[ComparisonData]
+    shrinks: list[ShrinkData]
+    orchestrations: list[OrchestrationData]
+
+
+class RunData(TypedDict):
+    format: Literal["pytest-context-result"]
+    version: int
+    model: str
+    mode: str
+    live_tokens: int
+    # In order of node id, so that the result is the same however the tests were distributed.
+    tests: list[TestData]

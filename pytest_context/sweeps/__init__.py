@@ -1,0 +1,1 @@
+"""Experiments that run one task at several context lengths."""

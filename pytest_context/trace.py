@@ -1,0 +1,139 @@
+"""Weighed model calls, grouped into windows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+if TYPE_CHECKING:
+    from pytest_context.exchange import Conversation, Exchange
+
+Source: TypeAlias = Literal["reported", "counted", "estimated", "projected", "declared"]
+
+PART_NAMES = ("system", "tools", "history", "tool_results")
+_SOURCES_WEAKEST_FIRST: tuple[Source, ...] = (
+    "projected",
+    "estimated",
+    "declared",
+    "counted",
+    "reported",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Parts:
+    """A context in tokens, split four ways.
+
+    `tool_results_by_name` adds up to `tool_results`. `tools_by_name` adds up to `tools` less the
+    provider's hidden tool prompt. `inferred` is the share of `system` that stands for whatever a
+    transcript leaves out.
+    """
+
+    system: int = 0
+    tools: int = 0
+    history: int = 0
+    tool_results: int = 0
+    tools_by_name: Mapping[str, int] = field(default_factory=dict, repr=False)
+    tool_results_by_name: Mapping[str, int] = field(default_factory=dict, repr=False)
+    largest_tool_result: int = field(default=0, repr=False)
+    inferred: int = field(default=0, repr=False)
+    _largest_result_tool: str = field(default="", repr=False)
+
+    @property
+    def total(self) -> int:
+        return self.system + self.tools + self.history + self.tool_results
+
+    @property
+    def fixed(self) -> int:
+        """What every turn pays again: the system prompt and the tool definitions."""
+        return self.system + self.tools
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Call:
+    """One model call.
+
+    `input_tokens` is what was billed, cached tokens included. It exceeds `context` where the
+    provider made several passes. With `upper_bound`, `context` is the sum of those passes.
+    """
+
+    model: str
+    parts: Parts
+    input_tokens: int
+    output_tokens: int
+    source: Source
+    _exchange: Exchange = field(repr=False)
+    upper_bound: bool = False
+
+    @property
+    def context(self) -> int:
+        """All that the model read."""
+        return self.parts.total
+
+    @property
+    def seconds(self) -> float:
+        """How long the call took; for a replayed call, when it was recorded."""
+        return self._exchange.seconds
+
+
+@dataclass(slots=True, eq=False)
+class Window:
+    """One conversation of one agent. `calls` are its turns."""
+
+    name: str
+    calls: list[Call] = field(repr=False)
+    _summaries: list[Call] = field(repr=False)
+    _conversation: Conversation = field(repr=False)
+    parent: Window | None = field(default=None, repr=False)
+
+    @property
+    def peak(self) -> int:
+        return max((call.context for call in self.calls), default=0)
+
+    @property
+    def fixed(self) -> int:
+        return max((call.parts.fixed for call in self.calls), default=0)
+
+    @property
+    def growth_per_turn(self) -> float:
+        """The mean rise in context between consecutive calls, leaving out falls."""
+        steps = (after.context - before.context for before, after in pairwise(self.calls))
+        rises = [step for step in steps if step >= 0]
+        return sum(rises) / len(rises) if rises else 0.0
+
+    @property
+    def spent(self) -> int:
+        """Input plus output of its calls, and of any that summarised it."""
+        return sum(c.input_tokens + c.output_tokens for c in (*self.calls, *self._summaries))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Trace:
+    """Model calls in order of start, and the windows that they belong to."""
+
+    calls: list[Call] = field(repr=False)
+    windows: list[Window]
+
+    @property
+    def peak(self) -> int:
+        return max((window.peak for window in self.windows), default=0)
+
+    @property
+    def input_tokens(self) -> int:
+        return sum(call.input_tokens for call in self.calls)
+
+    @property
+    def output_tokens(self) -> int:
+        return sum(call.output_tokens for call in self.calls)
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    @property
+    def source(self) -> Source | None:
+        """The least certain source among the calls, or None without a call."""
+        present = {call.source for call in self.calls}
+        return next((source for source in _SOURCES_WEAKEST_FIRST if source in present), None)

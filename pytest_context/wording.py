@@ -1,0 +1,34 @@
+"""Small pieces of text that failures and reports share."""
+
+from collections.abc import Iterable, Sequence
+
+from pytest_context.secrets import redact
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 call`, `1,200 calls`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def plain(text: str) -> str:
+    """A user's text on one line, without credentials or anything that a terminal would obey."""
+    return "".join(
+        character if character.isprintable() else character.encode("unicode_escape").decode()
+        for character in " ".join(redact(text).split())
+    )
+
+
+def excerpt(text: str, width: int = 70) -> str:
+    """The start of a user's text, in quotation marks."""
+    # The margin lets a credential that straddles the cut be recognised.
+    shown = plain(text[: width * 4 + 200])
+    return f'"{shown}"' if len(shown) <= width else f'"{shown[: width - 3]}..."'
+
+
+def table(rows: Iterable[Sequence[object]], headers: Sequence[str], *, labels: int = 1) -> str:
+    """A text table whose first `labels` columns are words, and the others figures."""
+    from tabulate import tabulate
+
+    cells = [[f"{c:,}" if isinstance(c, int) else plain(str(c)) for c in row] for row in rows]
+    alignment = ["left"] * labels + ["right"] * (len(headers) - labels)
+    return tabulate(cells, headers, disable_numparse=True, colalign=alignment if cells else None)

@@ -1,0 +1,53 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.model import ScriptedModel
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+os.environ["LANGSMITH_TRACING"] = "false"
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=50,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real API traffic and transcripts, which is kept beside the checkout."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip("../shared/data is absent: it holds other projects' recorded traffic")
+    return SHARED_DATA
+
+
+@pytest.fixture
+def model(monkeypatch):
+    """A scripted model on loopback, which both SDKs reach by default. Set its `script`."""
+    with ScriptedModel() as server:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", "scripted-anthropic-key")
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", "scripted-openai-key")
+        yield server
+
+
+@pytest.fixture
+def pytester(pytester, monkeypatch):
+    """pytester with our plugin alone; a test adds others with `-p`.
+
+    An in-process run forgets the modules that it imports, and the SDKs take seconds to import:
+    import them at the top of the test module.
+    """
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p context -p no:cacheprovider")
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.delenv("PYTEST_CONTEXT_MODEL", raising=False)
+    return pytester

@@ -1,0 +1,104 @@
+"""Content blocks as each API would return them: a JSON body, or the text of an event stream."""
+
+import json
+
+
+def for_path(path):
+    if path.endswith("/chat/completions"):
+        return chat_completion
+    return response if path.endswith("/responses") else message
+
+
+def sse(events):
+    return "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
+
+
+def message(message_id, body, blocks, input_tokens, output_tokens):
+    stop = "tool_use" if any(block["type"] == "tool_use" for block in blocks) else "end_turn"
+    whole = {
+        "id": message_id,
+        "type": "message",
+        "role": "assistant",
+        "model": body.get("model", "scripted"),
+        "content": blocks,
+        "stop_reason": stop,
+        "usage": {"input_tokens": input_tokens, "output_tokens": output_tokens},
+    }
+    if not body.get("stream"):
+        return whole
+    usage = {"input_tokens": input_tokens, "output_tokens": 1}
+    opening = {**whole, "content": [], "stop_reason": None, "usage": usage}
+    events = [{"type": "message_start", "message": opening}]
+    for index, block in enumerate(blocks):
+        if block["type"] == "tool_use":
+            start = {**block, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        else:
+            start, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
+        events += [
+            {"type": "content_block_start", "index": index, "content_block": start},
+            {"type": "content_block_delta", "index": index, "delta": delta},
+            {"type": "content_block_stop", "index": index},
+        ]
+    closing = {"delta": {"stop_reason": stop}, "usage": {"output_tokens": output_tokens}}
+    return sse([*events, {"type": "message_delta", **closing}, {"type": "message_stop"}])
+
+
+def _function(block):
+    return {"name": block["name"], "arguments": json.dumps(block["input"])}
+
+
+def chat_completion(message_id, body, blocks, input_tokens, output_tokens):
+    said = {"role": "assistant", "content": "".join(b.get("text", "") for b in blocks)}
+    uses = [block for block in blocks if block["type"] == "tool_use"]
+    if uses:
+        said["tool_calls"] = [
+            {"index": index, "id": use["id"], "type": "function", "function": _function(use)}
+            for index, use in enumerate(uses)
+        ]
+    head = {"id": message_id, "created": 0, "model": body["model"]}
+    choice = {"index": 0, "finish_reason": "tool_calls" if uses else "stop"}
+    usage = {
+        "prompt_tokens": input_tokens,
+        "completion_tokens": output_tokens,
+        "total_tokens": input_tokens + output_tokens,
+    }
+    if not body.get("stream"):
+        choices = [{**choice, "message": said}]
+        return {**head, "object": "chat.completion", "choices": choices, "usage": usage}
+    head["object"] = "chat.completion.chunk"
+    chunks = [{**head, "choices": [{**choice, "delta": said}]}]
+    if (body.get("stream_options") or {}).get("include_usage"):
+        chunks.append({**head, "choices": [], "usage": usage})
+    return "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
+
+
+def response(message_id, body, blocks, input_tokens, output_tokens):
+    output = [
+        {"type": "function_call", "call_id": block["id"], **_function(block)}
+        if block["type"] == "tool_use"
+        else {
+            "type": "message",
+            "id": f"{message_id}_text",
+            "role": "assistant",
+            "content": [{"type": "output_text", "text": block["text"], "annotations": []}],
+        }
+        for block in blocks
+    ]
+    whole = {
+        "id": message_id,
+        "object": "response",
+        "model": body["model"],
+        "status": "completed",
+        "output": output,
+        "usage": {"input_tokens": input_tokens, "output_tokens": output_tokens},
+    }
+    if not body.get("stream"):
+        return whole
+    opening = {**whole, "status": "in_progress", "output": [], "usage": None}
+    return sse(
+        [
+            {"type": "response.created", "response": opening},
+            {"type": "response.completed", "response": whole},
+        ]
+    )
