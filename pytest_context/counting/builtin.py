@@ -1,0 +1,25 @@
+"""The counters that come with the plugin, offered through the same hook as anyone else's."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    from collections.abc import MutableMapping
+
+    from pytest_context.hooks import Counter
+
+_hookimpl = pluggy.HookimplMarker("pytest")
+
+
+@_hookimpl(trylast=True)
+def pytest_context_counter(
+    name: str, cache: MutableMapping[str, int], offline: bool
+) -> Counter | None:
+    if name in ("estimate", "anthropic", "ctok"):
+        from pytest_context.counting.estimate import Estimator
+
+        return Estimator()
+    return None
