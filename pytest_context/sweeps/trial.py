@@ -1,0 +1,109 @@
+"""What a system is handed for one run of a sweep."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from typing import Any, Literal
+
+from pytest_context.content import Json
+from pytest_context.errors import ContextWarning, UsageError
+from pytest_context.sweeps.document import Document, Episode, as_documents, messages_of
+from pytest_context.wording import excerpt
+
+# How many of `filler` documents come before the one at `index`, among `given` others.
+_PLACES: dict[str, Callable[[int, int, int], int]] = {
+    "spread": lambda index, given, filler: (index + 1) * filler // (given + 1),
+    "start": lambda index, given, filler: 0,
+    "middle": lambda index, given, filler: filler // 2,
+    "end": lambda index, given, filler: filler,
+}
+
+
+class Trial:
+    """One run of the system, at one length.
+
+    `seed` is the sweep's seed plus `repeat`. `id` is unique to this attempt: use it as a
+    `thread_id`, and keep it out of prompts, which must be the same to replay.
+    """
+
+    def __init__(
+        self,
+        *,
+        length: int,
+        repeat: int,
+        seed: int,
+        task: Any,
+        supply: Callable[[], Sequence[Document]],
+        declare: Callable[[int, int], None],
+    ) -> None:
+        self.length = length
+        self.repeat = repeat
+        self.seed = seed
+        self.task = task
+        self.id = f"trial-{length}-{repeat}-{os.urandom(8).hex()}"
+        self._supply = supply
+        self._declare = declare
+        self._filler: list[Document] | None = None
+
+    def __repr__(self) -> str:
+        return f"Trial(length={self.length}, repeat={self.repeat}, seed={self.seed})"
+
+    @property
+    def filler(self) -> list[Document]:
+        """The irrelevant documents of this trial, built on first use."""
+        if self._filler is None:
+            self._filler = list(self._supply())
+        return self._filler
+
+    @property
+    def messages(self) -> list[Json]:
+        """The filler as a new list of Anthropic messages, ready for a user's message to follow."""
+        __tracebackhide__ = True
+        episodes = [document for document in self.filler if isinstance(document, Episode)]
+        if len(episodes) < len(self.filler):
+            raise UsageError(
+                "trial.messages needs filler=fillers.conversation() or fillers.trajectory(): "
+                "this sweep's filler is documents, which are in trial.filler and trial.mix()"
+            )
+        return [message for episode in episodes for message in messages_of(episode)]
+
+    def mix(
+        self, documents: object, position: Literal["spread", "start", "middle", "end"] = "spread"
+    ) -> list[Document]:
+        """The filler with `documents` among it, in their order, at `position`."""
+        __tracebackhide__ = True
+        if position not in _PLACES:
+            raise UsageError(f"position={position!r} is not one of {', '.join(map(repr, _PLACES))}")
+        given = as_documents(documents, caller="trial.mix()")
+        mixed = list(self.filler)
+        _warn_of_overlap(given, mixed)
+        for index, document in enumerate(given):
+            mixed.insert(index + _PLACES[position](index, len(given), len(self.filler)), document)
+        return mixed
+
+    def add_usage(self, input_tokens: int = 0, output_tokens: int = 0) -> None:
+        """Declare the tokens of one model call that cannot be observed."""
+        __tracebackhide__ = True
+        for name, value in (("input_tokens", input_tokens), ("output_tokens", output_tokens)):
+            if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
+                raise UsageError(
+                    f"trial.add_usage() takes a whole number, 0 or more, not {name}={value!r}"
+                )
+        self._declare(int(input_tokens), int(output_tokens))
+
+
+def _warn_of_overlap(given: list[Document], filler: list[Document]) -> None:
+    ids = {document.id for document in given}
+    texts = {document.text for document in given}
+    for document in filler:
+        if document.id in ids or document.text in texts:
+            warnings.warn(
+                f"the filler's {excerpt(document.id)} has the id or the text of a document given "
+                "to trial.mix(), so it is not irrelevant: take it out of the corpus",
+                ContextWarning,
+                stacklevel=3,
+            )
+            return
