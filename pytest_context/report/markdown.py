@@ -1,0 +1,104 @@
+"""The report as a pull-request comment."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from pytest_context.report import markup, outcomes
+from pytest_context.report.curves import comparison_sections, comparison_title
+from pytest_context.report.outline import Block, Note
+from pytest_context.results import RunData, TestData
+from pytest_context.wording import counted
+
+# GitHub refuses a comment past 65,536 characters. The rest is for headings and the closing note.
+_MOST_BYTES = 64_000
+
+
+class _Rank(IntEnum):
+    """What is kept first when the comment cannot hold everything."""
+
+    FAILURE = 0
+    VERDICT = 1
+    RESERVATION = 2
+    CHANGE = 3
+    DETAIL = 4
+
+
+class _Entry(NamedTuple):
+    heading: str
+    rank: _Rank
+    body: str
+
+
+def render_markdown(run: RunData) -> str:
+    entries = list(_entries(run))
+    kept = _within_limit(entries)
+    spend = counted(run["live_tokens"], "live token")
+    parts = [
+        f"## pytest-context: {markup.text(outcomes.tally(run))}",
+        markup.text(f"{outcomes.setting(run)}, {spend}."),
+    ]
+    if hidden := len(entries) - len(kept):
+        parts.append(
+            f"To fit in a comment, this leaves out {hidden:,} of {len(entries):,} entries, "
+            "details first. `--context-html` and `--context-json` hold them all."
+        )
+    heading = ""
+    for entry in kept:
+        if entry.heading != heading:
+            heading = entry.heading
+            parts.append(f"### {heading}")
+        parts.append(entry.body)
+    return "\n\n".join(parts) + "\n"
+
+
+def _entries(run: RunData) -> Iterator[_Entry]:
+    failed = [test for test in run["tests"] if outcomes.has_failed(test)]
+    others = [test for test in run["tests"] if not outcomes.has_failed(test)]
+    for test in failed:
+        yield _Entry("Failures", _Rank.FAILURE, _findings(test))
+    for test in filter(outcomes.has_reservations, others):
+        yield _Entry("Warnings", _Rank.RESERVATION, _findings(test))
+    for test in others:
+        changes = [c for k in test["checks"] if k["outcome"] == "passed" for c in k["changes"]]
+        if moved := outcomes.change_blocks(changes):
+            body = f"{markup.code(test['nodeid'])}\n\n{markup.blocks(moved)}"
+            yield _Entry("Changes from the baselines", _Rank.CHANGE, body)
+    for test in failed + others:
+        remark = f"{test['outcome']} ({outcomes.origin(test)})"
+        body = markup.sections(outcomes.sections_of(test))
+        yield _Entry("Details", _Rank.DETAIL, markup.folded(test["nodeid"], remark, body))
+    for test in run["tests"]:
+        for comparison in test["comparisons"]:
+            *tables, verdict = comparison_sections(comparison)
+            parts = [
+                f"#### {markup.text(comparison_title(comparison))}",
+                markup.folded(
+                    test["nodeid"], f"({outcomes.origin(test)})", markup.sections(tables)
+                ),
+                markup.blocks(verdict.blocks),
+            ]
+            yield _Entry("Comparisons", _Rank.VERDICT, "\n\n".join(parts))
+
+
+def _findings(test: TestData) -> str:
+    """The last checks that did not pass, since the very last is what ends a test."""
+    parts = [f"{markup.code(test['nodeid'])} {markup.text(f'({outcomes.origin(test)})')}"]
+    for check in [check for check in test["checks"] if check["outcome"] != "passed"][-3:]:
+        blocks: list[Block] = [outcomes.check_note(check, test)]
+        parts.append(markup.blocks(blocks + outcomes.change_blocks(check["changes"])))
+        if check["detail"]:
+            parts.append(markup.folded(check["name"], "in full", markup.fenced(check["detail"])))
+    warnings: list[Note] = outcomes.warning_notes(test)[-5:]
+    return "\n\n".join(parts + [markup.note(warning) for warning in warnings])
+
+
+def _within_limit(entries: list[_Entry]) -> list[_Entry]:
+    """Whole entries only: a cut could leave a fence or a fold open."""
+    room, kept = _MOST_BYTES, []
+    for i in sorted(range(len(entries)), key=lambda i: entries[i].rank):
+        size = len(entries[i].body.encode()) + 2
+        if size <= room:
+            room -= size
+            kept.append(i)
+    return [entries[i] for i in sorted(kept)]

@@ -1,0 +1,79 @@
+"""An outline as GitHub's Markdown, in which users' text stays text."""
+
+import html
+import re
+from collections.abc import Iterable
+
+from pytest_context.report.outline import Block, Note, Section, Table
+from pytest_context.secrets import redact
+from pytest_context.wording import plain
+
+_LONGEST_TEXT = 1_000
+_LONGEST_DETAIL = 4_000
+
+# Backslashes and pipes are left out because a table reads them even inside a code span.
+_CODE_SPAN = re.compile(r"(?<!`)(`[^`|\\]+`)(?!`)")
+_SYNTAX = re.compile(r"[\\*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+_BLOCK_OPENER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#=]|[-+](?![\d.]|$)))")
+# GitHub finds addresses, mentions, references and emoji in text that is already unescaped, so
+# only an invisible character in their midst stops it.
+_AUTOMATIC = re.compile(r"@|#(?=\d)|:(?=//|[\w+-]+:)|www(?=\.)|\bgh(?=-\d)", re.IGNORECASE)
+_WORD_JOINER = "\N{WORD JOINER}"
+
+
+def text(words: str) -> str:
+    """`words` on one line, with no markup but their code spans."""
+    pieces = _CODE_SPAN.split(_bounded(words))
+    escaped = "".join(piece if i % 2 else _escape(piece) for i, piece in enumerate(pieces))
+    return _BLOCK_OPENER.sub(r"\1\\", escaped)
+
+
+def code(words: str) -> str:
+    span = f"`{_bounded(words)}`"
+    return span if _CODE_SPAN.fullmatch(span) else f"<code>{_escape(span[1:-1])}</code>"
+
+
+def fenced(detail: str) -> str:
+    """Preformatted text, in a fence that nothing in it can close."""
+    lines = redact(detail)[:_LONGEST_DETAIL].splitlines()
+    body = "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    return f"{fence}text\n{body}{' ...' if len(detail) > _LONGEST_DETAIL else ''}\n{fence}"
+
+
+def folded(name: str, remark: str, body: str) -> str:
+    """Markdown is not read in a summary, and GitHub links nothing in code."""
+    summary = f"<code>{html.escape(_bounded(name))}</code> {html.escape(_inert(_bounded(remark)))}"
+    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
+
+
+def sections(outline: Iterable[Section]) -> str:
+    return "\n\n".join(f"#### {text(s.title)}\n\n{blocks(s.blocks)}" for s in outline)
+
+
+def blocks(outline: Iterable[Block]) -> str:
+    return "\n\n".join(note(b) if isinstance(b, Note) else table(b) for b in outline)
+
+
+def note(sentence: Note) -> str:
+    return (f"**{sentence.tag}** " if sentence.tag else "") + text(sentence.text)
+
+
+def table(outline: Table) -> str:
+    rule = [":--"] * outline.labels + ["--:"] * (len(outline.headers) - outline.labels)
+    rows = [map(text, outline.headers), rule, *(map(text, row) for row in outline.rows)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _bounded(words: str) -> str:
+    shown = plain(words)
+    return shown if len(shown) <= _LONGEST_TEXT else f"{shown[:_LONGEST_TEXT]}..."
+
+
+def _inert(words: str) -> str:
+    return _AUTOMATIC.sub(rf"\g<0>{_WORD_JOINER}", words)
+
+
+def _escape(words: str) -> str:
+    escaped = html.escape(_SYNTAX.sub(r"\\\g<0>", _inert(words)), quote=False)
+    return escaped.replace("`", "&#96;").replace(_WORD_JOINER, "&NoBreak;")
