@@ -1,0 +1,92 @@
+"""Saved transcripts, in whichever format a reader recognises."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pluggy
+
+from pytest_context.content import History
+from pytest_context.errors import UsageError
+from pytest_context.exchange import Conversation
+from pytest_context.formats import anthropic
+from pytest_context.formats.saved import catalogue, claude_code, conversations
+from pytest_context.formats.saved.draft import Draft, Reading
+from pytest_context.formats.saved.foreign import name_foreign_format
+from pytest_context.formats.saved.messages import BadMessage, read_entries
+from pytest_context.formats.saved.source import SHAPE_ERRORS, Source, items, open_source
+from pytest_context.formats.transcript import Transcript
+
+# Each is `trylast`, and pluggy calls those in the order in which they were registered.
+READERS = (claude_code, conversations, catalogue)
+
+FORMATS = (
+    "Anthropic and OpenAI message lists and request bodies, LangChain messages, "
+    "Claude Code logs and MCP tool catalogues"
+)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    conversations: list[Conversation]
+    warnings: list[str]
+
+
+def read_transcripts(sources: Iterable[object], hook: pluggy.HookRelay) -> Loaded:
+    """Read paths and in-memory data together, so that a call in several of them counts once."""
+    __tracebackhide__ = True
+    given = [Path(s) if isinstance(s, str | os.PathLike) else s for s in sources]
+    reading = Reading()
+    # A sub-agent's log comes last: its session's log, if that is given too, knows its parent.
+    for item in sorted(given, key=lambda s: isinstance(s, Path) and s.name.startswith("agent-")):
+        if not isinstance(item, Path):
+            source = Source("the data given", [item])
+        elif (real := Path(os.path.realpath(item))) in reading.paths:
+            continue
+        else:
+            reading.paths.add(real)
+            source = open_source(item, reading.warnings)
+        name = source.path.stem if source.path and len(given) > 1 else "main"
+        _read_source(Draft(reading, source, Conversation(name)), hook)
+    loaded = Loaded(reading.finish(), list(dict.fromkeys(reading.warnings)))
+    if not loaded.conversations:
+        names = ", ".join(str(s) if isinstance(s, Path) else "the data given" for s in given)
+        raise UsageError(
+            f"{names}: no model call was found" if given else "no transcript was given"
+        )
+    return loaded
+
+
+def _read_source(draft: Draft, hook: pluggy.HookRelay) -> None:
+    __tracebackhide__ = True
+    source = draft.source
+    if not items(source.records):
+        raise UsageError(f"{source.label}: it is empty")
+    try:
+        if hook.pytest_context_read_transcript(
+            records=source.records, transcript=Transcript(draft)
+        ):
+            return
+        foreign = name_foreign_format(source.records)
+    except SHAPE_ERRORS as error:
+        raise source.error(error) from error
+    what = f"{foreign}, which is not a format" if foreign else "not a format"
+    raise UsageError(f"{source.label}: {what} that pytest-context reads. It reads {FORMATS}")
+
+
+def read_messages(messages: Iterable[Any]) -> History:
+    """One list of messages, in any of the three formats. System messages stay where they are."""
+    __tracebackhide__ = True
+    if isinstance(messages, str | bytes | dict) or not isinstance(messages, Iterable):
+        raise UsageError(f"expected a list of messages, not a {type(messages).__name__}")
+    try:
+        entries = read_entries(list(messages))
+    except BadMessage as error:
+        raise UsageError(str(error)) from None
+    history = root = History()
+    for entry in entries:
+        summary = anthropic.from_compaction(entry.message)
+        history = root.add(summary) if summary else history.add(entry.message)
+    return history

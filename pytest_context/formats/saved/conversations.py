@@ -1,0 +1,184 @@
+"""The reader of message lists, request bodies and LangGraph states."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Any
+
+import pluggy
+
+from pytest_context.content import History, Json, Message
+from pytest_context.formats import anthropic, langchain, openai
+from pytest_context.formats.saved.catalogue import translate_tool
+from pytest_context.formats.saved.draft import Draft
+from pytest_context.formats.saved.foreign import name_foreign_format
+from pytest_context.formats.saved.messages import (
+    BadMessage,
+    Entry,
+    described,
+    is_message,
+    read_entries,
+)
+from pytest_context.formats.saved.source import SHAPE_ERRORS, Malformed, as_data, items
+from pytest_context.formats.transcript import Transcript
+from pytest_context.wording import counted
+
+# Fields under which logs, batch files and LangGraph checkpoints keep a body or a state.
+_WRAPPERS = ("request", "body", "params", "values", "channel_values")
+_REQUEST_FIELDS = ("model", "system", "instructions", "tools", "functions", "max_tokens")
+_CONTENT_FIELDS = (*anthropic.CONTENT_FIELDS, "input", "instructions", "functions", "response")
+
+
+@dataclass
+class _Document:
+    messages: Sequence[Any]
+    # The request that held the messages. It is empty for a bare list or a graph's state.
+    request: Json = field(default_factory=dict)
+    response: Any = None
+
+
+@pluggy.HookimplMarker("pytest")(trylast=True)
+def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -> bool | None:
+    if name_foreign_format(records):
+        return None
+    draft = transcript._draft
+    found = items(records)
+    if _holds_messages(found):
+        try:
+            _Series().read(_Document(found), draft)
+        except BadMessage as error:
+            raise draft.source.error(error.cause, error.index, "message") from None
+        return True
+    documents = [_find_document(item) for item in found]
+    if not any(documents):
+        return None
+    series = _Series()
+    for index, document in enumerate(documents):
+        try:
+            if document is None:
+                raise Malformed("it holds no messages, unlike the others")
+            series.read(document, draft.sibling())
+        except SHAPE_ERRORS as error:
+            raise draft.source.error(error, index if len(found) > 1 else None) from None
+    return True
+
+
+def _holds_messages(value: object) -> bool:
+    """Half is enough, so that one bad message is reported as that and not as a foreign format."""
+    if not isinstance(value, list | tuple) or not value:
+        return False
+    return 2 * sum(map(is_message, value)) >= len(value)
+
+
+def _find_document(item: object) -> _Document | None:
+    if isinstance(item, list | tuple):
+        return _Document(item) if _holds_messages(item) else None
+    outer = as_data(item)
+    if not isinstance(outer, dict):
+        return None
+    for body in (outer, *(outer.get(key) for key in _WRAPPERS)):
+        if not isinstance(body, dict):
+            continue
+        messages = body.get("messages") or body.get("input")
+        if isinstance(messages, str) and "messages" not in body and "model" in body:
+            messages = [{"role": "user", "content": messages}]
+        if messages and _holds_messages(messages):
+            is_state = any(map(langchain.is_message, messages))
+            is_request = not is_state and any(key in body for key in _REQUEST_FIELDS)
+            response = None if is_state else as_data(outer.get("response"))
+            return _Document(messages, body if is_request else {}, response)
+    return None
+
+
+class _Series:
+    """The documents of one source. In a log of requests, each repeats the calls before it."""
+
+    def __init__(self) -> None:
+        # The key of each request read so far, by its history and by the tool calls it was given.
+        self._keys: dict[History | Message, Hashable] = {}
+
+    def read(self, document: _Document, draft: Draft) -> None:
+        entries = read_entries(document.messages)
+        reply = _read_response(document.response)
+        entries = _configure(draft, document.request, entries, reply)
+        unanswered = list(takewhile(lambda e: e.message.role != "assistant", reversed(entries)))
+        is_sent = bool(document.request or reply)
+        # Before a response, a last message of the assistant's is the start that it was given.
+        prefill = entries.pop() if reply and entries and not unanswered else None
+        for entry in entries:
+            if entry.message.role == "assistant":
+                self._add_reply(draft, entry, is_sent=is_sent)
+            else:
+                draft.add_message(entry.message)
+        if prefill:
+            draft.add_message(prefill.message)
+        if reply or len(unanswered) == len(entries) or (unanswered and is_sent):
+            self._add_request(draft, reply)
+        elif unanswered:
+            size = sum(len(block.text) for entry in unanswered for block in entry.message.blocks)
+            draft.warn(
+                f"no call has read the last {counted(len(unanswered), 'message')} "
+                f"({counted(size, 'character')}), which the figures leave out. To count one "
+                'more call, give a request body: {"model": ..., "messages": ...}'
+            )
+
+    def _add_reply(self, draft: Draft, entry: Entry, *, is_sent: bool) -> None:
+        key = _identity(entry)
+        if is_sent:
+            key = self._keys.get(draft.history) or self._keys.get(entry.message) or key or object()
+            if any(call.call_id for call in entry.message.tool_calls):
+                self._keys.setdefault(entry.message, key)
+        draft.model = entry.model or draft.model
+        draft.add_call(entry.message, entry.usage, key=key)
+
+    def _add_request(self, draft: Draft, reply: Entry | None) -> None:
+        key = self._keys[draft.history] = (reply and _identity(reply)) or object()
+        if reply is None:
+            draft.add_call(None, None, key=key)
+        else:
+            draft.model = reply.model or draft.model
+            draft.add_call(reply.message, reply.usage, key=key)
+
+
+def _identity(entry: Entry) -> Hashable:
+    """An id alone is not enough: fake models and hand-written lists number their messages."""
+    return (entry.id, entry.message, entry.usage) if entry.id and entry.usage else None
+
+
+def _configure(
+    draft: Draft, request: Json, entries: list[Entry], reply: Entry | None
+) -> list[Entry]:
+    """Tell the draft what every call was sent with, and return the rest of the messages."""
+    opening = list(takewhile(lambda entry: entry.message.role == "system", entries))
+    system = anthropic.read_system(request.get("system") or request.get("instructions"))
+    draft.system = system + tuple(e.message.text for e in opening if e.message.text)
+    models = (entry.model for entry in (*entries, reply) if entry and entry.model)
+    draft.model = str(request.get("model") or next(models, ""))
+    if request:
+        tools = request.get("tools") or request.get("functions") or ()
+        if not isinstance(tools, list | tuple):
+            raise Malformed("its tools are not a list")
+        settings = {key: value for key, value in request.items() if key not in _CONTENT_FIELDS}
+        fixed = anthropic.read_request({**settings, "tools": list(map(translate_tool, tools))})
+        draft.settings = fixed.settings
+        # A log may leave out the tools that its conversation calls.
+        calls_tools = any(entry.message.tool_calls for entry in entries)
+        draft.tools = fixed.declared_tools if tools or not calls_tools else None
+        if request.get("previous_response_id") or request.get("conversation"):
+            draft.warn("the request continues a conversation that only the provider holds")
+    return entries[len(opening) :]
+
+
+def _read_response(response: object) -> Entry | None:
+    if not isinstance(response, dict):
+        return None
+    if response.get("choices"):
+        output = [{"role": "assistant", **response["choices"][0]["message"]}]
+    elif isinstance(response.get("output"), list):
+        output = response["output"]
+    elif response.get("role") == "assistant":
+        output = [response]
+    else:
+        return None
+    blocks = [block for part in openai.translate_messages(output) for block in part["content"]]
+    return described(anthropic.read_message({"role": "assistant", "content": blocks}), response)
