@@ -75,5 +75,6 @@ def _table(workers: list[WorkerData]) -> Table:
         for worker in workers
     ]
     leaks = "! leaked, " if any(worker["leaked"] for worker in workers) else ""
-    key = f"Bars: {leaks}# crossed, = stayed inside. Calls are tool calls."
-    return Table(["worker", "calls", "spent", "inside", "crossing", "share"], rows, 1, bars, key)
+    key = f"Bars: {leaks}# crossed, = stayed inside."
+    headers = ["worker", "tool calls", "spent", "inside", "crossing", "share"]
+    return Table(headers, rows, bars=bars, key=key)

@@ -32,7 +32,7 @@ def curve_section(curve: CurveData) -> Section:
     ]
     if len(shown) < len(points):
         blocks.append(Note(f"The table shows {len(shown)} of {len(points):,} lengths."))
-    blocks += [Note(_token_sum(curve)), *_score_notes(points), *_overflows(curve)]
+    blocks += [*_score_notes(points), Note(_token_sum(curve)), *_overflows(curve)]
     if elbow := curve["elbow"]:
         blocks.append(Note(elbow["summary"], tag="Elbow:"))
     return Section(f"Curve {curve['name']}", blocks, CurvesChart([(curve["name"], curve)]))
@@ -127,7 +127,8 @@ def _cost(comparison: ComparisonData) -> list[Block]:
         )
     token_headers = ["main", "workers"] if has_workers else ["tokens"]
     (reference, _), (candidate, _) = curves = _named_curves(comparison)
-    sources = "; ".join(f"{curve['source'] or 'not measured'} for {name}" for name, curve in curves)
+    first, second = (curve["source"] or "not measured" for _, curve in curves)
+    sources = first if first == second else f"{first} for {reference}, {second} for {candidate}"
     return [
         Table(["length", "curve", *token_headers, "cost", "seconds", "time"], rows, labels=2),
         Note(

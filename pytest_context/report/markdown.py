@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pytest_context.report import markup, outcomes
 from pytest_context.report.curves import comparison_sections, comparison_title
-from pytest_context.report.outline import Block, Note
+from pytest_context.report.outline import Block
 from pytest_context.results import RunData, TestData
 from pytest_context.wording import counted
 
@@ -66,30 +66,27 @@ def _entries(run: RunData) -> Iterator[_Entry]:
             yield _Entry("Changes from the baselines", _Rank.CHANGE, body)
     for test in failed + others:
         remark = f"{test['outcome']} ({outcomes.origin(test)})"
-        body = markup.sections(outcomes.sections_of(test))
+        body = markup.sections(outcomes.sections_of(test)) or "Nothing more to show."
         yield _Entry("Details", _Rank.DETAIL, markup.folded(test["nodeid"], remark, body))
-    for test in run["tests"]:
-        for comparison in test["comparisons"]:
-            *tables, verdict = comparison_sections(comparison)
-            parts = [
-                f"#### {markup.text(comparison_title(comparison))}",
-                markup.folded(
-                    test["nodeid"], f"({outcomes.origin(test)})", markup.sections(tables)
-                ),
-                markup.blocks(verdict.blocks),
-            ]
-            yield _Entry("Comparisons", _Rank.VERDICT, "\n\n".join(parts))
+    for test, comparison in outcomes.comparisons_of(run):
+        *tables, verdict = comparison_sections(comparison)
+        parts = [
+            f"#### {markup.text(comparison_title(comparison))}",
+            markup.folded(test["nodeid"], f"({outcomes.origin(test)})", markup.sections(tables)),
+            markup.blocks(verdict.blocks),
+        ]
+        yield _Entry("Comparisons", _Rank.VERDICT, "\n\n".join(parts))
 
 
 def _findings(test: TestData) -> str:
-    """The last checks that did not pass, since the very last is what ends a test."""
     parts = [f"{markup.code(test['nodeid'])} {markup.text(f'({outcomes.origin(test)})')}"]
-    for check in [check for check in test["checks"] if check["outcome"] != "passed"][-3:]:
+    for check in outcomes.telling_checks(test):
         blocks: list[Block] = [outcomes.check_note(check, test)]
         parts.append(markup.blocks(blocks + outcomes.change_blocks(check["changes"])))
         if check["detail"]:
-            parts.append(markup.folded(check["name"], "in full", markup.fenced(check["detail"])))
-    warnings: list[Note] = outcomes.warning_notes(test)[-5:]
+            detail = markup.fenced(outcomes.detail_of(check))
+            parts.append(markup.folded(check["name"], "in full", detail))
+    warnings = outcomes.warning_notes(test)[-5:]
     return "\n\n".join(parts + [markup.note(warning) for warning in warnings])
 
 

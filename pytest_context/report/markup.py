@@ -5,16 +5,14 @@ import re
 from collections.abc import Iterable
 
 from pytest_context.report.outline import Block, Note, Section, Table
-from pytest_context.secrets import redact
 from pytest_context.wording import plain
 
 _LONGEST_TEXT = 1_000
-_LONGEST_DETAIL = 4_000
 
 # Backslashes and pipes are left out because a table reads them even inside a code span.
 _CODE_SPAN = re.compile(r"(?<!`)(`[^`|\\]+`)(?!`)")
 _SYNTAX = re.compile(r"[\\*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
-_BLOCK_OPENER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#=]|[-+](?![\d.]|$)))")
+_BLOCK_OPENER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+#]))")
 # GitHub finds addresses, mentions, references and emoji in text that is already unescaped, so
 # only an invisible character in their midst stops it.
 _AUTOMATIC = re.compile(r"@|#(?=\d)|:(?=//|[\w+-]+:)|www(?=\.)|\bgh(?=-\d)", re.IGNORECASE)
@@ -24,8 +22,7 @@ _WORD_JOINER = "\N{WORD JOINER}"
 def text(words: str) -> str:
     """`words` on one line, with no markup but their code spans."""
     pieces = _CODE_SPAN.split(_bounded(words))
-    escaped = "".join(piece if i % 2 else _escape(piece) for i, piece in enumerate(pieces))
-    return _BLOCK_OPENER.sub(r"\1\\", escaped)
+    return "".join(piece if i % 2 else _escape(piece) for i, piece in enumerate(pieces))
 
 
 def code(words: str) -> str:
@@ -35,10 +32,8 @@ def code(words: str) -> str:
 
 def fenced(detail: str) -> str:
     """Preformatted text, in a fence that nothing in it can close."""
-    lines = redact(detail)[:_LONGEST_DETAIL].splitlines()
-    body = "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
-    return f"{fence}text\n{body}{' ...' if len(detail) > _LONGEST_DETAIL else ''}\n{fence}"
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", detail))])
+    return f"{fence}text\n{detail}\n{fence}"
 
 
 def folded(name: str, remark: str, body: str) -> str:
@@ -56,7 +51,8 @@ def blocks(outline: Iterable[Block]) -> str:
 
 
 def note(sentence: Note) -> str:
-    return (f"**{sentence.tag}** " if sentence.tag else "") + text(sentence.text)
+    tag = f"**{sentence.tag}** " if sentence.tag else ""
+    return _BLOCK_OPENER.sub(r"\1\\", tag + text(sentence.text))
 
 
 def table(outline: Table) -> str:

@@ -7,12 +7,13 @@ from pytest_context.report.budget import budget_sections
 from pytest_context.report.curves import curve_section, shrink_section
 from pytest_context.report.figures import old_new_difference
 from pytest_context.report.outline import Block, Note, Section, Style, Table
-from pytest_context.results import ChangeData, CheckData, RunData, TestData
+from pytest_context.results import ChangeData, CheckData, ComparisonData, RunData, TestData
+from pytest_context.secrets import redact
 from pytest_context.wording import counted
 
-CHANGE_HEADERS = ("figure", "old", "new", "difference")
 _MOST_CHANGES = 12
 _MOST_CHECKS = 20
+_LONGEST_DETAIL = 4_000
 
 
 def has_failed(test: TestData) -> bool:
@@ -59,6 +60,23 @@ def sections_of(test: TestData) -> list[Section]:
     return [section for section in sections if section.blocks]
 
 
+def comparisons_of(run: RunData) -> list[tuple[TestData, ComparisonData]]:
+    return [(test, comparison) for test in run["tests"] for comparison in test["comparisons"]]
+
+
+def telling_checks(test: TestData) -> list[CheckData]:
+    """The last few that did not pass, since the very last is what ends a test."""
+    return [check for check in test["checks"] if check["outcome"] != "passed"][-3:]
+
+
+def detail_of(check: CheckData) -> str:
+    """The table and the lever under a headline: printable, with their layout kept."""
+    detail = redact(check["detail"])
+    if len(detail) > _LONGEST_DETAIL:
+        detail = f"{detail[:_LONGEST_DETAIL]} ..."
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in detail)
+
+
 def check_note(check: CheckData, test: TestData) -> Note:
     text = f"{check['name']}: {check['headline']}" if check["headline"] else check["name"]
     if check["outcome"] == "passed":
@@ -81,7 +99,7 @@ def change_blocks(changes: list[ChangeData]) -> list[Block]:
     """Old against new, for the figures that moved."""
     moved = [change for change in changes if change["old"] != change["new"]]
     rows = [[c["figure"], *old_new_difference(c["old"], c["new"])] for c in moved[:_MOST_CHANGES]]
-    blocks: list[Block] = [Table(CHANGE_HEADERS, rows)] if rows else []
+    blocks: list[Block] = [Table(["figure", "old", "new", "difference"], rows)] if rows else []
     if hidden := len(moved) - len(rows):
         blocks.append(Note(f"Not shown: {counted(hidden, 'more figure')} that moved."))
     return blocks

@@ -1,7 +1,14 @@
 """The report of `--context-report`."""
 
 from pytest_context.report.curves import comparison_sections, comparison_title
-from pytest_context.report.outcomes import origin, outcome_style, sections_of, setting, tally
+from pytest_context.report.outcomes import (
+    comparisons_of,
+    origin,
+    outcome_style,
+    sections_of,
+    setting,
+    tally,
+)
 from pytest_context.report.outline import Note
 from pytest_context.report.text import WIDTH, Line, note_lines, section_lines
 from pytest_context.results import RunData
@@ -15,11 +22,10 @@ def render_terminal(run: RunData) -> list[Line]:
         lines += _banner(test["nodeid"])
         lines += note_lines(Note(f"{test['outcome']} ({origin(test)})", outcome_style(test)))
         lines += section_lines(sections_of(test))
-    for test in run["tests"]:
-        for comparison in test["comparisons"]:
-            lines += _banner(f"Comparison: {comparison_title(comparison)}")
-            lines += note_lines(Note(f"{test['nodeid']} ({origin(test)})"))
-            lines += section_lines(comparison_sections(comparison))
+    for test, comparison in comparisons_of(run):
+        lines += _banner(f"Comparison: {comparison_title(comparison)}")
+        lines += note_lines(Note(f"{test['nodeid']} ({origin(test)})"))
+        lines += section_lines(comparison_sections(comparison))
     return lines
 
 

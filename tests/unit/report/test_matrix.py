@@ -1,0 +1,54 @@
+import re
+
+import pytest
+
+from pytest_context.report.matrix import render_matrix
+from tests.unit.report.samples import budget, case, comparison, curve, run
+
+
+def rows_of(*runs):
+    return [re.split(r"\s{2,}", line.strip()) for line in render_matrix(runs).splitlines()]
+
+
+def test_shards_of_one_model_share_a_column():
+    rows = rows_of(
+        run(case("a", budget=budget()), model="small", live_tokens=700),
+        run(case("a", budget=budget(peak=9_000), outcome="failed"), model="large"),
+        run(case("b"), model="small", live_tokens=500),
+    )
+    assert rows[0] == ["test", "large", "small"]
+    assert ["a", "FAILED", "passed"] in rows
+    assert ["> peak context", "9,000", "6,400"] in rows
+    assert ["b", "not run", "passed"] in rows
+    assert rows[-2:] == [["tests failed", "1", "0"], ["live tokens", "0", "1,200"]]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("other", "shown"), [("failed", "FAILED"), ("skipped", "passed")])
+def test_a_test_that_ran_twice_shows_its_weightier_outcome(order, other, shown):
+    assert ["a", shown] in rows_of(*[run(case("a")), run(case("a", outcome=other))][::order])
+
+
+@pytest.mark.parametrize(
+    ("last_good", "first_bad", "shown"),
+    [
+        (10, 25, "10 to 25"),
+        (0, 10, "0 to 10"),
+        (50, None, "none through 50"),
+        (None, 0, "never good"),
+    ],
+)
+def test_elbows(last_good, first_bad, shown):
+    elbow = {"last_good": last_good, "first_bad": first_bad, "summary": ""}
+    assert ["> monolith: elbow", shown] in rows_of(run(case(curves=[curve(elbow=elbow)])))
+
+
+def test_curves_of_one_name_keep_their_own_rows():
+    rows = rows_of(run(case(curves=[curve(), curve(scores=[1.0] * 4)])))
+    assert ["> monolith (1): score at 50", "0.20 +/-0.08"] in rows
+    assert ["> monolith (2): score at 50", "1.00 +/-0.08"] in rows
+
+
+def test_paying_from_the_start_differs_from_never_paying():
+    runs = [run(case(comparisons=[comparison(pays_from=n)]), model=str(n)) for n in (0, None)]
+    assert ["> orchestrated against monolith: pays", "from 0", "no"] in rows_of(*runs)
