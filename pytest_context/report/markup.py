@@ -15,7 +15,7 @@ _SYNTAX = re.compile(r"[\\*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_OPENER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+#]))")
 # GitHub finds addresses, mentions, references and emoji in text that is already unescaped, so
 # only an invisible character in their midst stops it.
-_AUTOMATIC = re.compile(r"@|#(?=\d)|:(?=//|[\w+-]+:)|www(?=\.)|\bgh(?=-\d)", re.IGNORECASE)
+_AUTOMATIC = re.compile(r"@|#(?=\d)|:(?=//|[\w+-]+:)|www(?=\.)|gh(?=-\d)", re.IGNORECASE)
 _WORD_JOINER = "\N{WORD JOINER}"
 
 
