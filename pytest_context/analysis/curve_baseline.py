@@ -1,0 +1,285 @@
+"""A curve against its baseline.
+
+Tokens and scores are stored apart. A projected run can then update the tokens, which it does
+measure, and accepting dearer trials does not replace the reviewed scores.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pytest_context.analysis import regression
+from pytest_context.analysis.curve_checks import NO_CALLS, NO_CALLS_ADVICE, scores_of
+from pytest_context.analysis.curve_design import Design
+from pytest_context.analysis.curve_scores import TIE, Scores, as_number, as_share
+from pytest_context.analysis.figures import budget_figures, explain_growth
+from pytest_context.analysis.regression import FEWEST_REPEATS, RULED_OUT, Regression
+from pytest_context.checks import Check
+from pytest_context.errors import ContextRegression, UsageError
+from pytest_context.wording import counted, table
+
+if TYPE_CHECKING:
+    from pytest_context.analysis.curve import Curve
+    from pytest_context.content import Json
+    from pytest_context.results import ChangeData, Outcome
+    from pytest_context.trace import Trace
+
+T = TypeVar("T")
+
+_NAME = "assert_no_regression"
+_DECIMALS = 4
+
+
+def rule(curve: Curve, quality: bool, growth: float | None) -> None:
+    __tracebackhide__ = True
+    _require_judgeable(curve._design, quality, growth)
+    try:
+        if growth is not None:
+            _rule_on_tokens(curve, growth, alone=not quality)
+    except ContextRegression as dearer:
+        # A change that costs tokens often costs quality too, and one run should show both.
+        if quality and curve._stale is None:
+            try:
+                _rule_on_scores(curve)
+            except ContextRegression as worse:
+                if str(worse) != str(dearer):
+                    dearer.add_note(f"\n{worse}")
+        raise
+    if quality:
+        _rule_on_scores(curve)
+
+
+def _require_judgeable(design: Design, quality: bool, growth: float | None) -> None:
+    __tracebackhide__ = True
+    if design.seed is None:
+        raise UsageError("a curve from scores has no baseline: use regression_from(other_curve)")
+    if design.searched:
+        raise UsageError("a search picks its own lengths, so it has no baseline: gate a sweep")
+    if not quality and growth is None:
+        raise UsageError("with quality=False and growth=None there is nothing to judge")
+    if quality and not design.deterministic and design.max_repeats < FEWEST_REPEATS:
+        raise UsageError(
+            f"judging quality takes at least four repeats, not {design.max_repeats}: raise "
+            "repeats=, or pass deterministic=True to the sweep if its scores never vary, "
+            "or quality=False to gate tokens alone"
+        )
+
+
+def _experiment(curve: Curve) -> Json:
+    design = curve._design
+    return {
+        "lengths": curve._lengths,
+        "unit": design.unit,
+        "seed": design.seed,
+        "filler": design.filler_fingerprint,
+    }
+
+
+def _read(curve: Curve, stored: Json, name: str, parse: Callable[[Any], T]) -> dict[int, T]:
+    __tracebackhide__ = True
+    try:
+        return {length: parse(stored[name][str(length)]) for length in curve._lengths}
+    except (KeyError, TypeError, ValueError, AttributeError, UsageError) as error:
+        raise UsageError(
+            f"the baseline of {curve._design.name} is damaged in its {name} ({error}): restore "
+            "it from version control, or delete it and run with --context-update=new"
+        ) from None
+
+
+def _rule_on_tokens(curve: Curve, growth: float, *, alone: bool) -> None:
+    __tracebackhide__ = True
+    # Only the first repeats count: whether more were added has nothing to do with cost.
+    traces = {
+        point.length: [trial.trace for trial in point.trials[: curve._design.repeats]]
+        for point in curve.points
+    }
+    figures = _token_figures(traces)
+    if alone and not figures:
+        headline = f"tokens not measured: {NO_CALLS}"
+        curve._referee.rule(Check(_NAME, "failed", headline, NO_CALLS_ADVICE))
+    curve._referee.rule_against_baseline(
+        f"{curve._design.key} tokens",
+        experiment=_experiment(curve),
+        figures=figures,
+        judge=partial(_judge_tokens, curve, growth, figures),
+    )
+
+
+def _token_figures(traces: dict[int, list[Trace]]) -> Json:
+    """Tokens per trial, and the budgets of the shortest and longest trial, to explain a rise."""
+    spent = {length: [t for t in group if t.total_tokens] for length, group in traces.items()}
+    measured = [length for length in spent if spent[length]]
+    if not measured:
+        return {}
+    return {
+        "tokens_per_trial": {
+            str(length): round(fmean(trace.total_tokens for trace in group))
+            for length, group in traces.items()
+        },
+        "budgets": {str(n): budget_figures(spent[n][0]) for n in (measured[0], measured[-1])},
+    }
+
+
+def _judge_tokens(curve: Curve, growth: float, figures: Json, stored: Json) -> Check:
+    __tracebackhide__ = True
+    if not figures and not stored:
+        return Check(_NAME, "passed", f"only quality is gated: {NO_CALLS}")
+    if not figures:
+        headline = f"tokens not measured, though the baseline has them: {NO_CALLS}"
+        return Check(_NAME, "failed", headline, NO_CALLS_ADVICE)
+    if not stored:
+        return Check(_NAME, "failed", "tokens are measured now, and the baseline has none")
+    design = curve._design
+    old, new = (
+        _read(curve, side, "tokens_per_trial", lambda value: round(as_number(value, "a figure")))
+        for side in (stored, figures)
+    )
+    # Nothing is billed for an overflow, so a length that has stopped overflowing has not grown.
+    rises = {length: new[length] / old[length] - 1 for length in old if old[length]} or {0: 0.0}
+    worst = max(rises, key=lambda length: rises[length])
+    changes: list[ChangeData] = [
+        {"figure": f"tokens per trial at {design.at(n)}", "old": old[n], "new": new[n]} for n in old
+    ]
+    if rises[worst] <= growth + TIE:
+        headline = f"tokens per trial changed by {rises[worst]:+.1%} at most, limit {growth:+.0%}"
+        overflowed = {point.length for point in curve.points if point.overflows}
+        improved = any(rise < -growth for n, rise in rises.items() if n not in overflowed)
+        return Check(_NAME, "passed", headline, changes=changes, improved=improved)
+    headline = (
+        f"tokens per trial grew {old[worst]:,} -> {new[worst]:,} at {design.at(worst)} "
+        f"({rises[worst]:+.1%}, limit {growth * 100:+g}%){_cause(worst, stored, figures)}"
+    )
+    rows = [[n, old[n], new[n], f"{rises[n]:+.1%}" if n in rises else "-"] for n in old]
+    detail = table(rows, [design.unit, "baseline", "now", "change"], labels=0)
+    return Check(_NAME, "failed", headline, detail, changes)
+
+
+def _cause(length: int, stored: Json, figures: Json) -> str:
+    old, new = stored.get("budgets", {}), figures["budgets"]
+    # Between the two stored lengths, the longer has all that the shorter has, and more.
+    shared = sorted(old.keys() & new.keys(), key=lambda key: (int(key) != length, -int(key)))
+    explanations = (explain_growth(old[key], new[key]) for key in shared)
+    return next((f": {explanation}" for explanation in explanations if explanation), "")
+
+
+def _rule_on_scores(curve: Curve) -> None:
+    __tracebackhide__ = True
+    design = curve._design
+    while not design.deterministic and _repeats(curve) < FEWEST_REPEATS and curve._top_up():
+        pass
+    try:
+        _require_fresh(curve)
+        curve._referee.rule_against_baseline(
+            f"{design.key} scores",
+            experiment=_experiment(curve),
+            figures=partial(_score_figures, curve),
+            judge=partial(_judge_scores, curve),
+        )
+    except _Stale as stale:
+        change = str(stale)
+    else:
+        return
+    curve._referee.decline(f"{_NAME} (quality)", change)
+
+
+class _Stale(Exception):
+    """A trial was projected, perhaps one that was added while judging."""
+
+
+def _require_fresh(curve: Curve) -> None:
+    if (change := curve._stale) is not None:
+        raise _Stale(change)
+
+
+def _repeats(curve: Curve) -> int:
+    return len(curve.points[0].trials)
+
+
+def _rounded(curve: Curve) -> Scores:
+    _require_fresh(curve)
+    scores = scores_of(curve.points)
+    return {length: [round(score, _DECIMALS) for score in scores[length]] for length in scores}
+
+
+def _score_figures(curve: Curve) -> Json:
+    """Every score, a line to a length. A baseline serves many runs, so it gets `max_repeats`."""
+    __tracebackhide__ = True
+    while curve._stale is None and curve._top_up():
+        pass
+    lines = {str(n): " ".join(f"{s:g}" for s in scores) for n, scores in _rounded(curve).items()}
+    return {"scores": lines}
+
+
+def _parse_scores(line: str) -> list[float]:
+    return [as_share(float(word), "a score") for word in line.strip().split(" ")]
+
+
+def _judge_scores(curve: Curve, stored: Json) -> Check:
+    __tracebackhide__ = True
+    design = curve._design
+    old = _read(curve, stored, "scores", _parse_scores)
+    looks = sum(step >= FEWEST_REPEATS for step in design.schedule)
+    judge = partial(
+        regression.judge,
+        deterministic=design.deterministic,
+        alpha=regression.significance(max(looks, 1)),
+    )
+    thin = min(len(scores) for scores in old.values()) < FEWEST_REPEATS
+    while True:
+        new = _rounded(curve)
+        # The same seeds gave the same scores, as in any exact replay of a longer baseline.
+        same = all(old[length][: len(scores)] == scores for length, scores in new.items())
+        result = judge(new if same else old, new)
+        if result.verdict != "inconclusive" or thin or not curve._top_up():
+            break
+
+    means = {length: (fmean(old[length]), fmean(new[length])) for length in old}
+    changes: list[ChangeData] = [
+        {"figure": f"score at {design.at(n)}", "old": round(was, 3), "new": round(now, 3)}
+        for n, (was, now) in means.items()
+    ]
+    if result.verdict == "ok":
+        improved = not same and judge(new, old).verdict == "regressed"
+        return Check(_NAME, "passed", _holds(result, same), changes=changes, improved=improved)
+    rows = [
+        [n, f"{was:.2f}", f"{now:.2f}", f"{now - was:+.2f}", f"{len(old[n])} and {len(new[n])}"]
+        for n, (was, now) in means.items()
+    ]
+    detail = table(rows, [design.unit, "baseline", "now", "change", "trials"], labels=0)
+    outcome: Outcome = "failed"
+    headline = _fall(curve, result, means)
+    if result.verdict == "inconclusive":
+        outcome, headline = "inconclusive", _doubt(curve, result, headline, thin)
+    return Check(_NAME, outcome, headline, detail, changes)
+
+
+def _holds(result: Regression, same: bool) -> str:
+    if same:
+        return "quality holds: the scores are the baseline's"
+    if result.p_value is None:
+        return "quality holds: no score has fallen by 0.1"
+    return f"quality holds: a fall of {RULED_OUT} at the longer lengths is ruled out"
+
+
+def _fall(curve: Curve, result: Regression, means: dict[int, tuple[float, float]]) -> str:
+    was, now = (fmean(means[length][side] for length in result.lengths) for side in (0, 1))
+    evidence = "limit 0.1" if result.p_value is None else f"p = {result.p_value:.2g}"
+    overflows = sum(curve[length].overflows for length in result.lengths)
+    return (
+        f"score fell {was:.2f} -> {now:.2f} at {curve._design.at(*result.lengths)} ({evidence})"
+        + (f"; {counted(overflows, 'trial')} overflowed" if overflows else "")
+    )
+
+
+def _doubt(curve: Curve, result: Regression, fall: str, thin: bool) -> str:
+    opening = f"quality of {curve._design.name} is inconclusive"
+    if thin:
+        return f"{opening}: the baseline has fewer than four repeats; delete it and write it again"
+    seen = fall if result.fall > TIE and result.p_value else "a fall cannot be ruled out"
+    return (
+        f"{opening}: {seen}, and {counted(_repeats(curve), 'repeat')} are too few to tell; "
+        "raise repeats= or max_repeats="
+    )

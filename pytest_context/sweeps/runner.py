@@ -1,0 +1,198 @@
+"""Runs one system's trials, each observed, recorded and scored on its own."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from inspect import isawaitable
+from typing import TYPE_CHECKING, Any
+
+from pytest_context.analysis.curve_design import Design
+from pytest_context.analysis.point import TrialResult
+from pytest_context.errors import UsageError
+from pytest_context.sweeps.scorer import as_score
+from pytest_context.sweeps.trial import Trial
+from pytest_context.wording import excerpt
+
+if TYPE_CHECKING:
+    from pytest_context.capture.observation import Observation
+    from pytest_context.checks import Referee
+    from pytest_context.sweeps.document import Document
+    from pytest_context.sweeps.experiment import Experiment
+    from pytest_context.sweeps.pool import Job, Pool, Resolve
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """A trial to run. With `documents` it has those for filler, and `label` for a name."""
+
+    length: int
+    repeat: int
+    documents: Sequence[Document] | None = None
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What all the sweeps of one test share."""
+
+    observation: Observation
+    referee: Referee
+    pool: Pool
+    model: str | None
+    progress: Callable[[str], None]
+
+    def count(self, text: str) -> int:
+        return self.observation.meter.text(text, self.model or "")
+
+
+@dataclass
+class Runner:
+    bench: Bench
+    system: Callable[[Trial], Any]
+    score: Callable[[Any], Any] | None
+    experiment: Experiment
+    design: Design
+    # Whether the system or the scorer has turned out to be asynchronous.
+    awaits: bool = False
+    _planned: int = 0
+    _done: int = 0
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def check_filler(self, length: int) -> None:
+        __tracebackhide__ = True
+        unit, seed = self.experiment.unit, self.experiment.seed
+        self.experiment.filler.check(length, unit=unit, seed=seed, count=self.bench.count)
+
+    def filler(self, length: int, repeat: int) -> Sequence[Document]:
+        __tracebackhide__ = True
+        unit, seed = self.experiment.unit, self.experiment.seed + repeat
+        return self.experiment.filler.documents(
+            length, unit=unit, seed=seed, count=self.bench.count
+        )
+
+    def can_run(self, case: Case) -> bool:
+        return self.bench.observation.can_run(self._key(case))
+
+    def run(self, cases: Sequence[Case]) -> list[TrialResult]:
+        __tracebackhide__ = True
+        results = self.bench.pool.run(self._jobs(cases), self.experiment.concurrency)
+        self._warn_if_task_unseen(results)
+        return results
+
+    async def arun(self, cases: Sequence[Case]) -> list[TrialResult]:
+        __tracebackhide__ = True
+        results = await self.bench.pool.arun(self._jobs(cases), self.experiment.concurrency)
+        self._warn_if_task_unseen(results)
+        return results
+
+    def _key(self, case: Case) -> str:
+        return f"{self.design.key}/{case.label or case.length}-{case.repeat}"
+
+    def _jobs(self, cases: Sequence[Case]) -> list[Job[TrialResult]]:
+        self._planned += len(cases)
+        return [partial(self._named_trial, case) for case in cases]
+
+    def _named_trial(self, case: Case, resolve: Resolve) -> TrialResult:
+        __tracebackhide__ = True
+        try:
+            return self._trial(case, resolve)
+        except BaseException as error:
+            error.add_note(
+                f"in the trial of {self.design.name} at length {case.length}, "
+                f"repeat {case.repeat} (seed {self.experiment.seed + case.repeat})"
+            )
+            raise
+
+    def _trial(self, case: Case, resolve: Resolve) -> TrialResult:
+        __tracebackhide__ = True
+        experiment = self.experiment
+        key = self._key(case)
+        for attempt in self.bench.observation.attempts(key, max_calls=experiment.max_calls):
+            output, score, criteria = None, 0.0, dict[str, float]()
+            trial = Trial(
+                length=case.length,
+                repeat=case.repeat,
+                seed=experiment.seed + case.repeat,
+                task=experiment.task,
+                supply=partial(self._supply, case),
+                declare=attempt.declare,
+            )
+            with attempt:
+                output = self._call(self.system, trial, resolve)
+                attempt.finish()
+                if not attempt.overflowed and not attempt.stale:
+                    score, criteria = self._scored(output, resolve)
+        result = TrialResult(
+            case.length,
+            case.repeat,
+            attempt.trace(),
+            self.bench.referee,
+            0.0 if attempt.overflowed else score,
+            output,
+            attempt.seconds,
+            attempt.overflowed,
+            criteria,
+            attempt.stale,
+        )
+        self._require_task(result)
+        self._report(result, attempt.live)
+        return result
+
+    def _supply(self, case: Case) -> Sequence[Document]:
+        __tracebackhide__ = True
+        return self.filler(case.length, case.repeat) if case.documents is None else case.documents
+
+    def _call(self, function: Callable[[Any], Any], argument: Any, resolve: Resolve) -> Any:
+        __tracebackhide__ = True
+        value = function(argument)
+        self.awaits = self.awaits or isawaitable(value)
+        return resolve(value)
+
+    def _scored(self, output: Any, resolve: Resolve) -> tuple[float, dict[str, float]]:
+        __tracebackhide__ = True
+        if self.score is None:
+            given, source = output, "with no score=, the system scores itself, and it"
+        else:
+            given, source = self._call(self.score, output, resolve), "the scorer"
+        score = as_score(given, source=source)
+        named = given.items() if isinstance(given, Mapping) else ()
+        return score, {str(name): float(value) for name, value in named}
+
+    def _require_task(self, result: TrialResult) -> None:
+        __tracebackhide__ = True
+        task = self.experiment.task
+        if task is None or (texts := _first_request(result)) is None:
+            return
+        if not any(task in text for text in texts):
+            raise UsageError(
+                f"the sweep is invalid: at {self.design.at(result.length)}, the first request "
+                f"lacks the exact task {excerpt(task)}\n\n"
+                f"That request ends with {excerpt(texts[-1][-200:] if texts else '', 200)}.\n"
+                "Only the filler may change with length. Send trial.task unaltered."
+            )
+
+    def _warn_if_task_unseen(self, results: Sequence[TrialResult]) -> None:
+        if self.experiment.task is not None and all(_first_request(r) is None for r in results):
+            self.bench.referee.warn(
+                f"the task of {self.design.name} was not checked: no request was seen"
+            )
+
+    def _report(self, result: TrialResult, live: bool) -> None:
+        with self._lock:
+            self._done += 1
+            if not live:
+                return
+            outcome = "overflow" if result.overflowed else f"score {result._score:.2f}"
+            self.bench.progress(
+                f"{self.design.name} {self._done}/{self._planned}: "
+                f"{self.design.at(result.length)}, {outcome}, "
+                f"{result.trace.total_tokens:,} tokens, {result.seconds:.1f} s"
+            )
+
+
+def _first_request(result: TrialResult) -> list[str] | None:
+    seen = (call for call in result.trace.calls if call.source != "declared")
+    return next((call._exchange.prompt.texts() for call in seen), None)

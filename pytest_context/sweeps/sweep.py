@@ -1,0 +1,290 @@
+"""The `sweep` fixture's object."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
+
+from pytest_context.analysis import elbow
+from pytest_context.analysis.comparison import Comparison
+from pytest_context.analysis.curve import Curve
+from pytest_context.analysis.curve_checks import scores_of
+from pytest_context.analysis.curve_design import Design
+from pytest_context.analysis.curve_scores import MATERIAL, as_integer, as_share, margin, shown
+from pytest_context.analysis.point import Point, TrialResult
+from pytest_context.errors import UsageError
+from pytest_context.sweeps.experiment import (
+    Conditions,
+    Experiment,
+    Keywords,
+    for_exploration,
+    for_sweep,
+)
+from pytest_context.sweeps.pool import Pool
+from pytest_context.sweeps.runner import Bench, Case, Runner
+from pytest_context.sweeps.scorer import identity
+from pytest_context.sweeps.search import Search, is_narrow
+from pytest_context.sweeps.shrink import Shrinker, Shrunk
+from pytest_context.sweeps.trial import Trial
+from pytest_context.wording import plain
+
+if TYPE_CHECKING:
+    from pytest_context.capture.observation import Observation
+    from pytest_context.checks import Referee
+
+System: TypeAlias = Callable[[Trial], Any]
+Score: TypeAlias = Callable[[Any], Any]
+
+# Tokens of context for each document or token of filler. Less, and the filler is being dropped.
+_LEAST_GROWTH = 0.05
+
+
+class Sweep:
+    """Runs one task at several amounts of irrelevant context, and scores each run."""
+
+    def __init__(
+        self,
+        observation: Observation,
+        referee: Referee,
+        *,
+        marker: Mapping[str, Any],
+        model: str | None,
+        progress: Callable[[str], None],
+    ) -> None:
+        self._bench = Bench(observation, referee, Pool(), model, progress)
+        self._marker = marker
+        self._keys: set[str] = set()
+        self._unnamed = 0
+        self._used = False
+
+    def __call__(
+        self,
+        system: System,
+        *,
+        score: Score | None = None,
+        name: str | None = None,
+        **keywords: Unpack[Keywords],
+    ) -> Curve:
+        """Call `system(trial)` at each length and repeat. The keywords override the marker's."""
+        __tracebackhide__ = True
+        runner = self._runner(system, score, name, for_sweep(self._marker, keywords))
+        return self._curve(runner, runner.run(_first_cases(runner)), partial(_more, runner))
+
+    async def arun(
+        self,
+        system: System,
+        *,
+        score: Score | None = None,
+        name: str | None = None,
+        **keywords: Unpack[Keywords],
+    ) -> Curve:
+        """The same, from an async test. An async system runs on the test's own event loop."""
+        __tracebackhide__ = True
+        runner = self._runner(system, score, name, for_sweep(self._marker, keywords))
+        trials = await runner.arun(_first_cases(runner))
+        if not runner.awaits:
+            return self._curve(runner, trials, partial(_more, runner))
+        # An assertion cannot await, so whatever it may need is run now.
+        done, *steps = runner.design.schedule
+        for step in steps:
+            cases = _runnable(runner, range(done, step))
+            if not cases or _is_clear(Curve(trials, runner.design, self._bench.referee)):
+                break
+            trials += await runner.arun(cases)
+            done = step
+        return self._curve(runner, trials)
+
+    def compare(self, reference: Curve, candidate: Curve) -> Comparison:
+        """Compare two curves of the same task, lengths, seeds and scorer."""
+        __tracebackhide__ = True
+        comparison = Comparison(reference, candidate, self._bench.referee)
+        self._bench.referee.publish("comparisons", comparison._data)
+        return comparison
+
+    def search(
+        self,
+        system: System,
+        *,
+        low: int = 0,
+        high: int,
+        max_trials: int = 60,
+        keep: float | None = None,
+        floor: float | None = None,
+        score: Score | None = None,
+        name: str | None = None,
+        **keywords: Unpack[Conditions],
+    ) -> Curve:
+        """Pick lengths from `low` to `high`, to narrow the elbow to a bracket 10% wide."""
+        __tracebackhide__ = True
+        experiment = for_exploration("search", self._marker, keywords)
+        low = as_integer(low, "low")
+        search = Search(
+            low,
+            as_integer(high, "high", low=low + 1),
+            as_integer(max_trials, "max_trials", low=4 * experiment.repeats),
+            elbow.Threshold().replaced(keep, floor),
+            experiment.repeats,
+            experiment.deterministic,
+        )
+        runner = self._runner(system, score, name, experiment)
+        runner.design = replace(runner.design, searched=True, threshold=search.threshold)
+        runner.check_filler(search.high)
+        curve = self._curve(runner, _probe(runner, search))
+        if curve._stale is None:
+            good, bad = curve.elbow.last_good, curve.elbow.first_bad
+            if good is not None and bad is not None and not is_narrow(good, bad):
+                self._bench.referee.warn(
+                    f"the search used up max_trials={max_trials} with the elbow still between "
+                    f"{runner.design.at(good, bad)}"
+                )
+        return curve
+
+    def shrink(
+        self,
+        system: System,
+        *,
+        length: int,
+        below: float,
+        max_trials: int = 100,
+        score: Score | None = None,
+        name: str | None = None,
+        **keywords: Unpack[Conditions],
+    ) -> Shrunk:
+        """Find the fewest of `length`'s filler documents that still push the score below."""
+        __tracebackhide__ = True
+        experiment = for_exploration("shrink", self._marker, keywords)
+        length, below = as_integer(length, "length", low=1), as_share(below, "below")
+        if not below:
+            raise UsageError("no score is below 0: for a pass or fail score, use below=0.5")
+        max_trials = as_integer(max_trials, "max_trials", low=1)
+        runner = self._runner(system, score, name, experiment)
+        return Shrinker(runner, length, below, max_trials).run()
+
+    def _close(self) -> None:
+        self._bench.pool.close()
+
+    def _runner(
+        self, system: System, score: Score | None, name: str | None, experiment: Experiment
+    ) -> Runner:
+        __tracebackhide__ = True
+        if not callable(system):
+            raise UsageError(f"the system must be a function of a trial, not {shown(system)}")
+        if score is not None and not callable(score):
+            raise UsageError(f"score must be a function of the system's output, not {shown(score)}")
+        self._used = True
+        key = self._key(name)
+        own_name = str(getattr(system, "__name__", ""))
+        design = Design(
+            name=plain(name or (own_name if own_name.isidentifier() else key)),
+            key=key,
+            unit=experiment.unit,
+            filler=experiment.filler.name,
+            filler_fingerprint=experiment.filler.fingerprint,
+            seed=experiment.seed,
+            task=experiment.task,
+            scorer=identity(score),
+            repeats=experiment.repeats,
+            max_repeats=experiment.max_repeats or experiment.repeats,
+            deterministic=experiment.deterministic,
+        )
+        return Runner(self._bench, system, score, experiment, design)
+
+    def _key(self, name: str | None) -> str:
+        __tracebackhide__ = True
+        if name is None:
+            while name is None or name in self._keys:
+                self._unnamed += 1
+                name = "sweep" if self._unnamed == 1 else f"sweep-{self._unnamed}"
+        elif not isinstance(name, str) or not name.strip():
+            raise UsageError(f"name must be some text, not {shown(name)}")
+        elif name in self._keys:
+            raise UsageError(
+                f"this test already has a sweep named {shown(name)}: "
+                "each needs its own name for its recordings and baseline"
+            )
+        self._keys.add(name)
+        return name
+
+    def _curve(
+        self,
+        runner: Runner,
+        trials: Sequence[TrialResult],
+        more: Callable[[range], Sequence[TrialResult]] | None = None,
+    ) -> Curve:
+        __tracebackhide__ = True
+        referee, design = self._bench.referee, runner.design
+        curve = Curve(trials, design, referee, more)
+        referee.publish("curves", curve._data)
+        shortest, longest = curve.points[0], curve.points[-1]
+        if not _grew(shortest, longest):
+            referee.warn(
+                f"the context of {design.name} did not grow with length: its peak is "
+                f"{shortest.peak or 0:,} tokens at {design.at(shortest.length)} and "
+                f"{longest.peak:,} at {longest.length:,}. Does the filler reach the model?"
+            )
+        return curve
+
+
+def _cases(runner: Runner, repeat: int) -> list[Case]:
+    return [Case(length, repeat) for length in runner.experiment.lengths]
+
+
+def _first_cases(runner: Runner) -> list[Case]:
+    """Repeat by repeat, so that a provider's drift does not look like an effect of length."""
+    __tracebackhide__ = True
+    runner.check_filler(runner.experiment.lengths[-1])
+    return [case for n in range(runner.experiment.repeats) for case in _cases(runner, n)]
+
+
+def _runnable(runner: Runner, repeats: range) -> list[Case]:
+    """Whole repeats, as far as a replay has them."""
+    rounds = (_cases(runner, repeat) for repeat in repeats)
+    whole = takewhile(lambda cases: all(map(runner.can_run, cases)), rounds)
+    return [case for cases in whole for case in cases]
+
+
+def _more(runner: Runner, repeats: range) -> list[TrialResult]:
+    __tracebackhide__ = True
+    cases = _runnable(runner, repeats)
+    return runner.run(cases) if cases else []
+
+
+def _is_clear(curve: Curve) -> bool:
+    """Whether more trials would tell nothing new about the elbow or any score."""
+    if curve._stale is not None:
+        return True
+    span = elbow.plausible(scores_of(curve.points), curve._design.threshold)
+    pinned = all(len(set(p.scores)) == 1 or margin(p.scores) <= MATERIAL for p in curve.points)
+    return span is not None and span[0] == span[1] and pinned
+
+
+def _probe(runner: Runner, search: Search) -> list[TrialResult]:
+    __tracebackhide__ = True
+    trials: list[TrialResult] = []
+    scores: dict[int, list[float]] = {}
+    while probe := search.next_probe(dict(sorted(scores.items()))):
+        length, count = probe
+        known = scores.setdefault(length, [])
+        added = runner.run([Case(length, len(known) + n) for n in range(count)])
+        trials += added
+        # Without scores there is no telling where to look next.
+        if any(trial._stale is not None for trial in added):
+            break
+        known += [trial.score for trial in added]
+    return trials
+
+
+def _grew(shortest: Point, longest: Point) -> bool:
+    """True also where there is no telling. Workers may read more while no one window does."""
+    if shortest is longest or longest.overflows or not longest._measured:
+        return True
+    least = _LEAST_GROWTH * (longest.length - shortest.length)
+
+    def mean(point: Point, figure: str) -> float:
+        return fmean(getattr(trial.trace, figure) for trial in point.trials)
+
+    return any(mean(longest, f) - mean(shortest, f) > least for f in ("peak", "input_tokens"))
