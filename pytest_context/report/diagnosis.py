@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from pytest_context.report.figures import dollars, listing, percent, share_of, whole
+from pytest_context.report.figures import ABSENT, dollars, listing, percent, share_of, whole
 from pytest_context.report.outline import Block, Note, Section, Table
 from pytest_context.results import BudgetData, ContentData, DiagnosisData
 from pytest_context.wording import counted
 
 _MOST_TOOLS = 8
 _MOST_CATALOGUE_TOOLS = 20
-_MOST_CONTENTS = 3
 
 
 def diagnosis_sections(budget: BudgetData) -> list[Section]:
@@ -18,9 +17,13 @@ def diagnosis_sections(budget: BudgetData) -> list[Section]:
     sections = [
         Section("Diagnosis", _findings(diagnosis)),
         Section("Fixed cost by tool", _tool_costs(diagnosis)),
-        Section("Largest tool results", _contents(diagnosis["largest_results"])),
-        Section("In the window more than once", _contents(diagnosis["duplicates"], "copies")),
-        Section("Repeated identical tool calls", _contents(diagnosis["repeated_calls"], "calls")),
+        Section("Largest tool results", _contents(budget, diagnosis["largest_results"])),
+        Section(
+            "In the window more than once", _contents(budget, diagnosis["duplicates"], "copies")
+        ),
+        Section(
+            "Repeated identical tool calls", _contents(budget, diagnosis["repeated_calls"], "calls")
+        ),
     ]
     return [section for section in sections if section.blocks]
 
@@ -67,7 +70,9 @@ def _findings(diagnosis: DiagnosisData) -> list[Note]:
     if dominant := diagnosis["dominant"]:
         part = dominant["part"].replace("_", " ")
         notes += [
-            Note(f"{part} ({percent(dominant['share'])})", tag="Dominant part:"),
+            Note(
+                f"{part} ({percent(dominant['share'])} of the peak context)", tag="Dominant part:"
+            ),
             Note(dominant["failure_mode"], tag="Failure to expect:"),
             Note(dominant["lever"], tag="Lever:"),
         ]
@@ -111,17 +116,17 @@ def _rest_of_the_fixed_cost(diagnosis: DiagnosisData, shown: int) -> list[Note]:
     return notes
 
 
-def _contents(contents: Sequence[ContentData], times: str = "") -> list[Note]:
-    """A line each, as an excerpt is too wide for a column. `times` names what is counted."""
-    notes = [
-        Note(
-            (f"{content['times']:,} {times} of " if times else "")
-            + counted(content["tokens"], "token")
-            + (f", {content['tool']}" if content["tool"] else "")
-            + f" in {content['window']}: {content['excerpt']}"
-        )
-        for content in contents[:_MOST_CONTENTS]
-    ]
-    if rest := contents[_MOST_CONTENTS:]:
-        notes.append(Note(f"Not shown: {len(rest):,} more."))
-    return notes
+def _contents(budget: BudgetData, contents: Sequence[ContentData], times: str = "") -> list[Table]:
+    """`times` names what is counted, if anything is."""
+    if not contents:
+        return []
+    labels = {
+        "window": [content["window"] for content in contents],
+        "tool": [content["tool"] or ABSENT for content in contents],
+        "excerpt": [content["excerpt"] for content in contents],
+    }
+    if len(budget["windows"]) == 1:
+        del labels["window"]
+    counts = {times: [whole(content["times"]) for content in contents]} if times else {}
+    columns = labels | counts | {"tokens": [whole(content["tokens"]) for content in contents]}
+    return [Table(list(columns), list(zip(*columns.values(), strict=True)), len(labels))]

@@ -42,7 +42,7 @@ def test_every_figure_says_where_it_came_from():
 def test_the_diagnosis_is_complete():
     words = words_of(budget())
     for expected in (
-        "Dominant part: tool results (89%)",
+        "Dominant part: tool results (89% of the peak context)",
         "Failure to expect: distraction, poisoning",
         "Lever: compress them",
         "Compactions: agent at turn 4 (9,000 -> 2,000)",
@@ -50,9 +50,9 @@ def test_the_diagnosis_is_complete():
         "search 140 2",
         "hidden tool prompt takes 300",
         "Offered but never used: write_section (90 tokens).",
-        "Largest tool results 1,200 tokens, read in agent",
-        "2 copies of 1,200 tokens",
-        '3 calls of 12 tokens, search in agent: {"query": "crew"}',
+        'read "The fleet left..." 1,200',
+        'read "The fleet left..." 2 1,200',
+        'search {"query": "crew"} 3 12',
     ):
         assert expected in words
 
