@@ -18,8 +18,16 @@ _hookimpl = pluggy.HookimplMarker("pytest")
 def pytest_context_counter(
     name: str, cache: MutableMapping[str, int], offline: bool
 ) -> Counter | None:
-    if name in ("estimate", "anthropic", "ctok"):
+    if name == "estimate":
         from pytest_context.counting.estimate import Estimator
 
         return Estimator()
+    if name == "anthropic":
+        from pytest_context.counting.api import ApiCounter
+
+        return ApiCounter(cache, offline=offline)
+    if name == "ctok":
+        from pytest_context.counting.ctok import CtokCounter
+
+        return CtokCounter()
     return None

@@ -1,8 +1,154 @@
-"""The offline estimate."""
+"""The offline estimate of a text's tokens.
+
+A text is cut into words and the gaps between them. Common ones are looked up; the others are
+priced by their pairs of adjacent characters. Everything works on bytes and code units, in
+whole numbers, so that it is fast and owes nothing to a Python version's Unicode tables.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from itertools import filterfalse, repeat
+from string import ascii_letters, ascii_uppercase
+from typing import Any
+
+from pytest_context.counting.models import TOKENIZERS, Tokenizer, fitted, profile_of
+
+# A weight is one byte, in these fractions of a token. Pair weights may be negative.
+PAIR_UNIT, PAIR_ZERO, PAGE_UNIT, RUN_UNIT = 64, 96, 50, 1000
+
+# Characters. A longer text is sampled.
+_READ_WHOLE, _SLICES = 65_536, 64
+_SKIMMED, _SKIMMED_SLICES = 384, 3
+_RUN = re.compile(r"(.)\1{7,}")
+
+_LETTERS = ascii_letters.encode() + bytes(range(128, 256))
+_OTHERS = bytes(sorted(set(range(256)) - set(_LETTERS)))
+_ONLY_WORDS = bytes.maketrans(_OTHERS, b" " * len(_OTHERS))
+# A gap has no letters, so letters can stand for its whitespace while it is split on spaces.
+_ONLY_GAPS = bytes.maketrans(
+    _LETTERS + b" \n\t\r\v\f123456789", b" " * len(_LETTERS) + b"sntrvv000000000"
+)
+
+
+class Estimated(float):
+    """A figure that a counter which normally counts could only estimate."""
 
 
 class Estimator:
     source = "estimated"
 
     def count(self, text: str, model: str) -> float:
-        return len(text.encode("utf-8", "replace")) / 3.6
+        if len(text) > _READ_WHOLE:
+            return from_sample(self.count, text, model, _READ_WHOLE, _SLICES)
+        word_prices, gap_prices = _prices(profile_of(model).tokenizer)
+        words, gaps = cut(text)
+        return word_prices.total(words) + gap_prices.total(gaps)
+
+    def skim(self, text: str, model: str) -> float:
+        """A rougher count at a bounded cost, for where a reported total will correct it."""
+        if len(text) > _SKIMMED:
+            return from_sample(self.count, text, model, _SKIMMED, _SKIMMED_SLICES)
+        return self.count(text, model)
+
+
+def from_sample(
+    count: Callable[[str, str], float], text: str, model: str, size: int, slices: int
+) -> float:
+    """Count `size` characters of a longer text, in evenly spread slices, and scale up."""
+    width = size // slices
+    starts = ((len(text) - width) * (2 * i + 1) // (2 * slices) for i in range(slices))
+    sample = "".join([text[start : start + width] for start in starts])
+    return count(sample, model) * len(text) / len(sample)
+
+
+def cut(text: str) -> tuple[list[bytes], list[bytes]]:
+    """The words and the gaps. Up to three digits make one token, and are left as one digit."""
+    data = text.encode("utf-8", "replace")
+    gaps = data.translate(_ONLY_GAPS).replace(b"000", b"1").replace(b"00", b"0")
+    return data.translate(_ONLY_WORDS).split(), gaps.replace(b" s ", b" ").split()
+
+
+class Alphabet:
+    """Sorts bytes into sixteen classes, so that a pair of neighbours fits in one byte."""
+
+    def __init__(self, *groups: bytes) -> None:
+        self._classes = bytes(
+            next((number for number, group in enumerate(groups) if byte in group), 15)
+            for byte in range(256)
+        )
+
+    def pairs(self, data: bytes) -> bytes:
+        """For each byte, its class and the class before it. Class 0 stands at both ends."""
+        classes = int.from_bytes(data.translate(self._classes))
+        return (classes << 8 | classes << 4).to_bytes(len(data) + 1)
+
+
+WORD_ALPHABET = Alphabet(
+    *(b" ", b"a", b"e", b"i", b"o", b"uy", b"n", b"rl", b"s", b"t", b"cdp", b"bfgm", b"hkvw"),
+    *(b"jqxz", ascii_uppercase.encode()),
+)
+GAP_ALPHABET = Alphabet(
+    *(b" ", b"s", b"n", b"tr", b"01", b'"', b"'`", b",;", b":", b".", b"([{", b")]}", b"-=_*#"),
+    *(b"/<>", b"\\"),
+)
+
+
+def pages(text: str) -> bytes:
+    """For each UTF-16 code unit, its block of 256, which tells one script from another."""
+    return text.encode("utf-16-be")[::2]
+
+
+class Prices:
+    """What words, or gaps, cost under one tokenizer."""
+
+    def __init__(
+        self, alphabet: Alphabet, known: Mapping[bytes, int], weights: Mapping[str, Any]
+    ) -> None:
+        self._alphabet = alphabet
+        self._known = known
+        self._pairs = bytes.fromhex(weights["pairs"])
+        self._pages = bytes.fromhex(weights["pages"])
+        self._runs: Mapping[str, int] = weights["runs"]
+
+    def total(self, pieces: Sequence[bytes]) -> float:
+        tokens: float = sum(map(self._known.get, pieces, repeat(0)))
+        unknown = b" ".join(filterfalse(self._known.__contains__, pieces))
+        if not unknown:
+            return tokens
+        rest, run_tokens = without_runs(unknown.decode(), self._runs)
+        pairs = self._alphabet.pairs(rest.encode())
+        priced = (sum(pairs.translate(self._pairs)) - PAIR_ZERO * len(pairs)) / PAIR_UNIT
+        if not rest.isascii():
+            priced += sum(pages(rest).translate(self._pages)) / PAGE_UNIT
+        return tokens + run_tokens + max(priced, 1)
+
+
+def without_runs(text: str, rates: Mapping[str, int]) -> tuple[str, float]:
+    """The text with long runs of one character cut to two, and the tokens of what was cut."""
+    if not _RUN.search(text):
+        return text, 0
+    cut_out = 0
+
+    def shorten(run: re.Match[str]) -> str:
+        nonlocal cut_out
+        if run[1] not in rates:
+            return run[0]
+        cut_out += rates[run[1]] * (len(run[0]) - 2)
+        return run[1] * 2
+
+    return _RUN.sub(shorten, text), cut_out / RUN_UNIT
+
+
+@cache
+def _prices(tokenizer: Tokenizer) -> tuple[Prices, Prices]:
+    column = TOKENIZERS.index(tokenizer)
+
+    def read(kind: str, alphabet: Alphabet) -> Prices:
+        table = fitted("text")[kind]
+        known: dict[bytes, int] = {}
+        for costs, lines in table["known"].items():
+            known |= dict.fromkeys(" ".join(lines).encode().split(), int(costs.split()[column]))
+        return Prices(alphabet, known, table[tokenizer])
+
+    return read("words", WORD_ALPHABET), read("gaps", GAP_ALPHABET)

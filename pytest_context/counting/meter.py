@@ -1,90 +1,106 @@
 """The meter: a counter's figures for text, turned into weighed calls."""
 
-from collections import Counter as Sums
+import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from pytest_context.content import Block, Prompt
+from pytest_context.counting.api import ApiCounter
 from pytest_context.counting.estimate import Estimator
+from pytest_context.counting.scale import Scale
+from pytest_context.counting.window import Scales, WindowMeter
 from pytest_context.exchange import Exchange
 from pytest_context.hooks import Counter
-from pytest_context.trace import Call, Parts, Source
+from pytest_context.trace import Call, Parts
+
+_WINDOWS_REMEMBERED = 256
+# An exchange is filled in while its call runs. These are what its figures depend on.
+_state = attrgetter("prompt", "origin", "reply", "usage", "edited", "recorded", "overflowed")
+
+
+@dataclass(slots=True)
+class _Progress:
+    """How far a window has been weighed."""
+
+    meter: WindowMeter
+    weighed: list[tuple[Exchange, object]] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
 
 
 class Meter:
+    """Safe to share among threads. It remembers what it has counted for as long as it lives."""
+
     def __init__(self, counter: Counter, name: str) -> None:
         self.name = name
         self._counter = counter
+        self._api = counter if isinstance(counter, ApiCounter) else None
+        self._scales: dict[str, Scales] = {}
+        self._progress: dict[Exchange, _Progress] = {}
+        self._lock = threading.Lock()
+        self._projected = False
 
     @property
     def notes(self) -> list[str]:
         """What the user must be told about these figures, such as a fallback to the estimate."""
-        return []
+        if self._api is None:
+            return []
+        projected = ["the changes in projected calls are estimated, not counted by the API"]
+        return self._api.notes + (projected if self._projected else [])
 
     def text(self, text: str, model: str) -> int:
         """The tokens of a plain text."""
-        return round(self._counter.count(text, model))
+        return self._scales_for(model).counting.text(text)[0]
 
     def block(self, block: Block, model: str) -> int:
         """The tokens of one block of a message."""
-        return self.text(block.text, model) + (50 if block.kind == "tool_call" else 0)
+        return self._scales_for(model).counting.block(block).size
 
     def count(self, prompt: Prompt, body: Mapping[str, Any]) -> Parts:
         """The parts of a request that is not sent. `prompt` was read from the Messages `body`."""
-        return self._parts(prompt, 1)
+        total = self._api.total(prompt, body) if self._api else None
+        meter = self._window_meter()
+        return meter.count(prompt)[0] if total is None else meter.split(prompt, total)
 
     def weigh(self, exchanges: Sequence[Exchange]) -> list[Call]:
         """One call for each of a window's exchanges, which are given in order."""
-        return [self._call(exchange) for exchange in exchanges]
+        if not exchanges:
+            return []
+        current = list(zip(exchanges, map(_state, exchanges), strict=True))
+        # Taken out while in use, so another thread weighing this window starts its own.
+        with self._lock:
+            progress = self._progress.pop(exchanges[0], None)
+        if progress is None or progress.weighed != current[: len(progress.weighed)]:
+            progress = _Progress(self._window_meter())
+        for exchange, _ in current[len(progress.weighed) :]:
+            progress.calls.append(progress.meter.weigh(exchange))
+            if exchange.recorded:
+                self._projected = True
+        progress.weighed = list(current)
+        calls = list(progress.calls)
+        with self._lock:
+            self._progress[exchanges[0]] = progress
+            if len(self._progress) > _WINDOWS_REMEMBERED:
+                del self._progress[next(iter(self._progress))]
+        return calls
 
-    def _call(self, exchange: Exchange) -> Call:
-        prompt, usage = exchange.seen, exchange.usage
-        parts = self._parts(prompt, 1)
-        source: Source = "counted" if self._counter.source == "counted" else "estimated"
-        if usage is None or not usage.context:
-            blocks = exchange.reply.blocks if exchange.reply else ()
-            output = sum(self.block(block, prompt.model) for block in blocks)
-            billed = 0 if exchange.overflowed else parts.total
-            return Call(prompt.model, parts, billed, output, source, exchange)
-        context = usage.context
-        source = "declared" if exchange.origin == "declared" else "reported"
-        if exchange.recorded:
-            context = max(1, context + parts.total - self._parts(exchange.recorded, 1).total)
-            source = "projected"
-        if prompt.partial and context >= parts.total:
-            rest = context - parts.total
-            parts = replace(parts, system=parts.system + rest, inferred=rest)
-        else:
-            parts = self._parts(prompt, context / parts.total)
-            parts = replace(parts, history=parts.history + context - parts.total)
-        billed = usage.input_tokens + context - usage.context
-        return Call(
-            prompt.model, parts, billed, usage.output_tokens, source, exchange, usage.upper_bound
-        )
+    def _window_meter(self) -> WindowMeter:
+        return WindowMeter(self._scales_for, counts=self._counter.source == "counted")
 
-    def _parts(self, prompt: Prompt, scale: float) -> Parts:
-        model = prompt.model
-        tools = {t.name: int(scale * (7 + self.text(t.text, model))) for t in prompt.tools}
-        results: Sums[str] = Sums()
-        history, largest = 5 + 2 * prompt.history.length, (0, "")
-        for block in prompt.history.blocks():
-            if block.kind == "tool_result":
-                size = int(scale * self.block(block, model))
-                results[block.tool] += size
-                largest = max(largest, (size, block.tool))
-            else:
-                history += self.block(block, model)
-        return Parts(
-            system=int(scale * sum(self.text(text, model) for text in prompt.system)),
-            tools=sum(tools.values()) + (int(scale * 496) if tools else 0),
-            history=int(scale * history),
-            tool_results=results.total(),
-            tools_by_name=tools,
-            tool_results_by_name=dict(results),
-            largest_tool_result=largest[0],
-            _largest_result_tool=largest[1],
-        )
+    def _scales_for(self, model: str) -> Scales:
+        return self._scales.get(model) or self._scales.setdefault(model, self._new_scales(model))
+
+    def _new_scales(self, model: str) -> Scales:
+        if api := self._api:
+            splitting = Scale(model, api.count_if_long, api.count_each)
+            # A projection is made offline, and its two sides must come from one counter.
+            estimating = Scale(model, Estimator().count)
+            return Scales(Scale(model, api.count, api.count_each), splitting, splitting, estimating)
+        counter = self._counter
+        scale = Scale(model, counter.count)
+        skimming = Scale(model, counter.skim) if isinstance(counter, Estimator) else scale
+        return Scales(scale, scale, skimming, scale)
 
 
 def default_meter() -> Meter:

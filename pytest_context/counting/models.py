@@ -1,0 +1,94 @@
+"""What a model's name says about how its requests are counted."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Any, Literal, TypeAlias
+
+# Each is named after the first Claude that used it.
+Tokenizer: TypeAlias = Literal["3.0", "4.7"]
+TOKENIZERS: tuple[Tokenizer, ...] = ("3.0", "4.7")
+
+NOT_CLAUDE = "other"
+_NEWEST = (99, 0)
+_LINE = re.compile(r"(?<![a-z])(opus|sonnet|haiku|fable|mythos)(?![a-z])")
+# A Bedrock inference profile hides which model it stands for.
+_CLAUDE = re.compile(r"claude|application-inference-profile|^(opus|sonnet|haiku|fable|mythos)\b")
+_VERSION = re.compile(
+    r"(?:claude|opus|sonnet|haiku|fable|mythos)[-_ ]v?(\d)(?:[-._](\d\d?))?(?!\d)"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Framing:
+    """The tokens that a provider adds around the text of a request."""
+
+    request: int = 0
+    message: int = 0
+    # The user message that the API puts before an opening one of the assistant.
+    missing_opening: int = 0
+    system: int = 0
+    tool_prompt: int = 0
+    tool: int = 0
+    forced_choice: int = 0
+    named_choice: int = 0
+    call: int = 0
+    argument: int = 0
+    parallel_calls: int = 0
+    thinking_prompt: int = 0
+    adaptive_prompt: int = 0
+    thinking_block: int = 0
+    output_schema: int = 0
+    task_budget: int = 0
+
+
+# A typical chat template. No recorded traffic stands behind these.
+_GENERIC_FRAMING = Framing(request=3, message=4, system=4, call=10, argument=3)
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """`family` names the models that share a framing."""
+
+    family: str
+    tokenizer: Tokenizer
+    keeps_thinking: bool
+
+    @property
+    def framing(self) -> Framing:
+        if self.family == NOT_CLAUDE:
+            return _GENERIC_FRAMING
+        return Framing(**fitted("framing")[self.family])
+
+
+@cache
+def fitted(name: str) -> Any:
+    """One of the tables that the scripts in `scripts/` write."""
+    return json.loads(files(__package__).joinpath("data", f"{name}.json").read_bytes())
+
+
+@lru_cache(maxsize=256)
+def profile_of(model: str) -> Profile:
+    """Reads Bedrock, Vertex and LiteLLM ids too. A Claude of no known age is the newest."""
+    name = model.strip().lower()
+    if name and not _CLAUDE.search(name):
+        return Profile(NOT_CLAUDE, "3.0", keeps_thinking=False)
+    line = found[1] if (found := _LINE.search(name)) else ""
+    version = (int(found[1]), int(found[2] or 0)) if (found := _VERSION.search(name)) else _NEWEST
+    return Profile(
+        _family(line, version),
+        "4.7" if version >= (4, 7) else "3.0",
+        keeps_thinking=version >= ((4, 5) if line == "opus" else (4, 6)),
+    )
+
+
+def _family(line: str, version: tuple[int, int]) -> str:
+    if version < (4, 0) and line in ("haiku", "opus"):
+        return f"{line}-3"
+    if version < (4, 5):
+        return "4"
+    if (line, version) == ("opus", (4, 6)):
+        return "opus-4.6"
+    return f"4.{min(version[1], 8)}" if version < (5, 0) else "5"

@@ -1,0 +1,156 @@
+"""The pieces of a context, and how a known total is shared among them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from pytest_context.content import Block
+from pytest_context.trace import Parts
+
+# "thinking" is history that the model forgets when the user next speaks.
+Slot: TypeAlias = Literal[
+    "system", "tool_prompt", "tool", "request", "history", "thinking", "result"
+]
+
+# How far a counter may be off on a text before the framing is suspected too.
+_TEXT_ERROR = 0.15
+
+
+@dataclass(slots=True)
+class Piece:
+    """Tokens, by how well they are known. `name` is the tool's, for a tool or a result."""
+
+    slot: Slot
+    name: str = ""
+    text: int = 0
+    frame: int = 0
+    # A guess at what we cannot read.
+    unseen: int = 0
+    # What the provider has already told us.
+    firm: int = 0
+    # The counter could only estimate the text.
+    estimated: bool = False
+    block: Block | None = None
+
+    @property
+    def size(self) -> int:
+        return self.text + self.frame + self.unseen + self.firm
+
+
+def share(total: int, pieces: Sequence[Piece]) -> list[int]:
+    """Whole figures for the pieces that add up to `total`. What is least known gives way first."""
+    text = frame = unseen = firm = 0
+    for piece in pieces:
+        text += piece.text
+        frame += piece.frame
+        unseen += piece.unseen
+        firm += piece.firm
+    if not text + frame + unseen + firm:
+        return [0] * (len(pieces) - 1) + [total]
+    per_text, per_frame, per_unseen, per_firm = _factors(total, text, frame, unseen, firm)
+    figures, reached, given = [], 0.0, 0
+    for piece in pieces:
+        reached += piece.text * per_text + piece.frame * per_frame
+        reached += piece.unseen * per_unseen + piece.firm * per_firm
+        figures.append(round(reached) - given)
+        given += figures[-1]
+    return figures
+
+
+def _factors(total: int, text: int, frame: int, unseen: int, firm: int) -> list[float]:
+    sizes = (text, frame, unseen, firm)
+    rest: float = total - sum(sizes)
+    if rest >= 0:
+        leeway = ((2, rest), (0, text * _TEXT_ERROR), (1, frame), (0, rest), (1, rest), (3, rest))
+    else:
+        near = text * _TEXT_ERROR
+        leeway = ((2, unseen), (0, near), (1, frame), (0, text - near), (3, firm), (3, 0))
+    factors = [1.0] * 4
+    for index, most in leeway:
+        if sizes[index]:
+            change = min(rest, most) if rest >= 0 else max(rest, -most)
+            factors[index] += change / sizes[index]
+            rest -= change
+            if not rest:
+                break
+    return factors
+
+
+def moved(figure: int, before: int, after: int) -> int:
+    """A reported `figure` for something counted at `before`, now that it counts as `after`."""
+    if after >= before:
+        return figure + after - before
+    # A counter that runs high must not take away more than was there.
+    return max(figure + after - before, round(figure * after / before)) if after else 0
+
+
+@dataclass(slots=True)
+class Sums:
+    """The figures of a list of messages. Never changed once made, so they can be shared."""
+
+    history: int = 0
+    thinking: int = 0
+    results: Mapping[str, int] = field(default_factory=dict)
+    largest: int = 0
+    largest_tool: str = ""
+    estimated: bool = False
+
+    @property
+    def total(self) -> int:
+        return self.history + self.thinking + sum(self.results.values())
+
+    def plus(self, weighed: Iterable[tuple[Piece, int]], *, forget: bool = False) -> "Sums":
+        """With more pieces; with `forget`, without the thinking so far."""
+        history, thinking = self.history, 0 if forget else self.thinking
+        largest, largest_tool, estimated = self.largest, self.largest_tool, self.estimated
+        results = dict(self.results)
+        for piece, figure in weighed:
+            estimated = estimated or piece.estimated
+            if piece.slot == "result":
+                results[piece.name] = results.get(piece.name, 0) + figure
+                if piece.block and (figure > largest or not largest_tool):
+                    largest, largest_tool = figure, piece.name
+            elif piece.slot == "thinking":
+                thinking += figure
+            else:
+                history += figure
+        return Sums(history, thinking, results, largest, largest_tool, estimated)
+
+
+class Fixed:
+    """The figures of everything in a request but its messages."""
+
+    __slots__ = ("by_name", "estimated", "request", "system", "tools", "total")
+
+    def __init__(self, weighed: Iterable[tuple[Piece, int]]) -> None:
+        self.system = self.tools = self.request = 0
+        self.by_name: dict[str, int] = {}
+        self.estimated = False
+        for piece, figure in weighed:
+            self.estimated = self.estimated or piece.estimated
+            if piece.slot == "system":
+                self.system += figure
+            elif piece.slot == "request":
+                self.request += figure
+            else:
+                self.tools += figure
+            if piece.slot == "tool":
+                self.by_name[piece.name] = self.by_name.get(piece.name, 0) + figure
+        self.total = self.system + self.tools + self.request
+
+    def parts(self, sums: Sums, inferred: int = 0) -> Parts:
+        return Parts(
+            self.system + inferred,
+            self.tools,
+            self.request + sums.history + sums.thinking,
+            sum(sums.results.values()),
+            self.by_name,
+            sums.results,
+            sums.largest,
+            inferred,
+            sums.largest_tool,
+        )
+
+
+def as_counted(pieces: Iterable[Piece]) -> list[tuple[Piece, int]]:
+    return [(piece, piece.size) for piece in pieces]
