@@ -21,6 +21,7 @@ from pytest_context.wording import counted
 
 _FILE_SAFE = re.compile(r"[\w-]{1,100}")
 _CLEARED = "[Old tool result content cleared]"
+_BOOKKEEPING = ("file-history-snapshot", "queue-operation")
 _SUMMARISER = "acompact"
 # Rows are stamped to the millisecond, and a call starts just after the last row that it read.
 _JUST_AFTER = 1e-4
@@ -40,7 +41,7 @@ def _is_row(row: object) -> bool:
     kind, message = row.get("type"), row.get("message")
     if kind in ("user", "assistant"):
         return isinstance(message, dict) and ("content" in message or "usage" in message)
-    return (kind == "summary" and "leafUuid" in row) or kind == "file-history-snapshot"
+    return (kind == "summary" and "leafUuid" in row) or kind in _BOOKKEEPING
 
 
 class _Session:
@@ -190,8 +191,8 @@ class _Session:
         if last is not None and last.results:
             size = sum(len(b.text) for b in _read("user", list(last.results.values())).blocks)
             self._main.warn(
-                f"no call has read the last {counted(len(last.results), 'tool result')} "
-                f"({counted(size, 'character')}), which the figures leave out"
+                f"the figures leave out {counted(len(last.results), 'tool result')} at the end "
+                f"({counted(size, 'character')}) that no call has read"
             )
 
 

@@ -60,9 +60,9 @@ class Step:
     last_time: float
     content: list[Any] = field(default_factory=list)
     results: dict[str, Json] = field(default_factory=dict)
-    # What the program added between the results of parallel tool calls.
+    # What the program added beside the results. The links of parallel calls may skip it.
     notes: list[Any] = field(default_factory=list)
-    awaited: int = 0
+    calls_tools: bool = False
     id: str = ""
     model: str = ""
     usage: Json | None = None
@@ -182,7 +182,7 @@ class Log:
                 step.replied = step.last_time = self._time(row)
                 if isinstance(block, dict) and block.get("type") == "tool_use":
                     self.tool_calls[scope + str(block.get("id"))] = block, step
-                    step.awaited += 1
+                    step.calls_tools = True
         return _later(step, parent)
 
     def _read_user(self, row: Json, thread: Thread, parent: Step | None) -> Step | None:
@@ -208,7 +208,7 @@ class Log:
     def _add_text(
         self, content: list[Any], row: Json, thread: Thread, parent: Step | None, *, by_user: bool
     ) -> Step:
-        if not by_user and parent is not None and len(parent.results) < parent.awaited:
+        if not by_user and parent is not None and parent.calls_tools:
             parent.notes += content
             return parent
         step = self._add("user", row, thread, parent)

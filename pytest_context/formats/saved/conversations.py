@@ -27,6 +27,7 @@ from pytest_context.wording import counted
 _WRAPPERS = ("request", "body", "params", "values", "channel_values")
 _REQUEST_FIELDS = ("model", "system", "instructions", "tools", "functions", "max_tokens")
 _CONTENT_FIELDS = (*anthropic.CONTENT_FIELDS, "input", "instructions", "functions", "response")
+_DISTINCTIVE_LENGTH = 80
 
 
 @dataclass
@@ -94,50 +95,72 @@ class _Series:
     """The documents of one source. In a log of requests, each repeats the calls before it."""
 
     def __init__(self) -> None:
-        # The key of each request read so far, by its history and by the tool calls it was given.
-        self._keys: dict[History | Message, Hashable] = {}
+        # The keys of the calls in earlier requests, by what they read and by what they replied.
+        self._by_prompt: dict[History | Message, Hashable] = {}
+        self._by_reply: dict[Message, Hashable] = {}
+        self._last_key: Hashable = None
 
     def read(self, document: _Document, draft: Draft) -> None:
         entries = read_entries(document.messages)
         reply = _read_response(document.response)
         entries = _configure(draft, document.request, entries, reply)
         unanswered = list(takewhile(lambda e: e.message.role != "assistant", reversed(entries)))
-        is_sent = bool(document.request or reply)
+        is_sent = bool(reply or (unanswered and document.request))
         # Before a response, a last message of the assistant's is the start that it was given.
-        prefill = entries.pop() if reply and entries and not unanswered else None
+        prefill = entries[-1] if reply and entries and not unanswered else None
+        replies: dict[Message, Hashable] = {}
         for entry in entries:
-            if entry.message.role == "assistant":
-                self._add_reply(draft, entry, is_sent=is_sent)
-            else:
+            if entry.message.role != "assistant" or entry is prefill:
                 draft.add_message(entry.message)
-        if prefill:
-            draft.add_message(prefill.message)
-        if reply or len(unanswered) == len(entries) or (unanswered and is_sent):
+                continue
+            key = self._key(draft, entry) if is_sent else _identity(entry)
+            replies[entry.message] = key
+            draft.model = entry.model or draft.model
+            draft.add_call(entry.message, entry.usage, key=key)
+        if is_sent or len(unanswered) == len(entries):
+            self._by_reply |= {m: key for m, key in replies.items() if _is_distinctive(m)}
             self._add_request(draft, reply)
         elif unanswered:
-            size = sum(len(block.text) for entry in unanswered for block in entry.message.blocks)
-            draft.warn(
-                f"no call has read the last {counted(len(unanswered), 'message')} "
-                f"({counted(size, 'character')}), which the figures leave out. To count one "
-                'more call, give a request body: {"model": ..., "messages": ...}'
-            )
+            _warn_unanswered(draft, [entry.message for entry in unanswered])
 
-    def _add_reply(self, draft: Draft, entry: Entry, *, is_sent: bool) -> None:
-        key = _identity(entry)
-        if is_sent:
-            key = self._keys.get(draft.history) or self._keys.get(entry.message) or key or object()
-            if any(call.call_id for call in entry.message.tool_calls):
-                self._keys.setdefault(entry.message, key)
-        draft.model = entry.model or draft.model
-        draft.add_call(entry.message, entry.usage, key=key)
+    def _key(self, draft: Draft, entry: Entry) -> Hashable:
+        """A trimmed history is new, but its last message and the reply to that are not."""
+        if key := self._by_reply.get(entry.message):
+            return key
+        key = self._by_prompt.get(draft.history) or self._by_prompt.get(draft.history.message)
+        if key is None:
+            return _identity(entry) or object()
+        known = draft.reading.known
+        answered_otherwise = known[key][0].reply not in (None, entry.message)
+        # A trim has moved the newest reply up, to just after the start of the conversation.
+        return self._last_key if answered_otherwise and not known[self._last_key][0].reply else key
 
     def _add_request(self, draft: Draft, reply: Entry | None) -> None:
-        key = self._keys[draft.history] = (reply and _identity(reply)) or object()
+        key = self._by_prompt[draft.history] = (reply and _identity(reply)) or object()
+        self._last_key = key
+        if _is_distinctive(draft.history.message):
+            self._by_prompt[draft.history.message] = key
         if reply is None:
             draft.add_call(None, None, key=key)
-        else:
-            draft.model = reply.model or draft.model
-            draft.add_call(reply.message, reply.usage, key=key)
+            return
+        if _is_distinctive(reply.message):
+            self._by_reply[reply.message] = key
+        draft.model = reply.model or draft.model
+        draft.add_call(reply.message, reply.usage, key=key)
+
+
+def _is_distinctive(message: Message) -> bool:
+    """Whether an equal message in another request can be taken for a copy of this one."""
+    return any(b.call_id or len(b.text) >= _DISTINCTIVE_LENGTH for b in message.blocks)
+
+
+def _warn_unanswered(draft: Draft, messages: list[Message]) -> None:
+    size = sum(len(block.text) for message in messages for block in message.blocks)
+    draft.warn(
+        f"the figures leave out {counted(len(messages), 'message')} at the end "
+        f"({counted(size, 'character')}) that no call has read. To count one more call, "
+        'give a request body: {"model": ..., "messages": ...}'
+    )
 
 
 def _identity(entry: Entry) -> Hashable:
