@@ -26,7 +26,11 @@ _KINDS = ", ".join(_PROSE + _RECORDS)
 _LITTER = re.compile(r"\..*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini|~\$.*|.*~")
 _BINARY = re.compile(r"[\x00-\x06\x0e-\x19]")
 # Western text has the odd accented letter. Another script, misread, is little else.
-_ACCENTED = re.compile(r"[\xc0-\xff]")
+_ANOTHER_SCRIPT = re.compile(
+    r"[\xc0-\xff]{5}"  # Cyrillic, Greek, Hebrew, Arabic
+    r"|(?=[\xa1-\xff]{0,6}[\xc0-\xff][\xa1-\xbf])[\xa1-\xff]{8}"  # Chinese, Korean
+    r"|(?:[\u201a\u0192].){4}"  # Japanese
+)
 _UTF8_SEQUENCE = re.compile(rb"[\xc2-\xc3][\x80-\xbf]|\xe2[\x80-\xbf]{2}")
 
 
@@ -93,7 +97,7 @@ def _read(path: Path, name: str) -> Iterator[Document]:
     found = _records(path, name, text) if path.suffix.lower() in _RECORDS else [(name, text)]
     for identifier, body in found:
         if body := body.replace("\r\n", "\n").strip():
-            yield Document(identifier, body)
+            yield Document(identifier, unicodedata.normalize("NFC", body))
 
 
 def _decoded(path: Path) -> str:
@@ -119,9 +123,7 @@ def _windows_1252(path: Path) -> str:
         text = path.read_text(encoding="cp1252")
     except UnicodeError:
         raise _unknown_encoding(path) from None
-    if len(_ACCENTED.findall(text)) > max(3, sum(map(str.isalpha, text)) // 3) or re.search(
-        f"{_ACCENTED.pattern}{{5}}", text
-    ):
+    if _ANOTHER_SCRIPT.search(text):
         raise _unknown_encoding(path)
     return text
 
@@ -134,10 +136,10 @@ def _records(path: Path, name: str, text: str) -> Iterator[tuple[str, str]]:
             number += 1
             identifier, body = id_and_text(record)
             if body is None:
-                fields = f" among {[*record][:8]}" if isinstance(record, dict) else ""
+                fields = f"; its fields are {[*record][:8]}" if isinstance(record, dict) else ""
                 raise UsageError(
                     f'{_shown(path)}, line {line}: record {number} has no "text" field that holds '
-                    f"a string{plain(fields) and ' '}{plain(fields)}"
+                    f"a string{plain(fields)}"
                 )
             yield identifier or f"{name}-{number}", body
 
@@ -159,7 +161,8 @@ def _json_values(path: Path, text: str) -> Iterator[tuple[int, object]]:
 
 def _unknown_encoding(path: Path) -> UsageError:
     return UsageError(
-        f"{_shown(path)} is not text in UTF-8, UTF-16, UTF-32 or Windows-1252: save it as UTF-8"
+        f"{_shown(path)} has bytes that are not text in UTF-8, UTF-16, UTF-32 or Windows-1252: "
+        "save it as plain text in UTF-8"
     )
 
 

@@ -11,12 +11,10 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 
 from pytest_context.content import Json
+from pytest_context.counting.models import profile_of
 from pytest_context.sweeps.document import Document, Episode, digest, messages_of
 from pytest_context.sweeps.filler import Count, Cutter, Filler
 from pytest_context.sweeps.prose import SCENES, Dice, Scene, paragraph, remarks, sentence
-
-# What the provider adds to the text, in tokens.
-_MESSAGE, _TOOL_CALL, _ARGUMENT = 2, 42, 14
 
 _GREETINGS = (
     "I was pottering about in the {scene}. Any thoughts on the {thing}?",
@@ -61,11 +59,12 @@ class _Episodes(Filler):
             messages = self._messages(dice.pick(SCENES), dice, call_id)
             yield _episode(f"{self._noun}-{number}", messages)
 
-    def _weigh(self, documents: Sequence[Document], count: Count) -> int:
+    def _weigh(self, documents: Sequence[Document], count: Count, model: str) -> int:
+        framing = profile_of(model).framing
         messages = [message for document in documents for message in _messages_in(document)]
         calls = [block for block in map(_block, messages) if block["type"] == "tool_use"]
-        framing = sum(_TOOL_CALL + _ARGUMENT * len(call["input"]) for call in calls)
-        return count(" ".join(map(_text, messages))) + _MESSAGE * len(messages) + framing
+        added = sum(framing.call + framing.argument * len(call["input"]) for call in calls)
+        return count(" ".join(map(_text, messages))) + framing.message * len(messages) + added
 
 
 class Conversation(_Episodes):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import TypeAlias
 
@@ -14,6 +14,7 @@ from pytest_context.sweeps.document import Document
 from pytest_context.wording import counted
 
 Count: TypeAlias = Callable[[str], int]
+Weigh: TypeAlias = Callable[[Sequence[Document]], int]
 # Gives a document at a size from 1 to the length of its text, which is the whole of it.
 Cutter: TypeAlias = Callable[[int], Document]
 
@@ -41,11 +42,17 @@ class Filler(ABC):
         """Stable text that tells experiments apart."""
         return self.name
 
-    def documents(self, length: int, *, unit: str, seed: int, count: Count) -> list[Document]:
-        """`length` documents, or documents of `length` tokens, of which the last may be cut."""
+    def documents(
+        self, length: int, *, unit: str, seed: int, count: Count, model: str = ""
+    ) -> list[Document]:
+        """`length` documents, or documents of `length` tokens, of which the last may be cut.
+
+        `count` gives the tokens of a text, and `model` decides the framing of messages.
+        """
         self._refuse_excess(length, unit)
         if unit == "tokens":
-            return self._fit(length, seed, count) if length else []
+            weigh = partial(self._weigh, count=count, model=model)
+            return self._fit(length, seed, weigh) if length else []
         documents = list(islice(self._order(seed), length))
         if len(documents) < length:
             raise self._too_small(len(documents), length, "document")
@@ -59,20 +66,20 @@ class Filler(ABC):
     def _order(self, seed: int) -> Iterator[Document]:
         """Every document, in this seed's order."""
 
-    def _weigh(self, documents: Sequence[Document], count: Count) -> int:
+    def _weigh(self, documents: Sequence[Document], count: Count, model: str) -> int:
         return count("\n\n".join(document.text for document in documents))
 
     def _cutters(self, document: Document) -> list[Cutter]:
         """Ways to shorten a document, the most faithful first."""
         return [lambda size: Document(document.id, document.text[:size])]
 
-    def _fit(self, length: int, seed: int, count: Count) -> list[Document]:
+    def _fit(self, length: int, seed: int, weigh: Weigh) -> list[Document]:
         taken: list[Document] = []
         tokens = 0
         for batch in _batches(self._order(seed)):
-            weight = self._weigh(batch, count)
+            weight = weigh(batch)
             if tokens + weight >= length:
-                return taken + self._part_of(batch, length - tokens, length * _CLOSE_ENOUGH, count)
+                return taken + self._part_of(batch, length - tokens, length * _CLOSE_ENOUGH, weigh)
             if weight <= 0 and len(batch) == _LARGEST_BATCH:
                 raise UsageError(
                     f'the counter finds no tokens in {self!r}: sweep it with unit="documents"'
@@ -84,13 +91,13 @@ class Filler(ABC):
         return taken
 
     def _part_of(
-        self, batch: list[Document], wanted: int, slack: float, count: Count
+        self, batch: list[Document], wanted: int, slack: float, weigh: Weigh
     ) -> list[Document]:
         """The start of `batch` that comes nearest to `wanted` tokens."""
 
         @cache
         def excess(whole: int) -> int:
-            return (self._weigh(batch[:whole], count) if whole else 0) - wanted
+            return (weigh(batch[:whole]) if whole else 0) - wanted
 
         over = bisect_left(range(len(batch)), 0, key=excess)
         nearest = min(over - 1, over, key=lambda whole: abs(excess(whole)))
@@ -100,7 +107,7 @@ class Filler(ABC):
 
         @cache
         def excess_with(cut: Document) -> int:
-            return self._weigh([*kept, cut], count) - wanted
+            return weigh([*kept, cut]) - wanted
 
         for cutter in self._cutters(last):
             cut = _nearest_cut(cutter, last.text, excess_with, slack)

@@ -43,7 +43,7 @@ class _Identity:
     def __init__(self, value: Any, enclosing: tuple[int, ...] = ()) -> None:
         self._value = value
         self._parts: tuple[_Identity, ...] | None = None
-        self._shape: Hashable = type(value)
+        self._shape: object = type(value)
         if id(value) in enclosing:
             self._shape, self._parts = enclosing.index(id(value)), ()
         elif anatomy := _anatomy(value):
@@ -67,7 +67,7 @@ class _Identity:
             return False
 
 
-def _anatomy(value: Any) -> tuple[Hashable, list[object]] | None:
+def _anatomy(value: Any) -> tuple[object, list[object]] | None:
     """The shape and the parts of what may be rebuilt for each sweep and still be the same."""
     if isinstance(value, FunctionType):
         captured = []
@@ -87,7 +87,7 @@ def _anatomy(value: Any) -> tuple[Hashable, list[object]] | None:
     return None
 
 
-def _instructions(code: CodeType) -> Hashable:
+def _instructions(code: CodeType) -> object:
     """What a function does, wherever it was written and whatever it calls its arguments."""
     constants = tuple(
         _instructions(constant) if isinstance(constant, CodeType) else (type(constant), constant)

@@ -16,9 +16,10 @@ from typing import Any, TypeAlias
 from pytest_context.errors import UsageError
 from pytest_context.sweeps.answer import answer_text
 from pytest_context.sweeps.document import Document
+from pytest_context.sweeps.judge import Judge
 from pytest_context.sweeps.scorer import as_score, identity
 
-__all__ = ["citations", "contains", "coverage", "weighted"]
+__all__ = ["citations", "contains", "coverage", "rubric", "weighted"]
 
 _Term: TypeAlias = str | re.Pattern[str]
 _Scorer: TypeAlias = Callable[[Any], float]
@@ -53,6 +54,18 @@ def citations(known_ids: Iterable[str | int | Document]) -> _Scorer:
         if not isinstance(item, str | int):
             raise UsageError(f"citations() takes ids or Documents, not a {type(item).__name__}")
     return _Citations(frozenset(map(str, ids)))
+
+
+def rubric(text: str, model: str) -> _Scorer:
+    """How well the answer meets the rubric `text`, in the judgement of `model`.
+
+    The judge's calls record and replay, and its tokens stay out of the agent's.
+    """
+    __tracebackhide__ = True
+    for name, value in (("text", text), ("model", model)):
+        if not isinstance(value, str) or not value.strip():
+            raise UsageError(f"rubric() needs a string for its {name}, not {value!r}")
+    return Judge(text.strip(), model)
 
 
 def weighted(weights: Mapping[Callable[[Any], Any], float]) -> _Scorer:
