@@ -1,6 +1,5 @@
 """A trace's budget as report data: where the tokens go, and what to do about it."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from heapq import nlargest
@@ -176,17 +175,10 @@ def _find_duplicates(window: Window, compactions: list[CompactionData]) -> Itera
 
 
 def _find_repeats(window: Window, tool_calls: list[Block]) -> Iterator[_Finding]:
-    same: dict[tuple[str, str], list[Block]] = {}
-    for block in tool_calls:
-        same.setdefault((block.tool, _sorted_arguments(block)), []).append(block)
-    return ((blocks[0], len(blocks), window) for blocks in same.values() if len(blocks) > 1)
-
-
-def _sorted_arguments(block: Block) -> str:
-    names = list(map(str, block.arguments or ()))
-    return (
-        block.text if names == sorted(names) else json.dumps(json.loads(block.text), sort_keys=True)
-    )
+    times = Counter((block.tool, block.text) for block in tool_calls)
+    for (tool, arguments), count in times.items():
+        if count > 1:
+            yield Block("tool_call", arguments, tool), count, window
 
 
 def _heaviest(findings: Iterable[_Finding], meter: Meter) -> list[ContentData]:

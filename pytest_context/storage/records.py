@@ -1,11 +1,12 @@
 """The JSON or JSON Lines in a user's file, whatever its extension says."""
 
+import gc
 import json
 import re
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ MAX_BYTES = 1_000_000_000
 MAX_DEPTH = 128
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep, which is the limit"
 
+_BATCH = 64
 # A BOM counts as blank: joining files with `cat` leaves one at the start of a line.
 _BLANK = " \t\r\n\ufeff"
 _BLANKS = re.compile(f"[{_BLANK}]*")
@@ -79,19 +81,37 @@ def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 def _parse(lines: Iterator[tuple[int, str]]) -> Records:
     records = Records()
-    filled = ((number, line) for number, line in lines if _skip_blanks(line, 0) < len(line))
-    for number, line in filled:
-        try:
-            _add_values(records, line, number)
-        except json.JSONDecodeError as error:
-            if not _ends_early(line):
-                raise _syntax_error(error, number) from None
-            if not records.values:
-                return _parse_document("".join(chain([line], (rest for _, rest in lines))), number)
-            if next(filled, None) is not None:
-                raise _syntax_error(error, number) from None
-            records.cut_line = number
+    cut: _Unreadable | None = None
+    # The first value is read alone: it decides between one document and JSON Lines.
+    while batch := list(islice(lines, _BATCH if records.values else 1)):
+        filled = [(number, line) for number, line in batch if line.lstrip(_BLANK)]
+        if records.values and not cut and _add_at_once(records, filled):
+            continue
+        for number, line in filled:
+            if cut:
+                raise cut
+            try:
+                _add_values(records, line, number)
+            except json.JSONDecodeError as error:
+                if not _ends_early(line):
+                    raise _syntax_error(error, number) from None
+                if not records.values:
+                    return _parse_document(line + "".join(rest for _, rest in lines), number)
+                records.cut_line, cut = number, _syntax_error(error, number)
     return records
+
+
+def _add_at_once(records: Records, lines: list[tuple[int, str]]) -> bool:
+    """Parse sound lines as one array, whose objects share their keys: it is faster and smaller."""
+    try:
+        values = json.loads(f"[{','.join([line for _, line in lines])}]")
+    except (ValueError, RecursionError):
+        return False
+    if len(values) != len(lines) or _is_too_deep(values):
+        return False
+    records.values += values
+    records.lines += [number for number, _ in lines]
+    return True
 
 
 def _parse_document(text: str, first_line: int) -> Records:
@@ -118,8 +138,7 @@ def _add_values(records: Records, text: str, line: int) -> None:
             raise
         except ValueError:
             raise _Unreadable(f":{line}: a number has too many digits") from None
-        brackets = text.count("{", start, end) + text.count("[", start, end)
-        if brackets > MAX_DEPTH and _is_too_deep(value):
+        if _is_too_deep([value]):
             raise _Unreadable(f":{line}: {TOO_DEEP}")
         records.values.append(value)
         records.lines.append(line)
@@ -131,14 +150,13 @@ def _skip_blanks(text: str, start: int) -> int:
     return blanks.end() if blanks else start
 
 
-def _is_too_deep(value: object) -> bool:
-    level = [value] if isinstance(value, dict | list) else []
+def _is_too_deep(values: list[Any]) -> bool:
     for _ in range(MAX_DEPTH):
-        inner = (item.values() if isinstance(item, dict) else item for item in level)
-        level = [item for item in chain.from_iterable(inner) if isinstance(item, dict | list)]
-        if not level:
+        # What lists and dictionaries hold, a whole level at a time and without a loop in Python.
+        values = gc.get_referents(*values)
+        if not values:
             return False
-    return True
+    return any(isinstance(value, dict | list) for value in values)
 
 
 def _ends_early(text: str) -> bool:

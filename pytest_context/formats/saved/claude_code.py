@@ -51,6 +51,7 @@ class _Session:
         self._main = draft
         self._logs = [Log(draft.source)]
         self._drafts: dict[Thread, Draft] = {self._logs[0].main: draft}
+        self._children: dict[Thread, Conversation] = {}
         self._details: dict[str, Json] = {}
         self._histories: dict[Step | None, History] = {}
         self._claimed: set[str] = set()
@@ -74,7 +75,7 @@ class _Session:
                         self._add(step)
                 except SHAPE_ERRORS as error:
                     raise log.source.error(error, step.row, "row") from None
-        self._link([thread for thread in threads if thread not in copies])
+        self._link()
         self._warn(logged | {""}, threads)
 
     def _agent_files(self) -> Iterator[Path]:
@@ -120,10 +121,8 @@ class _Session:
             call = self._tool_calls.get(started_by)
             arguments = call[0].get("input") if call else None
             name = _name(arguments if isinstance(arguments, dict) else {}, details, thread)
-            self._main.resume()
             self._drafts[thread] = self._main.child(name, started_by)
-            if self._logs[0].main.latest is None:
-                self._drafts[thread].conversation.parent = None
+            self._children[thread] = self._drafts[thread].conversation
         return self._drafts[thread]
 
     def _find_start(self, thread: Thread, details: Json) -> str:
@@ -166,18 +165,20 @@ class _Session:
         if start:
             exchange.seconds = max(exchange.seconds, step.replied - start)
 
-    def _link(self, threads: list[Thread]) -> None:
+    def _link(self) -> None:
+        """Give each sub-agent its parent, whose own call may have been read from another file."""
         self._main.resume()
-        for thread in threads:
-            conversation = self._drafts[thread].conversation
-            if not thread.is_side or conversation.parent is None:
-                continue
+        known = self._main.reading.known
+        has_main = self._logs[0].main.latest is not None
+        for thread, conversation in self._children.items():
             call = self._tool_calls.get(conversation.started_by)
-            parent = self._drafts.get(call[1].thread, self._main) if call else self._main
-            if not _descends(parent.conversation, conversation):
-                conversation.parent = parent.conversation
-            if thread.agent_id.startswith(_SUMMARISER):
-                conversation.parent.summaries += conversation.turns
+            caller = known.get(call[1].id) if call else None
+            parent = self._main.conversation if has_main else None
+            if caller and conversation not in caller[1].ancestry():
+                parent = caller[1]
+            conversation.parent = parent
+            if parent and thread.agent_id.startswith(_SUMMARISER):
+                parent.summaries += conversation.turns
                 conversation.turns = []
 
     def _warn(self, logged: set[str], threads: list[Thread]) -> None:
@@ -194,12 +195,6 @@ class _Session:
                 f"the figures leave out {counted(len(last.results), 'tool result')} at the end "
                 f"({counted(size, 'character')}) that no call has read"
             )
-
-
-def _descends(conversation: Conversation | None, ancestor: Conversation) -> bool:
-    while conversation is not None and conversation is not ancestor:
-        conversation = conversation.parent
-    return conversation is ancestor
 
 
 def _read(role: str, content: list[Any]) -> Message:

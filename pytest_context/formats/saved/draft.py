@@ -59,6 +59,7 @@ class Draft:
         reading.conversations.append(conversation)
 
     def child(self, name: str, started_by: str) -> Draft:
+        self.resume()
         conversation = Conversation(name, parent=self.conversation, started_by=started_by)
         child = Draft(self.reading, self.source, conversation)
         child.model = self.model
@@ -108,7 +109,8 @@ class Draft:
             return
         last, original = self._repeated
         own = self.conversation
-        same_agent = original.parent is not None and original.started_by == own.started_by
+        # A forked sub-agent repeats its parent's calls, and stays a window of its own.
+        same_agent = original.parent is not None and own.started_by in ("", original.started_by)
         if (own.parent is None or same_agent) and original.turns[-1:] == [last]:
             self.conversation = original
 

@@ -59,6 +59,8 @@ def test_a_last_line_cut_at_any_byte_is_left_out_and_noted(parse, ensure_ascii):
         (b'{"a": 1}\n{"a": "caf\xe9"}\n', ":2: not UTF-8 text"),
         ("1" * 5000, ":1: a number has too many digits"),
         ("[" * (MAX_DEPTH + 1) + "]" * (MAX_DEPTH + 1), ":1: nested more than"),
+        ("{}\n{}\n" + '{"a":' * (MAX_DEPTH + 1) + "1" + "}" * (MAX_DEPTH + 1), ":3: nested more"),
+        ("{}\n" * 100 + "{},{}\n", ":101:3: not valid JSON"),
         ("[" * 200_000, ":1: nested more than"),
     ],
     ids=lambda value: str(value)[:20],
