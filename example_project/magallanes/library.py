@@ -1,0 +1,60 @@
+"""The documents that the agent can search and read."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from magallanes.messages import ToolError
+
+
+class Source(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def text(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Document:
+    id: str
+    text: str
+
+
+def load_documents(path: Path) -> list[Document]:
+    """Read a JSON Lines file whose rows have an `id` and a `text`."""
+    lines = path.read_text(encoding="utf-8-sig").splitlines()
+    return [Document(**json.loads(line)) for line in lines if line.strip()]
+
+
+def shared_words(one: str, other: str) -> int:
+    first, second = (set(re.findall(r"\w{3,}", text.lower())) for text in (one, other))
+    return len(first & second)
+
+
+def first_sentence(text: str) -> str:
+    return re.split(r"(?<=[.?!]) ", text, maxsplit=1)[0]
+
+
+def parse_listing(listing: str) -> dict[str, str]:
+    """The texts in the output of `search` or `read`, by document id."""
+    return dict(re.findall(r"^\[(.+?)\] (.*)$", listing, flags=re.MULTILINE))
+
+
+class Library:
+    def __init__(self, documents: Iterable[Source]) -> None:
+        self._texts = {document.id: " ".join(document.text.split()) for document in documents}
+
+    def search(self, query: str, limit: int) -> str:
+        """Snippets of the `limit` nearest documents, however far, in the library's order."""
+        snippets = {id: first_sentence(text) for id, text in self._texts.items()}
+        nearest = sorted(snippets, key=lambda id: -shared_words(query, snippets[id]))[:limit]
+        return "\n".join(f"[{id}] {snippets[id]}" for id in snippets if id in nearest)
+
+    def read(self, id: str) -> str:
+        if id not in self._texts:
+            raise ToolError(f"There is no document {id}.")
+        return f"[{id}] {self._texts[id]}"

@@ -1,0 +1,39 @@
+import pytest
+from pytest_context import fillers, scorers
+
+from magallanes import Monolith, Orchestrator, Task
+
+TASK = Task("Alondra")
+FACTS = scorers.coverage(["Valdivia", "Ortega", "Brandt"])
+EXPERIMENT = {"lengths": [0, 4, 8, 16], "seed": 42, "repeats": 4, "task": TASK.text}
+
+
+@pytest.fixture
+def monolith(model, alondra):
+    return lambda trial: Monolith(model, trial.mix(alondra)).run(TASK)
+
+
+@pytest.fixture
+def orchestrated(model, alondra):
+    return lambda trial: Orchestrator(model, trial.mix(alondra)).run(TASK)
+
+
+@pytest.mark.sweep(**EXPERIMENT)
+def test_neutral_control(sweep, monolith):
+    """Unrelated text in place of look-alikes: what length alone does."""
+    curve = sweep(monolith, score=FACTS, filler=fillers.neutral(), name="monolith")
+
+    curve.assert_no_regression()
+
+
+@pytest.mark.sweep(**EXPERIMENT)
+def test_distractors(sweep, monolith, orchestrated, other_ships):
+    look_alikes = fillers.corpus(other_ships)
+
+    alone = sweep(monolith, score=FACTS, filler=look_alikes, name="monolith")
+    team = sweep(orchestrated, score=FACTS, filler=look_alikes, name="orchestrated")
+    verdict = sweep.compare(alone, team)
+
+    alone.assert_no_regression()
+    team.assert_no_regression()
+    verdict.assert_cost_ratio(at_most=3)
