@@ -39,6 +39,10 @@ _ADVICE = {
         "shorten the system prompt, and load reference material on demand",
     ),
 }
+_ADVICE_FOR_INFERRED = (
+    "confusion, from tools and instructions that the transcript leaves out",
+    "audit the tool catalogues that the agent loads, and shorten its standing instructions",
+)
 
 # A block, how often it occurs, and where.
 _Finding = tuple[Block, int, Window]
@@ -58,18 +62,20 @@ def describe_budget(trace: Trace, meter: Meter) -> BudgetData:
 
 
 def dominant_part(window: Window) -> DominantData | None:
-    """The largest part of the window's peak context. What is only inferred gets no advice."""
+    """The largest part of the window's peak context."""
     if not window.peak:
         return None
     parts = _peak_call(window).parts
-    sizes = {name: getattr(parts, name) for name in _ADVICE}
-    sizes["system"] -= parts.inferred
-    part = max(sizes, key=sizes.__getitem__)
-    if not sizes[part]:
-        return None
-    failure_mode, lever = _ADVICE[part]
-    share = sizes[part] / parts.total
+    part = max(_ADVICE, key=lambda name: getattr(parts, name))
+    is_inferred = part == "system" and 2 * parts.inferred > parts.system
+    failure_mode, lever = _ADVICE_FOR_INFERRED if is_inferred else advice_for(part)
+    share = getattr(parts, part) / parts.total
     return {"part": part, "share": share, "failure_mode": failure_mode, "lever": lever}
+
+
+def advice_for(part: str) -> tuple[str, str]:
+    """The failure to expect when this part dominates, and the lever against it."""
+    return _ADVICE[part]
 
 
 def _peak_call(window: Window) -> Call:

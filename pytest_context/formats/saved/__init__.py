@@ -34,11 +34,14 @@ class Loaded:
     warnings: list[str]
 
 
-def read_transcripts(sources: Iterable[object], hook: pluggy.HookRelay) -> Loaded:
-    """Read paths and in-memory data together, so that a call in several of them counts once."""
+def read_transcripts(sources: Iterable[object], hook: pluggy.HookRelay, model: str = "") -> Loaded:
+    """Read paths and in-memory data together, so that a call in several of them counts once.
+
+    `model` stands in where a transcript names none.
+    """
     __tracebackhide__ = True
     given = [Path(s) if isinstance(s, str | os.PathLike) else s for s in sources]
-    reading = Reading()
+    reading = Reading(model)
     # A sub-agent's log comes last: its session's log, if that is given too, knows its parent.
     for item in sorted(given, key=lambda s: isinstance(s, Path) and s.name.startswith("agent-")):
         if not isinstance(item, Path):

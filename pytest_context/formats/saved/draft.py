@@ -22,6 +22,7 @@ _MAX_TOKENS = 10**12
 class Reading:
     """The sources that are read together, so that a call in several of them counts once."""
 
+    default_model: str = ""
     conversations: list[Conversation] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     paths: set[Path] = field(default_factory=set)
@@ -119,8 +120,9 @@ class Draft:
     ) -> Exchange:
         self.resume()
         partial = self.system is None or self.tools is None
+        model = self.model or self.reading.default_model
         prompt = Prompt(
-            self.model, self.history, self.system or (), self.tools or (), self.settings, partial
+            model, self.history, self.system or (), self.tools or (), self.settings, partial
         )
         exchange = Exchange(prompt, "transcript", reply, usage)
         if reply is not None and (summary := from_compaction(reply)):

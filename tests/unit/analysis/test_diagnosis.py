@@ -107,9 +107,9 @@ def test_the_dominant_part(part, body):
     assert 0.8 < dominant["share"] <= 1
 
 
-def test_an_inferred_system_prompt_gets_no_advice():
+def test_an_inferred_system_prompt_is_said_to_include_the_tools():
     rows = [user_row("u1", None, LONG), reply_row("a1", "u1", 20_000)]
-    assert diagnose_saved(rows)["dominant"]["part"] == "history"
+    assert diagnose_saved(rows)["dominant"]["lever"].startswith("audit the tool catalogues")
 
 
 def test_a_trim_and_a_summary_are_compactions():
