@@ -2,12 +2,12 @@
 
 import re
 
-from magallanes.library import shared_words
+from magallanes.library import words
 
 
 def nearest_source(finding: str, texts: dict[str, str]) -> str:
     """The id of the text that a finding most likely came from. A small model cannot copy ids."""
-    return max(texts, key=lambda id: shared_words(finding, texts[id]), default="no source")
+    return max(texts, key=lambda id: len(words(finding) & words(texts[id])), default="no source")
 
 
 def parse_claims(text: str) -> list[tuple[str, str]]:

@@ -30,9 +30,8 @@ def load_documents(path: Path) -> list[Document]:
     return [Document(**json.loads(line)) for line in lines if line.strip()]
 
 
-def shared_words(one: str, other: str) -> int:
-    first, second = (set(re.findall(r"\w{3,}", text.lower())) for text in (one, other))
-    return len(first & second)
+def words(text: str) -> set[str]:
+    return set(re.findall(r"\w{3,}", text.lower()))
 
 
 def first_sentence(text: str) -> str:
@@ -51,7 +50,7 @@ class Library:
     def search(self, query: str, limit: int) -> str:
         """Snippets of the `limit` nearest documents, however far, in the library's order."""
         snippets = {id: first_sentence(text) for id, text in self._texts.items()}
-        nearest = sorted(snippets, key=lambda id: -shared_words(query, snippets[id]))[:limit]
+        nearest = sorted(snippets, key=lambda id: -len(words(query) & words(snippets[id])))[:limit]
         return "\n".join(f"[{id}] {snippets[id]}" for id in snippets if id in nearest)
 
     def read(self, id: str) -> str:

@@ -3,7 +3,7 @@
 from magallanes import prompts, tools
 from magallanes.agent import Agent
 from magallanes.claims import nearest_source, parse_claims
-from magallanes.library import Library, parse_listing
+from magallanes.library import Library, parse_listing, words
 from magallanes.messages import Message, text_of
 from magallanes.model import Model
 from magallanes.plan import Ask, Call, Plan, search_and_read
@@ -40,9 +40,11 @@ def research_plan(task: Task, question: str) -> Plan:
 def verify_plan(claims: str) -> Plan:
     supported, gaps = [], []
     for claim, id in parse_claims(claims):
-        exists = parse_listing((yield [Call("read", id=id)]))
+        source = parse_listing((yield [Call("read", id=id)])).get(id, "")
         question = Ask(f'Does this document say "{claim}"? Yes or no?', "Answer:")
-        if exists and (yield question).lower().startswith("answer: yes"):
+        agreed = (yield question).lower().startswith("answer: yes")
+        # A small model says yes to false claims too, so the words must also be in the source.
+        if agreed and words(claim) <= words(source):
             supported.append(f"- Supported [{id}]")
         else:
             gaps.append(f"- Not supported [{id}]")
