@@ -15,7 +15,7 @@ _MOST_CATALOGUE_TOOLS = 20
 def diagnosis_sections(budget: BudgetData) -> list[Section]:
     diagnosis = budget["diagnosis"]
     sections = [
-        Section("Diagnosis", _findings(diagnosis)),
+        Section("Diagnosis", _findings(budget)),
         Section("Fixed cost by tool", _tool_costs(diagnosis)),
         Section("Largest tool results", _contents(budget, diagnosis["largest_results"])),
         Section(
@@ -65,14 +65,15 @@ def catalogue_section(budget: BudgetData) -> Section:
     )
 
 
-def _findings(diagnosis: DiagnosisData) -> list[Note]:
+def _findings(budget: BudgetData) -> list[Note]:
+    diagnosis = budget["diagnosis"]
     notes = []
     if dominant := diagnosis["dominant"]:
         part = dominant["part"].replace("_", " ")
+        inferred = any(window["inferred"] for window in budget["windows"])
+        tag = "Dominant part, of what is not inferred:" if inferred else "Dominant part:"
         notes += [
-            Note(
-                f"{part} ({percent(dominant['share'])} of the peak context)", tag="Dominant part:"
-            ),
+            Note(f"{part} ({percent(dominant['share'])} of the peak context)", tag=tag),
             Note(dominant["failure_mode"], tag="Failure to expect:"),
             Note(dominant["lever"], tag="Lever:"),
         ]

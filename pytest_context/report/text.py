@@ -51,12 +51,13 @@ def note_lines(note: Note, indent: int = 0) -> list[Line]:
 
 
 def shortened(text: str, width: int) -> str:
-    """`text` without its middle, since names tend to differ at one end or the other."""
+    """A quotation loses its end; a name its middle, as names differ at one end or the other."""
     if wcswidth(text) <= width:
         return text
     kept = min(width - 3, len(text))
     while True:
-        short = f"{text[: (kept + 1) // 2]}...{text[len(text) - kept // 2 :]}"
+        tail = 1 if text[0] == text[-1] == '"' else kept // 2
+        short = f"{text[: kept - tail]}...{text[len(text) - tail :]}"
         if wcswidth(short) <= width:
             return short
         kept -= 1

@@ -1,7 +1,9 @@
+import re
+
 import pytest
 
 from pytest_context.report.budget import render_budget
-from tests.unit.report.samples import budget, diagnosis, turn, window
+from tests.unit.report.samples import budget, content, diagnosis, turn, window
 
 
 def words_of(data):
@@ -37,6 +39,13 @@ def test_every_figure_says_where_it_came_from():
     assert "Peak <=5,900" in words
     assert "<= marks an upper bound" in words
     assert "250 of the system tokens are inferred" in words
+    assert "Dominant part, of what is not inferred: tool results" in words
+
+
+def test_a_long_excerpt_keeps_its_start():
+    long = content(excerpt=f'"It starts {"and goes on " * 9}to the end"')
+    data = budget(diagnosis=diagnosis(largest_results=[long]))
+    assert re.search(r'read "It starts [a-z ]+\.\.\." 1,200', words_of(data))
 
 
 def test_the_diagnosis_is_complete():
