@@ -19,7 +19,7 @@ from pytest_context.analysis.curve_scores import (
     shown,
 )
 from pytest_context.analysis.curve_verdict import Verdict
-from pytest_context.analysis.limits import blame
+from pytest_context.analysis.limits import blame, provenance
 from pytest_context.analysis.point import Point
 from pytest_context.checks import Check, Referee
 from pytest_context.errors import UsageError
@@ -119,6 +119,7 @@ class Comparison:
             f"{self._candidate_name} spends {beside(ratios[length], limit)}x the tokens of "
             f"{self._reference_name} at {self._at(length)} ({new._tokens_per_trial:,.0f} "
             f"against {old._tokens_per_trial:,.0f} a trial), limit {limit:g}x"
+            f"{provenance(old._calls + new._calls)}"
         )
         check = Check("assert_cost_ratio", "passed", headline)
         if ratios[length] > limit + TIE:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
+from math import inf
 from operator import attrgetter
 from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
@@ -115,7 +116,7 @@ class Curve:
     ) -> None:
         """Fail unless quality holds through the length `at_least`."""
         __tracebackhide__ = True
-        required = self._within_reach(at_least, "at_least")
+        required = self._within_reach(at_least, "at_least", self._design.search_high)
         threshold = self._design.threshold.replaced(keep, floor)
         self._rule(
             "assert_elbow", lambda points: check_elbow(points, self._design, required, threshold)
@@ -132,7 +133,9 @@ class Curve:
         """Fail if the mean score is under `at_least` at any length, up to `through`."""
         __tracebackhide__ = True
         required = as_share(at_least, "at_least")
-        last = self._lengths[-1] if through is None else self._within_reach(through, "through")
+        # A stale search stopped early, which is no fault of `through`.
+        reach = self._design.search_high if self._stale else None
+        last = inf if through is None else self._within_reach(through, "through", reach)
         count = sum(length <= last for length in self._lengths)
         if not count:
             raise UsageError(f"through={through} checks nothing: the lengths are {self._lengths}")
@@ -161,13 +164,13 @@ class Curve:
     def _stale(self) -> str | None:
         return _first_change(self.points)
 
-    def _within_reach(self, length: int, what: str) -> float:
+    def _within_reach(self, length: int, what: str, reach: int | None = None) -> float:
         __tracebackhide__ = True
-        value = as_number(length, what)
-        if value > self._lengths[-1]:
+        value, longest = as_number(length, what), reach or self._lengths[-1]
+        if value > longest:
             raise UsageError(
                 f"{what}={length} is past the longest length, "
-                f"{self._design.at(self._lengths[-1])}: nothing was measured there"
+                f"{self._design.at(longest)}: nothing was measured there"
             )
         return value
 
@@ -194,7 +197,7 @@ class Curve:
         return bool(added)
 
     def _data(self) -> CurveData:
-        calls = [call for p in self.points for trial in p.trials for call in trial.trace.calls]
+        calls = [call for point in self.points for call in point._calls]
         data: CurveData = {
             "name": self._design.name,
             "unit": self._design.unit,

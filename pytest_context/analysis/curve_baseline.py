@@ -6,16 +6,17 @@ measure, and accepting dearer trials does not replace the reviewed scores.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
+from math import ceil
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 from pytest_context.analysis import regression
 from pytest_context.analysis.curve_checks import NO_CALLS, NO_CALLS_ADVICE, scores_of
 from pytest_context.analysis.curve_design import Design
-from pytest_context.analysis.curve_scores import TIE, Scores, as_number, as_share
+from pytest_context.analysis.curve_scores import TIE, Scores
 from pytest_context.analysis.figures import budget_figures, explain_growth
+from pytest_context.analysis.limits import provenance
 from pytest_context.analysis.regression import FEWEST_REPEATS, RULED_OUT, Regression
 from pytest_context.checks import Check
 from pytest_context.errors import ContextRegression, UsageError
@@ -26,8 +27,6 @@ if TYPE_CHECKING:
     from pytest_context.content import Json
     from pytest_context.results import ChangeData, Outcome
     from pytest_context.trace import Trace
-
-T = TypeVar("T")
 
 _NAME = "assert_no_regression"
 _DECIMALS = 4
@@ -56,7 +55,7 @@ def _require_judgeable(design: Design, quality: bool, growth: float | None) -> N
     __tracebackhide__ = True
     if design.seed is None:
         raise UsageError("a curve from scores has no baseline: use regression_from(other_curve)")
-    if design.searched:
+    if design.search_high is not None:
         raise UsageError("a search picks its own lengths, so it has no baseline: gate a sweep")
     if not quality and growth is None:
         raise UsageError("with quality=False and growth=None there is nothing to judge")
@@ -78,17 +77,6 @@ def _experiment(curve: Curve) -> Json:
     }
 
 
-def _read(curve: Curve, stored: Json, name: str, parse: Callable[[Any], T]) -> dict[int, T]:
-    __tracebackhide__ = True
-    try:
-        return {length: parse(stored[name][str(length)]) for length in curve._lengths}
-    except (KeyError, TypeError, ValueError, AttributeError, UsageError) as error:
-        raise UsageError(
-            f"the baseline of {curve._design.name} is damaged in its {name} ({error}): restore "
-            "it from version control, or delete it and run with --context-update=new"
-        ) from None
-
-
 def _rule_on_tokens(curve: Curve, growth: float, *, alone: bool) -> None:
     __tracebackhide__ = True
     # Only the first repeats count: whether more were added has nothing to do with cost.
@@ -101,9 +89,9 @@ def _rule_on_tokens(curve: Curve, growth: float, *, alone: bool) -> None:
         headline = f"tokens not measured: {NO_CALLS}"
         curve._referee.rule(Check(_NAME, "failed", headline, NO_CALLS_ADVICE))
     curve._referee.rule_against_baseline(
-        f"{curve._design.key} tokens",
+        f"tokens-{curve._design.key}",
         experiment=_experiment(curve),
-        figures=figures,
+        figures=lambda: figures,
         judge=partial(_judge_tokens, curve, growth, figures),
     )
 
@@ -116,7 +104,7 @@ def _token_figures(traces: dict[int, list[Trace]]) -> Json:
         return {}
     return {
         "tokens_per_trial": {
-            str(length): round(fmean(trace.total_tokens for trace in group))
+            str(length): ceil(fmean(trace.total_tokens for trace in group))
             for length, group in traces.items()
         },
         "budgets": {str(n): budget_figures(spent[n][0]) for n in (measured[0], measured[-1])},
@@ -134,11 +122,11 @@ def _judge_tokens(curve: Curve, growth: float, figures: Json, stored: Json) -> C
         return Check(_NAME, "failed", "tokens are measured now, and the baseline has none")
     design = curve._design
     old, new = (
-        _read(curve, side, "tokens_per_trial", lambda value: round(as_number(value, "a figure")))
+        {length: int(side["tokens_per_trial"][str(length)]) for length in curve._lengths}
         for side in (stored, figures)
     )
     # Nothing is billed for an overflow, so a length that has stopped overflowing has not grown.
-    rises = {length: new[length] / old[length] - 1 for length in old if old[length]} or {0: 0.0}
+    rises = {length: new[length] / old[length] - 1 for length in old if old[length]}
     worst = max(rises, key=lambda length: rises[length])
     changes: list[ChangeData] = [
         {"figure": f"tokens per trial at {design.at(n)}", "old": old[n], "new": new[n]} for n in old
@@ -150,7 +138,8 @@ def _judge_tokens(curve: Curve, growth: float, figures: Json, stored: Json) -> C
         return Check(_NAME, "passed", headline, changes=changes, improved=improved)
     headline = (
         f"tokens per trial grew {old[worst]:,} -> {new[worst]:,} at {design.at(worst)} "
-        f"({rises[worst]:+.1%}, limit {growth * 100:+g}%){_cause(worst, stored, figures)}"
+        f"({rises[worst]:+.1%}, limit {growth * 100:+g}%){provenance(curve[worst]._calls)}"
+        f"{_cause(worst, stored, figures)}"
     )
     rows = [[n, old[n], new[n], f"{rises[n]:+.1%}" if n in rises else "-"] for n in old]
     detail = table(rows, [design.unit, "baseline", "now", "change"], labels=0)
@@ -158,11 +147,10 @@ def _judge_tokens(curve: Curve, growth: float, figures: Json, stored: Json) -> C
 
 
 def _cause(length: int, stored: Json, figures: Json) -> str:
-    old, new = stored.get("budgets", {}), figures["budgets"]
-    # Between the two stored lengths, the longer has all that the shorter has, and more.
-    shared = sorted(old.keys() & new.keys(), key=lambda key: (int(key) != length, -int(key)))
-    explanations = (explain_growth(old[key], new[key]) for key in shared)
-    return next((f": {explanation}" for explanation in explanations if explanation), "")
+    old, new = stored["budgets"], figures["budgets"]
+    # For a length between the stored ones, the longer has all that the shorter has, and more.
+    key = max(old.keys() & new.keys(), key=lambda n: (int(n) == length, int(n)), default=None)
+    return "" if key is None else f": {explain_growth(old[key], new[key])}"
 
 
 def _rule_on_scores(curve: Curve) -> None:
@@ -170,28 +158,26 @@ def _rule_on_scores(curve: Curve) -> None:
     design = curve._design
     while not design.deterministic and _repeats(curve) < FEWEST_REPEATS and curve._top_up():
         pass
-    try:
-        _require_fresh(curve)
-        curve._referee.rule_against_baseline(
-            f"{design.key} scores",
-            experiment=_experiment(curve),
-            figures=partial(_score_figures, curve),
-            judge=partial(_judge_scores, curve),
-        )
-    except _Stale as stale:
-        change = str(stale)
-    else:
-        return
+    last_look = False
+    while (change := curve._stale) is None:
+        try:
+            curve._referee.rule_against_baseline(
+                f"scores-{design.key}",
+                experiment=_experiment(curve),
+                figures=partial(_score_figures, curve),
+                judge=partial(_judge_scores, curve, last_look),
+            )
+        except _Undecided:
+            pass
+        else:
+            return
+        # Trials are added here, where a system's own error cannot pass for a damaged baseline.
+        last_look = curve._stale is None and not curve._top_up()
     curve._referee.decline(f"{_NAME} (quality)", change)
 
 
-class _Stale(Exception):
-    """A trial was projected, perhaps one that was added while judging."""
-
-
-def _require_fresh(curve: Curve) -> None:
-    if (change := curve._stale) is not None:
-        raise _Stale(change)
+class _Undecided(Exception):
+    """There is no ruling yet: it takes more trials, or one that was added is stale."""
 
 
 def _repeats(curve: Curve) -> int:
@@ -199,7 +185,6 @@ def _repeats(curve: Curve) -> int:
 
 
 def _rounded(curve: Curve) -> Scores:
-    _require_fresh(curve)
     scores = scores_of(curve.points)
     return {length: [round(score, _DECIMALS) for score in scores[length]] for length in scores}
 
@@ -209,32 +194,34 @@ def _score_figures(curve: Curve) -> Json:
     __tracebackhide__ = True
     while curve._stale is None and curve._top_up():
         pass
+    if curve._stale is not None:
+        raise _Undecided
     lines = {str(n): " ".join(f"{s:g}" for s in scores) for n, scores in _rounded(curve).items()}
     return {"scores": lines}
 
 
 def _parse_scores(line: str) -> list[float]:
-    return [as_share(float(word), "a score") for word in line.strip().split(" ")]
+    scores = [float(word) for word in line.split()]
+    if not scores or not all(0 <= score <= 1 for score in scores):
+        raise ValueError(f"not a line of scores: {line!r}")
+    return scores
 
 
-def _judge_scores(curve: Curve, stored: Json) -> Check:
-    __tracebackhide__ = True
-    design = curve._design
-    old = _read(curve, stored, "scores", _parse_scores)
-    looks = sum(step >= FEWEST_REPEATS for step in design.schedule)
+def _judge_scores(curve: Curve, last_look: bool, stored: Json) -> Check:
+    design, new = curve._design, _rounded(curve)
+    old = {length: _parse_scores(stored["scores"][str(length)]) for length in new}
+    # The same seeds gave the same scores, as in any exact replay of a longer baseline.
+    same = all(old[length][: len(scores)] == scores for length, scores in new.items())
+    if not (same or design.deterministic) and min(map(len, old.values())) < FEWEST_REPEATS:
+        headline = "baseline not comparable: it has fewer than the four repeats that a test takes"
+        return Check(_NAME, "failed", headline)
+    looks = max(1, sum(step >= FEWEST_REPEATS for step in design.schedule))
     judge = partial(
-        regression.judge,
-        deterministic=design.deterministic,
-        alpha=regression.significance(max(looks, 1)),
+        regression.judge, deterministic=design.deterministic, alpha=regression.significance(looks)
     )
-    thin = min(len(scores) for scores in old.values()) < FEWEST_REPEATS
-    while True:
-        new = _rounded(curve)
-        # The same seeds gave the same scores, as in any exact replay of a longer baseline.
-        same = all(old[length][: len(scores)] == scores for length, scores in new.items())
-        result = judge(new if same else old, new)
-        if result.verdict != "inconclusive" or thin or not curve._top_up():
-            break
+    result = judge(new if same else old, new)
+    if result.verdict == "inconclusive" and not last_look:
+        raise _Undecided
 
     means = {length: (fmean(old[length]), fmean(new[length])) for length in old}
     changes: list[ChangeData] = [
@@ -252,7 +239,7 @@ def _judge_scores(curve: Curve, stored: Json) -> Check:
     outcome: Outcome = "failed"
     headline = _fall(curve, result, means)
     if result.verdict == "inconclusive":
-        outcome, headline = "inconclusive", _doubt(curve, result, headline, thin)
+        outcome, headline = "inconclusive", _doubt(curve, result, headline)
     return Check(_NAME, outcome, headline, detail, changes)
 
 
@@ -274,12 +261,9 @@ def _fall(curve: Curve, result: Regression, means: dict[int, tuple[float, float]
     )
 
 
-def _doubt(curve: Curve, result: Regression, fall: str, thin: bool) -> str:
-    opening = f"quality of {curve._design.name} is inconclusive"
-    if thin:
-        return f"{opening}: the baseline has fewer than four repeats; delete it and write it again"
-    seen = fall if result.fall > TIE and result.p_value else "a fall cannot be ruled out"
+def _doubt(curve: Curve, result: Regression, fall: str) -> str:
+    seen = fall if result.fall > TIE and result.p_value else f"it may have fallen by {RULED_OUT}"
     return (
-        f"{opening}: {seen}, and {counted(_repeats(curve), 'repeat')} are too few to tell; "
-        "raise repeats= or max_repeats="
+        f"quality of {curve._design.name} is inconclusive: {seen}, which is within noise with "
+        f"{counted(_repeats(curve), 'repeat')}; raise repeats= or max_repeats="
     )

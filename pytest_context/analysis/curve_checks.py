@@ -12,7 +12,7 @@ from pytest_context.analysis import elbow as elbows
 from pytest_context.analysis.curve_design import Design
 from pytest_context.analysis.curve_scores import TIE, Scores, margin
 from pytest_context.analysis.elbow import Elbow, Threshold
-from pytest_context.analysis.limits import blame
+from pytest_context.analysis.limits import blame, provenance
 from pytest_context.analysis.point import Point
 from pytest_context.checks import Check
 from pytest_context.wording import counted, excerpt, plain, table
@@ -131,7 +131,7 @@ def check_tokens(points: Sequence[Point], design: Design, at_most: float) -> Che
     trials = [trial for point in points for trial in point.trials]
     dearest = max(trials, key=lambda trial: trial.trace.total_tokens)
     headline = (
-        f"a trial spent {dearest.trace.total_tokens:,} tokens ({dearest.trace.source}) "
+        f"a trial spent {dearest.trace.total_tokens:,} tokens{provenance(dearest.trace.calls)} "
         f"at {design.at(dearest.length)}, limit {at_most:,.0f}"
     )
     if dearest.trace.total_tokens <= at_most:

@@ -25,8 +25,8 @@ class Design:
     repeats: int = 1
     max_repeats: int = 1
     deterministic: bool = False
-    # A search picks its own lengths, so it cannot have a baseline.
-    searched: bool = False
+    # Set for a search, which may find the elbow without going so far.
+    search_high: int | None = None
     threshold: Threshold = field(default_factory=Threshold)
 
     @property

@@ -12,7 +12,7 @@ from pytest_context.analysis.curve_scores import standard_error
 if TYPE_CHECKING:
     from pytest_context.checks import Referee
     from pytest_context.results import PointData
-    from pytest_context.trace import Trace
+    from pytest_context.trace import Call, Trace
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -76,6 +76,10 @@ class Point:
     @property
     def overflows(self) -> int:
         return sum(trial.overflowed for trial in self.trials)
+
+    @property
+    def _calls(self) -> list[Call]:
+        return [call for trial in self.trials for call in trial.trace.calls]
 
     @property
     def _measured(self) -> bool:

@@ -131,7 +131,7 @@ class Sweep:
             experiment.deterministic,
         )
         runner = self._runner(system, score, name, experiment)
-        runner.design = replace(runner.design, searched=True, threshold=search.threshold)
+        runner.design = replace(runner.design, search_high=search.high, threshold=search.threshold)
         runner.check_filler(search.high)
         curve = self._curve(runner, _probe(runner, search))
         if curve._stale is None:
