@@ -135,6 +135,7 @@ SYNTHETIC = {
     "hex": lambda rng: "\n".join(rng.randbytes(20).hex() for _ in range(6)),
     "base64": lambda rng: base64.b64encode(rng.randbytes(240)).decode(),
     "random letters": lambda rng: "".join(rng.choices(string.ascii_lowercase + " ", k=200)),
+    "random capitals": lambda rng: "".join(rng.choices(string.ascii_uppercase, k=40)),
     "numbers": _numbers,
     "emoji": _emoji,
 }

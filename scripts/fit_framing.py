@@ -19,7 +19,8 @@ from scipy.optimize import linprog
 from pytest_context.counting import models
 from pytest_context.counting.ctok import CtokCounter
 from pytest_context.counting.models import Framing, profile_of
-from pytest_context.counting.scale import Hindsight, Scale, Tally, keeps_thinking
+from pytest_context.counting.scale import Scale, keeps_thinking
+from pytest_context.counting.tally import Hindsight, Tally
 
 OUTPUT = Path(models.__file__).parent / "data" / "framing.json"
 CONSTANTS = [field.name for field in fields(Framing)]
@@ -71,9 +72,11 @@ def equation(call):
     uses = [size(prompt, count_exactly, Framing(**{name: 1})) - bare for name in CONSTANTS]
     row = [used * (family in group) for group, _ in GROUPS for used in uses]
     rest = call.context - size(prompt, count_exactly, Framing(**start(family)))
-    # Thinking that the request does not show would be taken for framing.
-    unreadable = any(b.kind == "thinking" and not b.text for b in prompt.history.blocks())
-    return row, rest, 0 if unreadable else min(1, (500 / call.context) ** 0.5)
+    # Hidden thinking, and an empty description that the API drops, would be taken for framing.
+    misread = any(b.kind == "thinking" and not b.text for b in prompt.history.blocks()) or any(
+        tool.text.startswith('{"description": "",') for tool in prompt.tools
+    )
+    return row, rest, 0 if misread else min(1, (500 / call.context) ** 0.5)
 
 
 def fit(equations):

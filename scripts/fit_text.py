@@ -68,7 +68,8 @@ def known_gaps(samples):
     for texts in samples.values():
         for text in texts:
             for before, gap, after in GAP_IN_CONTEXT.findall(text):
-                contexts[estimate.cut(gap)[1][0]].append((before, gap, after))
+                for key in estimate.cut(before + gap + after)[1]:
+                    contexts[key].append((before, gap, after))
 
     def cost(found, tokenizer):
         return statistics.median_high(
@@ -76,7 +77,8 @@ def known_gaps(samples):
             for a, gap, b in found[:: max(1, len(found) // 7)]
         )
 
-    return {
+    # A single space is part of the word after it.
+    return {b"s": (0, 0)} | {
         gap: tuple(cost(found, tokenizer) for tokenizer in TOKENIZERS)
         for gap, found in contexts.items()
         if len(found) >= 3 and len(gap) <= 40
@@ -90,7 +92,7 @@ def run_rates(tokenizer):
         extra = tokens(f"a {character * 1024} a", tokenizer) - 3
         return round(extra * estimate.RUN_UNIT / 1024)
 
-    words = string.ascii_letters + "─━═█░▒▓■…—–·•"  # noqa: RUF001
+    words = [*string.ascii_letters, *map(chr, range(0xA0, 0x100)), *"─━═█░▒▓■…•"]
     gaps = string.punctuation + " \n\t\r\0"
     return {
         "words": {character: rate(character) for character in words},

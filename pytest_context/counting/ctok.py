@@ -1,6 +1,7 @@
 """The `ctok` counter: an unofficial reconstruction of Claude's tokenizers."""
 
 import sys
+from types import ModuleType
 
 from pytest_context.counting.estimate import Estimated
 from pytest_context.counting.models import NOT_CLAUDE, profile_of
@@ -10,9 +11,10 @@ from pytest_context.extras import require
 
 class CtokCounter:
     source = "counted"
+    _ctok: ModuleType
 
     def __init__(self) -> None:
-        if sys.version_info[:2] == (3, 11):
+        if sys.version_info < (3, 12):
             raise UsageError(
                 "context_counter = ctok needs Python 3.12 or later, and the `ctok` extra, "
                 "pytest-context[ctok]"

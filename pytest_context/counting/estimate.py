@@ -6,7 +6,7 @@ whole numbers, so that it is fast and owes nothing to a Python version's Unicode
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import filterfalse, repeat
 from string import ascii_letters, ascii_uppercase
@@ -19,8 +19,12 @@ PAIR_UNIT, PAIR_ZERO, PAGE_UNIT, RUN_UNIT = 64, 96, 50, 1000
 
 # Characters. A longer text is sampled.
 _READ_WHOLE, _SLICES = 65_536, 64
-_SKIMMED, _SKIMMED_SLICES = 384, 3
+_BYTES_PER_TOKEN = {"3.0": 3.5, "4.7": 2.7}
 _RUN = re.compile(r"(.)\1{7,}")
+# The apostrophe of an English contraction is part of the ending's token.
+_CONTRACTION = re.compile(rb"'(?<=[A-Za-z]')(?=(?:[stmd]|re|ve|ll)\b)")
+# Curly quotes and the long dash cost about what the plain marks do, and are no part of a word.
+_TYPOGRAPHY = tuple(zip("\u2018\u2019\u201c\u201d\u2014", "''\"\"-", strict=True))
 
 _LETTERS = ascii_letters.encode() + bytes(range(128, 256))
 _OTHERS = bytes(sorted(set(range(256)) - set(_LETTERS)))
@@ -40,32 +44,33 @@ class Estimator:
 
     def count(self, text: str, model: str) -> float:
         if len(text) > _READ_WHOLE:
-            return from_sample(self.count, text, model, _READ_WHOLE, _SLICES)
+            return self.count(_sample(text), model) * len(text) / _READ_WHOLE
         word_prices, gap_prices = _prices(profile_of(model).tokenizer)
         words, gaps = cut(text)
         return word_prices.total(words) + gap_prices.total(gaps)
 
-    def skim(self, text: str, model: str) -> float:
-        """A rougher count at a bounded cost, for where a reported total will correct it."""
-        if len(text) > _SKIMMED:
-            return from_sample(self.count, text, model, _SKIMMED, _SKIMMED_SLICES)
-        return self.count(text, model)
+
+def skim(text: str, model: str) -> float:
+    """A count from the length alone, for where a reported total will check and correct it."""
+    size = len(text) if text.isascii() else len(text.encode("utf-8", "replace"))
+    return size / _BYTES_PER_TOKEN[profile_of(model).tokenizer]
 
 
-def from_sample(
-    count: Callable[[str, str], float], text: str, model: str, size: int, slices: int
-) -> float:
-    """Count `size` characters of a longer text, in evenly spread slices, and scale up."""
-    width = size // slices
-    starts = ((len(text) - width) * (2 * i + 1) // (2 * slices) for i in range(slices))
-    sample = "".join([text[start : start + width] for start in starts])
-    return count(sample, model) * len(text) / len(sample)
+def _sample(text: str) -> str:
+    """Slices spread evenly over the text."""
+    width = _READ_WHOLE // _SLICES
+    starts = ((len(text) - width) * (2 * i + 1) // (2 * _SLICES) for i in range(_SLICES))
+    return "".join(text[start : start + width] for start in starts)
 
 
 def cut(text: str) -> tuple[list[bytes], list[bytes]]:
     """The words and the gaps. Up to three digits make one token, and are left as one digit."""
-    data = text.encode("utf-8", "replace")
+    if not text.isascii():
+        for mark, plain in _TYPOGRAPHY:
+            text = text.replace(mark, plain)
+    data = _CONTRACTION.sub(b" ", text.encode("utf-8", "replace"))
     gaps = data.translate(_ONLY_GAPS).replace(b"000", b"1").replace(b"00", b"0")
+    # Lone spaces are free, and most of the gaps.
     return data.translate(_ONLY_WORDS).split(), gaps.replace(b" s ", b" ").split()
 
 
@@ -126,8 +131,6 @@ class Prices:
 
 def without_runs(text: str, rates: Mapping[str, int]) -> tuple[str, float]:
     """The text with long runs of one character cut to two, and the tokens of what was cut."""
-    if not _RUN.search(text):
-        return text, 0
     cut_out = 0
 
     def shorten(run: re.Match[str]) -> str:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 from pytest_context.content import History, Prompt
-from pytest_context.counting.pieces import Fixed, Piece, Sums, as_counted, moved, share
-from pytest_context.counting.scale import Hindsight, Tally, resume
+from pytest_context.counting.pieces import Fixed, Piece, Sums, moved, share
+from pytest_context.counting.tally import Hindsight, Tally, resume
 from pytest_context.trace import Parts
 
+_ESTIMATE_ERROR, _SKIM_ERROR = 0.15, 1.0
 # New blocks that would get less than this share of their text's count show that something older
 # has left the context without our seeing it.
 _LEAST_SHARE = 0.2
@@ -15,63 +17,67 @@ _LEAST_SHARE = 0.2
 _TRANSCRIPT_ERROR, _TRANSCRIPT_SLACK = 0.3, 40
 # What a transcript leaves out hardly shrinks while the conversation only grows.
 _STEADY_INFERRED = 0.9
+# Further on in a transcript, text is read only where its length does not explain the rise.
+_MESSAGES_READ_CLOSELY = 400
 
 
 class Ledger:
     """Splits the calls that one window made to one model. They must come in order."""
 
-    def __init__(self, tally: Tally, hindsight: Hindsight) -> None:
+    def __init__(
+        self, tally: Tally, skimming: Tally, hindsight: Hindsight, *, counts: bool
+    ) -> None:
+        self._counts = counts
         self._tally = tally
+        self._skimming = skimming
         self._hindsight = hindsight
         self._pinned: dict[tuple[str, str, int], int] = {}
         self._latest: dict[tuple[str, str], tuple[int, int]] = {}
         self._fixed: tuple[list[Piece], Fixed] | None = None
         self._settled: dict[History, Sums] = {}
         self._previous: History | None = None
-        self._inferred: int | None = None
-        self._least_inferred = 0
+        self._inferred = self._least_inferred = 0
 
-    def split(
-        self,
-        prompt: Prompt,
-        context: int,
-        passing: Sequence[Piece] = (),
-        tally: Tally | None = None,
-    ) -> Parts:
-        """`passing` is in this context but not in the request. `tally` weighs the messages."""
-        tally = tally or self._tally
-        fixed_pieces = self._tally.fixed(prompt)[0]
-        pinned, fresh = self._unpinned(fixed_pieces)
+    def split(self, prompt: Prompt, context: int, passing: Sequence[Piece] = ()) -> Parts:
+        """`passing` is in this call's context, but not in its request."""
+        history = prompt.history
+        fixed = self._tally.fixed(prompt)[0]
+        pinned, fresh = self._unpinned(fixed)
         if pinned > context:
             self._pinned, self._latest, self._fixed = {}, {}, None
-            pinned, fresh = 0, fixed_pieces
-        base, steps = self._resume(prompt.history)
-        new, forget = tally.pieces(steps)
-        if forget and base.thinking:
-            base = base.plus((), forget=True)
-        pieces = [*fresh, *new, *passing]
+            pinned, fresh = 0, fixed
+        base, steps = self._resume(history)
+        if base.thinking and self._tally.forgets(steps):
+            base = replace(base, thinking=0)
         room = context - pinned - base.total
-        if prompt.partial:
-            room = self._infer(room, pieces, context - pinned, len(steps) == prompt.history.length)
-        inferred = self._inferred or 0 if prompt.partial else 0
-        if (base.total and not _plausible(room, pieces)) or (room and not pieces):
-            whole = tally.sums(prompt.history)
-            new = _as_pieces(whole)
-            pieces = [*fresh, *new, *passing]
-            figures = share(context - pinned - inferred, pieces)
-            sums = Sums().plus(zip(new, figures[len(fresh) :], strict=False))
-            sums = _with_largest(sums, whole)
+        skimmed = self._skim(steps, room) if prompt.partial and not (fresh or passing) else None
+        groups = skimmed or self._tally.pieces(steps)
+        new = list(chain(*groups))
+        pieces = [*new, *passing, *fresh]
+        if not prompt.partial:
+            self._inferred = 0
+        elif not skimmed:
+            self._infer(pieces, room, context - pinned, afresh=len(steps) == history.length)
+        room -= self._inferred
+
+        exact = self._counts and not any(piece.estimated for piece in pieces)
+        error = 0 if exact else _SKIM_ERROR if skimmed else _ESTIMATE_ERROR
+        if _can_hold(pieces, room):
+            figures = share(room, pieces, error)
+            sums, given = base, iter(figures)
+            # The next request may branch off at any message, as when an old result is cleared.
+            for step, group in zip(steps, groups, strict=True):
+                sums = self._settled[step] = sums.plus(zip(group, given, strict=False))
+            self._hindsight.saw_figures(new, figures)
         else:
-            figures = share(room, pieces) if pieces else []
-            weighed = list(zip(new, figures[len(fresh) :], strict=False))
-            sums = base.plus(weighed)
-            for piece, figure in weighed:
-                if piece.unseen:
-                    self._hindsight.saw_figure(piece, figure)
-        self._settled[prompt.history], self._previous = sums, prompt.history
+            counted = self._tally.sums(history)
+            new = _as_pieces(counted)
+            figures = share(room + base.total, [*new, *passing, *fresh], error)
+            sums = _with_largest(Sums().plus(zip(new, figures, strict=False)), counted)
+        self._settled[history], self._previous = sums, history
         if passing:
-            sums = _with_passing(sums, passing, figures[-len(passing) :])
-        return self._pin(fixed_pieces, fresh, figures).parts(sums, inferred)
+            sums = _with_passing(sums, passing, figures[len(new) : len(new) + len(passing)])
+        return self._pin(fixed, figures[len(new) + len(passing) :]).parts(sums, self._inferred)
 
     def _unpinned(self, pieces: list[Piece]) -> tuple[int, list[Piece]]:
         """The sum of the fixed pieces that have a figure, and those that need one."""
@@ -90,9 +96,9 @@ class Ledger:
                 fresh.append(piece)
         return pinned, fresh
 
-    def _pin(self, pieces: list[Piece], fresh: list[Piece], figures: list[int]) -> Fixed:
+    def _pin(self, pieces: list[Piece], fresh_figures: list[int]) -> Fixed:
         if self._fixed is None or self._fixed[0] is not pieces:
-            given = iter(figures[: len(fresh)])
+            given = iter(fresh_figures)
             known = [self._pinned.get(_key(piece)) for piece in pieces]
             weighed = [
                 (piece, next(given) if figure is None else figure)
@@ -114,29 +120,41 @@ class Ledger:
                 return self._settled[previous], steps[previous.length :]
         return base, steps
 
-    def _infer(self, room: int, pieces: list[Piece], unpinned: int, afresh: bool) -> int:
-        """Take what a transcript leaves out from `room`, and return the rest."""
-        expected = sum([piece.size for piece in pieces])
-        held = self._inferred
-        margin = _TRANSCRIPT_ERROR * expected + 3 * sum([piece.unseen for piece in pieces])
-        remainder = room - expected
-        if held is None or not pieces or abs(remainder - held) > margin + _TRANSCRIPT_SLACK:
+    def _skim(self, steps: list[History], room: int) -> list[list[Piece]] | None:
+        """Rough pieces for a long transcript's new messages, if they explain the reported rise."""
+        if len(self._settled) <= _MESSAGES_READ_CLOSELY or not steps or steps[0].length == 1:
+            return None
+        groups = self._skimming.pieces(steps)
+        return groups if _explain(list(chain(*groups)), room - self._inferred) else None
+
+    def _infer(self, pieces: list[Piece], room: int, most: int, *, afresh: bool) -> None:
+        """Settle how much a transcript leaves out."""
+        if self._previous is None or not _explain(pieces, room - self._inferred):
+            remainder = room - sum(piece.size for piece in pieces)
             if afresh or remainder >= self._least_inferred:
-                held = max(0, remainder)
-            elif held is None or held >= unpinned:
-                held = self._least_inferred = max(0, remainder)
-        held = self._inferred = min(held, max(0, room) if afresh else unpinned)
+                self._inferred = max(0, remainder)
+            elif self._inferred >= most:
+                self._inferred = self._least_inferred = max(0, remainder)
         if afresh:
-            self._least_inferred = int(held * _STEADY_INFERRED)
-        return room - held
+            self._least_inferred = int(self._inferred * _STEADY_INFERRED)
 
 
 def _key(piece: Piece) -> tuple[str, str, int]:
     return piece.slot, piece.name, piece.size
 
 
-def _plausible(room: int, pieces: Sequence[Piece]) -> bool:
-    return room >= sum([piece.firm + _LEAST_SHARE * piece.text for piece in pieces])
+def _explain(pieces: Sequence[Piece], rise: int) -> bool:
+    """Whether these pieces alone can account for a transcript's reported rise."""
+    expected = unseen = 0
+    for piece in pieces:
+        expected += piece.size
+        unseen += piece.unseen
+    margin = _TRANSCRIPT_ERROR * expected + 3 * unseen + _TRANSCRIPT_SLACK
+    return bool(pieces) and rise >= 0 and abs(rise - expected) <= margin
+
+
+def _can_hold(pieces: Sequence[Piece], room: int) -> bool:
+    return room >= sum([p.firm + _LEAST_SHARE * p.text for p in pieces]) if pieces else room == 0
 
 
 def _as_pieces(sums: Sums) -> list[Piece]:
@@ -154,11 +172,8 @@ def _with_largest(sums: Sums, counted: Sums) -> Sums:
 
 def _with_passing(sums: Sums, passing: Sequence[Piece], figures: Sequence[int]) -> Sums:
     """A server tool's figure may hold whole passes of the model, which are no single result."""
-    own = [
-        min(size, figure) for (_, size), figure in zip(as_counted(passing), figures, strict=True)
-    ]
-    rest = [
-        (Piece(piece.slot, piece.name), figure - size)
-        for piece, figure, size in zip(passing, figures, own, strict=True)
-    ]
-    return sums.plus([*zip(passing, own, strict=True), *rest])
+    weighed = []
+    for piece, figure in zip(passing, figures, strict=True):
+        own = min(piece.size, figure)
+        weighed += [(piece, own), (Piece(piece.slot, piece.name), figure - own)]
+    return sums.plus(weighed)

@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_context.content import Block, Prompt
 from pytest_context.counting.api import ApiCounter
-from pytest_context.counting.estimate import Estimator
+from pytest_context.counting.estimate import Estimator, skim
 from pytest_context.counting.scale import Scale
 from pytest_context.counting.window import Scales, WindowMeter
 from pytest_context.exchange import Exchange
@@ -99,7 +99,7 @@ class Meter:
             return Scales(Scale(model, api.count, api.count_each), splitting, splitting, estimating)
         counter = self._counter
         scale = Scale(model, counter.count)
-        skimming = Scale(model, counter.skim) if isinstance(counter, Estimator) else scale
+        skimming = Scale(model, skim) if isinstance(counter, Estimator) else scale
         return Scales(scale, scale, skimming, scale)
 
 

@@ -12,8 +12,7 @@ Slot: TypeAlias = Literal[
     "system", "tool_prompt", "tool", "request", "history", "thinking", "result"
 ]
 
-# How far a counter may be off on a text before the framing is suspected too.
-_TEXT_ERROR = 0.15
+_TEXT, _FRAME, _UNSEEN, _FIRM = range(4)
 
 
 @dataclass(slots=True)
@@ -37,8 +36,13 @@ class Piece:
         return self.text + self.frame + self.unseen + self.firm
 
 
-def share(total: int, pieces: Sequence[Piece]) -> list[int]:
-    """Whole figures for the pieces that add up to `total`. What is least known gives way first."""
+def share(total: int, pieces: Sequence[Piece], text_error: float) -> list[int]:
+    """Whole figures for the pieces that add up to `total`. What is least known gives way first.
+
+    `text_error` is how far off the text may be before the framing is suspected too.
+    """
+    if not pieces:
+        return []
     text = frame = unseen = firm = 0
     for piece in pieces:
         text += piece.text
@@ -47,7 +51,9 @@ def share(total: int, pieces: Sequence[Piece]) -> list[int]:
         firm += piece.firm
     if not text + frame + unseen + firm:
         return [0] * (len(pieces) - 1) + [total]
-    per_text, per_frame, per_unseen, per_firm = _factors(total, text, frame, unseen, firm)
+    per_text, per_frame, per_unseen, per_firm = _factors(
+        total, (text, frame, unseen, firm), text_error
+    )
     figures, reached, given = [], 0.0, 0
     for piece in pieces:
         reached += piece.text * per_text + piece.frame * per_frame
@@ -57,14 +63,18 @@ def share(total: int, pieces: Sequence[Piece]) -> list[int]:
     return figures
 
 
-def _factors(total: int, text: int, frame: int, unseen: int, firm: int) -> list[float]:
-    sizes = (text, frame, unseen, firm)
+def _factors(total: int, sizes: tuple[int, ...], text_error: float) -> list[float]:
+    """What to multiply each of the four by. `leeway` is who gives way, in turn, and how far."""
+    text, frame, unseen, firm = sizes
+    leeway: tuple[tuple[int, float], ...]
     rest: float = total - sum(sizes)
+    near = text * text_error
     if rest >= 0:
-        leeway = ((2, rest), (0, text * _TEXT_ERROR), (1, frame), (0, rest), (1, rest), (3, rest))
+        leeway = ((_UNSEEN, rest), (_TEXT, near), (_FRAME, frame))
+        leeway += ((_TEXT, rest), (_FRAME, rest), (_FIRM, rest))
     else:
-        near = text * _TEXT_ERROR
-        leeway = ((2, unseen), (0, near), (1, frame), (0, text - near), (3, firm), (3, 0))
+        leeway = ((_UNSEEN, unseen), (_TEXT, near), (_FRAME, frame))
+        leeway += ((_TEXT, text - near), (_FIRM, firm))
     factors = [1.0] * 4
     for index, most in leeway:
         if sizes[index]:
@@ -99,9 +109,8 @@ class Sums:
     def total(self) -> int:
         return self.history + self.thinking + sum(self.results.values())
 
-    def plus(self, weighed: Iterable[tuple[Piece, int]], *, forget: bool = False) -> "Sums":
-        """With more pieces; with `forget`, without the thinking so far."""
-        history, thinking = self.history, 0 if forget else self.thinking
+    def plus(self, weighed: Iterable[tuple[Piece, int]]) -> "Sums":
+        history, thinking = self.history, self.thinking
         largest, largest_tool, estimated = self.largest, self.largest_tool, self.estimated
         results = dict(self.results)
         for piece, figure in weighed:

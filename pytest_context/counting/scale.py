@@ -4,14 +4,20 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from pytest_context.content import UNKNOWN_TOOL, Block, History, Message, Prompt
+from pytest_context.content import UNKNOWN_TOOL, Block, Message, Prompt
 from pytest_context.counting.estimate import Estimated
 from pytest_context.counting.media import builtin_tool_tokens, media_tokens
 from pytest_context.counting.models import Framing, profile_of
-from pytest_context.counting.pieces import Fixed, Piece, Sums, as_counted
+from pytest_context.counting.pieces import Piece
 
 Count: TypeAlias = Callable[[str, str], float]
 CountEach: TypeAlias = Callable[[Sequence[str], str], list[float]]
+
+# The request's fields, beside its content, that change what the model reads.
+COUNTED_SETTINGS = (
+    *("tool_choice", "thinking"),
+    *("output_config", "output_format", "response_format", "text"),
+)
 
 # A signature is base64 around the hidden text, plus a key of about this many characters.
 _SEAL_OVERHEAD, _SEALED_CHARACTERS_PER_TOKEN = 320, 4.5
@@ -131,130 +137,20 @@ class Scale:
         return Piece("history", "", text, 0, unseen, 0, estimated, block)
 
 
-class Hindsight:
-    """What a window's own calls have shown about blocks that we cannot read."""
-
-    def __init__(self) -> None:
-        self._thinking: dict[tuple[Block, str], int] = {}
-        self._unseen: dict[Block, int] = {}
-
-    def saw_reply(self, reply: Message, thinking_tokens: int) -> None:
-        # A reply states one figure for all of its thinking blocks.
-        for block in reply.blocks:
-            if block.kind == "thinking":
-                self._thinking.setdefault(_thought(block, reply), thinking_tokens)
-                thinking_tokens = 0
-
-    def saw_figure(self, piece: Piece, figure: int) -> None:
-        if piece.block and piece.block.media:
-            self._unseen.setdefault(piece.block, max(1, figure - piece.text - piece.frame))
-
-    def correct(self, piece: Piece, message: Message, *, settle: bool) -> None:
-        """With `settle` the answer stands for good, so that two tallies of one block agree."""
-        block = piece.block
-        if block and block.kind == "thinking":
-            known = self._thinking.get(_thought(block, message))
-            if known is not None:
-                piece.text = piece.frame = piece.unseen = 0
-                piece.firm, piece.estimated = known, False
-        elif block and block.media and (settle or block in self._unseen):
-            piece.unseen = self._unseen.setdefault(block, piece.unseen)
-
-
-class Tally:
-    """A scale's figures for the prompts of one window. Each message is added up once."""
-
-    def __init__(self, scale: Scale, hindsight: Hindsight, *, keeps_thinking: bool) -> None:
-        self._scale = scale
-        self._hindsight = hindsight
-        self._keeps_thinking = keeps_thinking
-        self._sums: dict[History, Sums] = {}
-        self._recent: list[tuple[object, list[Piece], Fixed]] = []
-
-    def fixed(self, prompt: Prompt) -> tuple[list[Piece], Fixed]:
-        """The very same objects as last time, if nothing but the messages has changed."""
-        history = prompt.history
-        key = (
-            *(prompt.system, prompt.declared_tools, history.tool_changes, history.length > 0),
-            *map(prompt.settings.get, _COUNTED_SETTINGS),
-        )
-        for known, pieces, fixed in self._recent:
-            if known == key:
-                return pieces, fixed
-        pieces = self._scale.fixed(prompt)
-        fixed = Fixed(as_counted(pieces))
-        # A projection goes back and forth between the recorded prompt and the new one.
-        self._recent = [(key, pieces, fixed), *self._recent[:1]]
-        return pieces, fixed
-
-    def pieces(self, steps: Sequence[History], *, settle: bool = False) -> tuple[list[Piece], bool]:
-        """The pieces of each step's last message, and whether earlier thinking is forgotten."""
-        pieces: list[Piece] = []
-        thoughts: list[Piece] = []
-        forget = False
-        for step in steps:
-            message = step.message
-            if not self._keeps_thinking and _starts_turn(message):
-                thoughts, forget = [], True
-            for piece in self._scale.message(
-                message, step.previous.message.role if step.previous else ""
-            ):
-                if piece.slot == "thinking" or piece.unseen:
-                    self._hindsight.correct(piece, message, settle=settle)
-                (thoughts if piece.slot == "thinking" else pieces).append(piece)
-        return thoughts + pieces, forget
-
-    def sums(self, history: History) -> Sums:
-        sums, steps = resume(history, self._sums)
-        if steps:
-            pieces, forget = self.pieces(steps, settle=True)
-            sums = self._sums[history] = sums.plus(as_counted(pieces), forget=forget)
-        return sums
-
-
-_COUNTED_SETTINGS = (
-    "tool_choice",
-    "thinking",
-    "output_config",
-    "output_format",
-    "response_format",
-    "text",
-)
-_NOTHING = Sums()
-
-
-def resume(history: History, known: Mapping[History, Sums]) -> tuple[Sums, list[History]]:
-    """The sums of the longest known start of `history`, and the steps from there."""
-    steps = []
-    while history.previous is not None and history not in known:
-        steps.append(history)
-        history = history.previous
-    return known.get(history, _NOTHING), steps[::-1]
-
-
 def keeps_thinking(prompt: Prompt) -> bool:
     """Whether the thinking of earlier turns stays in the context."""
-    edits = _setting(prompt.settings, "context_management", "edits") if prompt.settings else None
-    for edit in edits if isinstance(edits, list) else ():
-        if str(_setting(edit, "type")).startswith("clear_thinking"):
-            return "all" in (_setting(edit, "keep"), _setting(edit, "keep", "type")) or (
-                profile_of(prompt.model).keeps_thinking
-            )
-    return profile_of(prompt.model).keeps_thinking
+    if profile_of(prompt.model).keeps_thinking:
+        return True
+    edits = _setting(prompt.settings, "context_management", "edits")
+    return isinstance(edits, list) and any(
+        str(_setting(edit, "type")).startswith("clear_thinking")
+        and "all" in (_setting(edit, "keep"), _setting(edit, "keep", "type"))
+        for edit in edits
+    )
 
 
 def _forces_a_tool(settings: Mapping[str, Any]) -> bool:
     return _setting(settings, "tool_choice", "type") in ("any", "tool")
-
-
-def _starts_turn(message: Message) -> bool:
-    return message.role == "user" and all(b.kind != "tool_result" for b in message.blocks)
-
-
-def _thought(block: Block, message: Message) -> tuple[Block, str]:
-    """Hidden thoughts look alike; what the model went on to do tells them apart."""
-    last = message.blocks[-1]
-    return block, last.call_id or last.text
 
 
 def _call_text(block: Block) -> str:
@@ -277,5 +173,7 @@ def _whole(tokens: float) -> tuple[int, bool]:
 
 def _setting(value: Any, *path: str) -> Any:
     for key in path:
-        value = value.get(key) if isinstance(value, Mapping) else None
+        if not value or not isinstance(value, Mapping):
+            return None
+        value = value.get(key)
     return value

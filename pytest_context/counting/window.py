@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from pytest_context.content import UNKNOWN_TOOL, Message, Prompt
 from pytest_context.counting.ledger import Ledger
 from pytest_context.counting.pieces import Piece
 from pytest_context.counting.projection import project
-from pytest_context.counting.scale import Hindsight, Scale, Tally, keeps_thinking
+from pytest_context.counting.scale import Scale, keeps_thinking
+from pytest_context.counting.tally import Hindsight, Tally
 from pytest_context.exchange import Exchange, Usage
 from pytest_context.trace import Call, Parts, Source
-
-# Past this turn of a log, the reported rises carry the figures and the texts are only sampled.
-_TURNS_READ_CLOSELY = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,12 +27,14 @@ class Scales:
 class _Books:
     """What a window remembers about its calls to one model."""
 
-    def __init__(self, scales: Scales, hindsight: Hindsight, keeps: bool) -> None:
+    def __init__(self, scales: Scales, hindsight: Hindsight, *, keeps: bool, counts: bool) -> None:
+        tally = partial(Tally, hindsight=hindsight, keeps_thinking=keeps)
         self.scale = scales.counting
-        self.counting = Tally(scales.counting, hindsight, keeps_thinking=keeps)
-        self.skimming = Tally(scales.skimming, hindsight, keeps_thinking=keeps)
-        self.projecting = Tally(scales.projecting, hindsight, keeps_thinking=keeps)
-        self.ledger = Ledger(Tally(scales.splitting, hindsight, keeps_thinking=keeps), hindsight)
+        self.counting = tally(scales.counting)
+        self.projecting = tally(scales.projecting)
+        self.ledger = Ledger(
+            tally(scales.splitting), tally(scales.skimming), hindsight, counts=counts
+        )
 
 
 class WindowMeter:
@@ -44,7 +45,6 @@ class WindowMeter:
         self._counts = counts
         self._hindsight = Hindsight()
         self._books: dict[tuple[str, bool], _Books] = {}
-        self._turns = 0
 
     def count(self, prompt: Prompt) -> tuple[Parts, Source]:
         """The counter's own figures."""
@@ -55,7 +55,6 @@ class WindowMeter:
         return self._books_for(prompt).ledger.split(prompt, context)
 
     def weigh(self, exchange: Exchange) -> Call:
-        self._turns += 1
         prompt, usage = exchange.seen, _usable(exchange)
         books = self._books_for(prompt)
         if usage and usage.context > 0:
@@ -79,10 +78,7 @@ class WindowMeter:
         prompt = exchange.recorded or exchange.seen
         recorded_books = self._books_for(prompt) if exchange.recorded else books
         passing = _server_results(books.scale, exchange.reply, usage) if exchange.reply else ()
-        skim = prompt.partial and self._turns > _TURNS_READ_CLOSELY
-        parts = recorded_books.ledger.split(
-            prompt, usage.context, passing, recorded_books.skimming if skim else None
-        )
+        parts = recorded_books.ledger.split(prompt, usage.context, passing)
         if exchange.recorded:
             before = _counted(recorded_books.projecting, prompt)[0]
             parts = project(parts, before, _counted(books.projecting, exchange.seen)[0])
@@ -92,7 +88,9 @@ class WindowMeter:
         model, keeps = key = prompt.model, keeps_thinking(prompt)
         books = self._books.get(key)
         if books is None:
-            books = self._books[key] = _Books(self._scales(model), self._hindsight, keeps)
+            books = self._books[key] = _Books(
+                self._scales(model), self._hindsight, keeps=keeps, counts=self._counts
+            )
         return books
 
 
@@ -104,9 +102,7 @@ def _counted(tally: Tally, prompt: Prompt) -> tuple[Parts, bool]:
 def _usable(exchange: Exchange) -> Usage | None:
     """The usage, unless it is a stand-in for figures that nobody took."""
     usage = exchange.usage
-    if usage is None or exchange.overflowed:
-        return None
-    if usage.context > 0 or usage.input_tokens:
+    if usage is None or usage.context > 0 or usage.input_tokens:
         return usage
     # A call that only resumes the provider's own code is free. Prose cannot be had for nothing.
     spoke = exchange.reply is not None and bool(exchange.reply.text)
@@ -130,13 +126,8 @@ def _server_results(scale: Scale, reply: Message, usage: Usage) -> list[Piece]:
             piece.name = block.tool or names.get(block.call_id) or UNKNOWN_TOOL
             pieces.append(piece)
     if usage.upper_bound:
-        # The reported figure adds up several passes, each of which read the whole request again.
+        # The reported figure adds up passes that each read the request: one a call, and one more.
+        calls = max(1, len(names))
         name = pieces[-1].name if pieces else next(iter(names.values()), UNKNOWN_TOOL)
-        pieces.append(
-            Piece(
-                "result",
-                name,
-                unseen=usage.context * len(names or pieces) // (len(names or pieces) + 1) or 1,
-            )
-        )
+        pieces.append(Piece("result", name, unseen=1 + usage.context * calls // (calls + 1)))
     return pieces
