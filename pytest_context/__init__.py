@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pytest_context import strategies as strategies
-    from pytest_context.analysis.budget import TokenBudget as TokenBudget
     from pytest_context.analysis.comparison import Comparison as Comparison
     from pytest_context.analysis.curve import Curve as Curve
     from pytest_context.analysis.elbow import Elbow as Elbow
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
     from pytest_context.formats.transcript import Transcript as Transcript
     from pytest_context.hooks import Counter as Counter
     from pytest_context.plugin.orchestrated_system import OrchestratedSystem as OrchestratedSystem
+    from pytest_context.plugin.token_budget import TokenBudget as TokenBudget
     from pytest_context.sweeps import fillers as fillers
     from pytest_context.sweeps import scorers as scorers
     from pytest_context.sweeps.document import Document as Document
@@ -67,7 +67,7 @@ _HOMES = {
     "Shrunk": "sweeps.shrink",
     "StaleRecording": "errors",
     "Sweep": "sweeps.sweep",
-    "TokenBudget": "analysis.budget",
+    "TokenBudget": "plugin.token_budget",
     "Trace": "trace",
     "Transcript": "formats.transcript",
     "Trial": "sweeps.trial",

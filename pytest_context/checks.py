@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from pytest_context.content import Json
     from pytest_context.results import ChangeData, CheckData, Outcome
 
+# A function is called only if the baseline is to be written, which may be worth further trials.
+Figures: TypeAlias = "Json | Callable[[], Json]"
 Section: TypeAlias = Literal["curves", "comparisons", "shrinks", "orchestrations"]
 
 
@@ -45,7 +47,7 @@ class Check:
 
 class Baselines(Protocol):
     def review(
-        self, key: str, experiment: Json, figures: Json, judge: Callable[[Json], Check]
+        self, key: str, experiment: Json, figures: Figures, judge: Callable[[Json], Check]
     ) -> Check:
         """Judge `figures` against the stored ones, or accept them if an update was asked for."""
 
@@ -61,6 +63,7 @@ class Referee:
     checks: list[Check] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     sections: list[tuple[Section, Callable[[], object]]] = field(default_factory=list)
+    _compared: dict[str, Json] = field(default_factory=dict)
 
     def rule(self, check: Check) -> None:
         """Note the check, and fail the test if it did not hold."""
@@ -72,13 +75,24 @@ class Referee:
             self.warn(check.headline)
 
     def rule_against_baseline(
-        self, key: str, *, experiment: Json, figures: Json, judge: Callable[[Json], Check]
+        self, key: str, *, experiment: Json, figures: Figures, judge: Callable[[Json], Check]
     ) -> None:
         """Rule on `judge(stored figures)`. The stored `experiment` must equal this one."""
         __tracebackhide__ = True
         if self.baselines is None:
             raise UsageError("assert_no_regression needs a result that a fixture produced")
         self.rule(self.baselines.review(key, experiment, figures, judge))
+
+    def baseline_key(self, kind: str, name: str | None, figures: Json) -> str:
+        """The key of a named baseline, which one test cannot use for two sets of figures."""
+        __tracebackhide__ = True
+        key = kind if name is None else f"{kind}-{name}"
+        if self._compared.setdefault(key, figures) != figures:
+            raise UsageError(
+                "this test has already compared other figures with that baseline: "
+                "give each assert_no_regression its own name="
+            )
+        return key
 
     def stale(self, subject: str, change: str) -> StaleRecording:
         """The error for reading `subject` from replies to requests that have since changed."""

@@ -4,6 +4,9 @@
 class ContextRegression(AssertionError):
     """A check failed."""
 
+    # pytest prints this before a failure's first line, where room is short.
+    __module__ = "pytest_context"
+
 
 class ContextError(Exception):
     """A check could not be made."""

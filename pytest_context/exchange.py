@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -81,5 +82,22 @@ class Conversation:
     parent: Conversation | None = None
     # The id of the parent's tool call that started it.
     started_by: str = ""
-    # What its enclosing tool or graph node handed back, where a framework tells us.
-    returned: str | None = None
+    # Gives what its enclosing tool or graph node handed back, where a framework tells us.
+    returned: Callable[[], str] | None = None
+    # True for a planner, whose answer is the brief of other conversations.
+    briefs: bool = False
+
+    @property
+    def started(self) -> int:
+        return self.turns[0].started
+
+    @property
+    def finished(self) -> int:
+        return self.turns[-1].finished
+
+    def ancestry(self) -> Iterator[Conversation]:
+        """This conversation, its parent, and so on."""
+        conversation: Conversation | None = self
+        while conversation:
+            yield conversation
+            conversation = conversation.parent

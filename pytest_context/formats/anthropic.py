@@ -176,7 +176,7 @@ def _read_unknown(raw: Json) -> Block:
     """A block of any other type: the model is taken to read its values."""
     inner: list[Block] = []
     sealed = 0
-    for key, value in raw.items():
+    for key, value in sorted(raw.items()):
         if key in _SEALED_FIELDS:
             sealed += len(value) if isinstance(value, str) else 0
         elif key not in _UNREAD_FIELDS:
@@ -191,7 +191,10 @@ def _read_unknown(raw: Json) -> Block:
 
 
 def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, str):
+        return value
+    # Sorted, because recordings are: a request must read the same after it has been stored.
+    return json.dumps(value, ensure_ascii=False, default=str, sort_keys=True)
 
 
 def read_usage(raw: Mapping[str, Any] | None, reply: Message | None = None) -> Usage | None:

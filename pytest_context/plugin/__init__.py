@@ -1,1 +1,38 @@
-"""The pytest plugin."""
+"""The pytest plugin. pytest imports this on every run, so all the rest loads on first use."""
+
+from pytest_context.plugin.collection import (
+    pytest_collect_directory,
+    pytest_collection_finish,
+    pytest_ignore_collect,
+    pytest_load_initial_conftests,
+    pytest_make_collect_report,
+)
+from pytest_context.plugin.fixtures import context_model, orchestrated_system, sweep, token_budget
+from pytest_context.plugin.lifecycle import (
+    pytest_fixture_setup,
+    pytest_runtest_call,
+    pytest_runtest_makereport,
+    pytest_runtest_setup,
+    pytest_runtest_teardown,
+)
+from pytest_context.plugin.options import pytest_addhooks, pytest_addoption, pytest_configure
+
+__all__ = [
+    "context_model",
+    "orchestrated_system",
+    "pytest_addhooks",
+    "pytest_addoption",
+    "pytest_collect_directory",
+    "pytest_collection_finish",
+    "pytest_configure",
+    "pytest_fixture_setup",
+    "pytest_ignore_collect",
+    "pytest_load_initial_conftests",
+    "pytest_make_collect_report",
+    "pytest_runtest_call",
+    "pytest_runtest_makereport",
+    "pytest_runtest_setup",
+    "pytest_runtest_teardown",
+    "sweep",
+    "token_budget",
+]

@@ -14,6 +14,10 @@ from pytest_context.storage.text import open_text
 _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
 
 
+class UnreadableFile(UsageError):
+    """A damaged file, which may be replaced. One from a later release is not damaged."""
+
+
 def write_atomically(path: Path, text: str) -> None:
     """Write `text`, or leave whatever was at `path` as it is."""
     draft = path.with_name(f".{uuid.uuid4().hex[:12]}.tmp")
@@ -47,26 +51,24 @@ def read_document(path: Path, kind: str, version: int) -> Json:
             text = file.read()
         document = json.loads(text)
     except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
+        raise UnreadableFile(f"{path}: {error.strerror}") from None
     except json.JSONDecodeError as error:
         if marker := _CONFLICT_MARKER.search(text):
             line = text.count("\n", 0, marker.start()) + 1
-            raise UsageError(f"{path}:{line}: the {kind} holds merge-conflict markers") from None
-        raise UsageError(f"{path}:{error.lineno}: the {kind} is corrupt: {error.msg}") from None
+            raise UnreadableFile(
+                f"{path}:{line}: the {kind} holds merge-conflict markers"
+            ) from None
+        raise UnreadableFile(f"{path}:{error.lineno}: the {kind} is corrupt: {error.msg}") from None
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path}: the {kind} is corrupt: {error}") from None
+        raise UnreadableFile(f"{path}: the {kind} is corrupt: {error}") from None
     if not isinstance(document, dict) or document.get("format") != f"pytest-context-{kind}":
-        raise UsageError(f"{path}: not a pytest-context {kind}")
+        raise UnreadableFile(f"{path}: not a pytest-context {kind}")
     found = document.get("version")
     if not isinstance(found, int) or found < 1:
-        raise UsageError(f"{path}: the {kind} is corrupt: it has no format version")
+        raise UnreadableFile(f"{path}: the {kind} is corrupt: it has no format version")
     if found > version:
-        raise NewerFormat(
+        raise UsageError(
             f"{path}: the {kind} has format version {found}, and this release reads up to "
             f"{version}. Upgrade pytest-context"
         )
     return document
-
-
-class NewerFormat(UsageError):
-    """A file from a later release, which must not be overwritten as if it were corrupt."""

@@ -54,6 +54,9 @@ def text_of(content):
 
 def obliging(body):
     """Call the first tool once; then answer with the first line of the last message."""
+    if schema := body.get("output_config", {}).get("format", {}).get("schema"):
+        fields = schema["properties"].items()
+        return json.dumps({k: 1 if v.get("type") == "number" else "Fine." for k, v in fields})
     messages = body.get("messages") or []
     if body.get("tools") and '"tool_result"' not in json.dumps(messages):
         tool = body["tools"][0]

@@ -1,0 +1,177 @@
+"""What of a worker reaches its parent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+from pytest_context.analysis.handover import Arrival, answer_of, arrivals, said_in
+from pytest_context.analysis.overlap import DISTINCTIVE_LENGTH, Stock, spaced, words
+from pytest_context.content import Block
+from pytest_context.exchange import Conversation
+
+# About three sentences. Anything longer, word for word, is the source and not a quotation of it.
+QUOTATION_TOKENS = 100
+
+# The most that code may attach to an answer in short quotations.
+_ALL_QUOTATIONS_TOKENS = 4 * QUOTATION_TOKENS
+_WHOLE = 0.8
+
+Weigh = Callable[[Block], int]
+
+
+@dataclass(frozen=True)
+class Spill:
+    """A block of one window that was found in another, and how many of its tokens were."""
+
+    block: Block
+    tokens: int
+
+
+@dataclass
+class Crossing:
+    passages: list[str] = field(default_factory=list)
+    tokens: int = 0
+    leaks: list[Spill] = field(default_factory=list)
+
+
+class Boundary:
+    """One parent's side of the boundary, worked out once for all of its workers."""
+
+    def __init__(
+        self, parent: Conversation | None, children: Collection[Conversation], weigh: Weigh
+    ) -> None:
+        self._weigh = weigh
+        self._turns = parent.turns if parent else []
+        self._arrivals = list(arrivals(parent)) if parent else []
+        self._delegations = [child.started_by for child in children if child.started_by]
+        self._own_calls = {
+            call.call_id for turn in self._turns if turn.reply for call in turn.reply.tool_calls
+        }
+
+    def crossing(self, worker: Conversation) -> Crossing:
+        before = self._history_before(worker)
+        answer = answer_of(worker)
+        returned = worker.returned() if worker.returned else ""
+        pieces = _workings(worker, set(before))
+        crossing = Crossing()
+        if any(turn.started > worker.finished for turn in self._turns):
+            texts = self._follow(worker, pieces, before, crossing, answer, returned)
+        else:
+            texts = [returned or answer]
+            crossing.passages, crossing.tokens = texts, self._tokens(texts[0])
+        spilled = {spill.block for spill in crossing.leaks}
+        rest = [piece for piece in pieces if piece not in spilled]
+        crossing.leaks += self._flattened(rest, texts, answer, before)
+        return crossing
+
+    def _history_before(self, worker: Conversation) -> list[Block]:
+        read = [each.block for each in self._arrivals if each.tick < worker.started]
+        replies = (t.reply for t in self._turns if t.reply and t.finished < worker.started)
+        return read + [block for reply in replies for block in reply.blocks]
+
+    def _follow(
+        self,
+        worker: Conversation,
+        pieces: list[Block],
+        before: list[Block],
+        crossing: Crossing,
+        answer: str,
+        returned: str,
+    ) -> list[str]:
+        """Add what the parent reads of the worker's, and return the texts that could hide more."""
+        own = set(pieces)
+        found = [piece.text for piece in pieces if piece.kind == "tool_result"]
+        written = [
+            text for piece in pieces if piece.kind != "tool_result" for text in said_in(piece)
+        ]
+        shared = [block.text for block in before]
+        authored = Stock(written).discard(shared).add(answer)
+        material = Stock(found).discard(shared).merge(authored).include(returned)
+        carriers = []
+        for arrival in (each for each in self._arrivals if each.tick > worker.started):
+            block = arrival.block
+            channel = self._channel(arrival, worker)
+            if block in own and (block.kind != "text" or arrival.role == "assistant"):
+                crossing.leaks.append(Spill(block, self._weigh(block)))
+                channel = "whole"
+            elif channel in ("whole", "open"):
+                carriers.append(block.text)
+            if channel == "whole":
+                material.take(block.text)
+                authored.take(block.text)
+                crossing.passages.append(block.text)
+                crossing.tokens += self._weigh(block)
+            elif channel != "closed":
+                passages = (material if channel == "open" else authored).take(block.text)
+                passages = [answer if words(p) == words(answer) else p for p in passages]
+                crossing.passages += passages
+                crossing.tokens += sum(map(self._tokens, passages))
+        return carriers
+
+    def _channel(self, arrival: Arrival, worker: Conversation) -> str:
+        """How a block can carry this worker's material: whole, open, authored or closed."""
+        block = arrival.block
+        if block.kind != "tool_result":
+            return "open"
+        if block.call_id == worker.started_by:
+            return "whole" if self._delegations.count(block.call_id) == 1 else "open"
+        if block.call_id in self._delegations or block.call_id not in self._own_calls:
+            return "closed"
+        # The parent may read the same source for itself. Only the worker's own words crossed.
+        return "authored"
+
+    def _flattened(
+        self, pieces: Sequence[Block], texts: list[str], answer: str, before: list[Block]
+    ) -> list[Spill]:
+        """The pieces that crossed as text, beyond a short quotation."""
+        in_answer = Stock([answer])
+        beside_answer = "\n".join(in_answer.without(text) for text in texts)
+        shared = [block.text for block in before]
+        beside = Stock([beside_answer]).discard(shared)
+        quoted = Stock(Stock([answer]).take("\n".join(texts))).discard(shared)
+        haystack, known = spaced(beside_answer), spaced("\n".join(shared))
+        long, whole, partial = [], [], []
+        for piece in pieces:
+            passages = beside.take(piece.text)
+            quotations = quoted.take(piece.text) if piece.kind == "tool_result" else []
+            sought = spaced(piece.text)
+            is_present = bool(sought.strip()) and sought in haystack and sought not in known
+            size = self._tokens(piece.text)
+            tokens = (
+                size if is_present else min(size, sum(map(self._tokens, passages + quotations)))
+            )
+            if any(self._tokens(each) > QUOTATION_TOKENS for each in passages + quotations):
+                long.append(Spill(piece, tokens))
+            elif is_present or (passages and tokens >= _WHOLE * size):
+                whole.append(Spill(piece, tokens))
+            elif passages:
+                partial.append(Spill(piece, tokens))
+        has_ids = any(
+            len(p.call_id) >= DISTINCTIVE_LENGTH and p.call_id in beside_answer for p in pieces
+        )
+        kinds = {spill.block.kind for spill in whole}
+        is_transcript = has_ids or ("tool_result" in kinds and len(kinds) > 1)
+        if (
+            is_transcript
+            or sum(spill.tokens for spill in whole) > QUOTATION_TOKENS
+            or sum(spill.tokens for spill in partial) > _ALL_QUOTATIONS_TOKENS
+        ):
+            return long + whole + partial
+        return long
+
+    def _tokens(self, text: str) -> int:
+        return self._weigh(Block("text", text))
+
+
+def _workings(worker: Conversation, parents: set[Block]) -> list[Block]:
+    """Its tool traffic and its turns before the last: all that should stay in its window."""
+    read = [
+        each.block
+        for each in arrivals(worker)
+        if each.block.kind == "tool_result" or each.role == "assistant"
+    ]
+    *earlier, last = (turn.reply.blocks if turn.reply else () for turn in worker.turns)
+    answer = {block for block in last if not block.on_server}
+    blocks = dict.fromkeys([*read, *(block for reply in (*earlier, last) for block in reply)])
+    return [block for block in blocks if block not in parents and block not in answer]

@@ -1,0 +1,136 @@
+"""The figures of a window that limits and baselines hold, and what is behind each."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+
+from pytest_context.trace import PART_NAMES, Call, Window
+from pytest_context.wording import counted, plain
+
+WINDOW_MEASURES = {
+    "peak": "peak context",
+    "fixed": "fixed cost",
+    "system": "system prompt",
+    "tools": "tool definitions",
+    "history": "history",
+    "tool_results": "tool results",
+    "largest_tool_result": "largest tool result",
+    "growth_per_turn": "growth per turn",
+}
+
+# A tool whose results are at least this share of a context is worth naming in any case.
+_NOTABLE_SHARE = 0.1
+
+
+def family_name(window: Window) -> str:
+    """The name that parallel workers share: `researcher` for `researcher#2`."""
+    return re.sub(r"#\d+$", "", window.name)
+
+
+def name_matches(window: Window, pattern: str | None) -> bool:
+    names = window.name, family_name(window)
+    return pattern is None or any(name == pattern or fnmatchcase(name, pattern) for name in names)
+
+
+def worst_call(window: Window, measure: str) -> Call:
+    """The call at which a measure is highest."""
+    attribute = "total" if measure in ("peak", "growth_per_turn") else measure
+    return max(window.calls, key=lambda call: getattr(call.parts, attribute))
+
+
+def measure_of(window: Window, measure: str) -> float:
+    if measure in ("peak", "growth_per_turn"):
+        return float(getattr(window, measure))
+    return float(getattr(worst_call(window, measure).parts, measure))
+
+
+def largest(by_name: Mapping[str, int]) -> tuple[str, int]:
+    name, tokens = min(by_name.items(), key=lambda item: (-item[1], item[0]), default=("", 0))
+    return plain(name), tokens
+
+
+def culprit(window: Window, measure: str) -> str:
+    """What a measure of this window is mostly made of, as the end of a sentence."""
+    call = worst_call(window, measure)
+    parts = call.parts
+    if measure == "peak":
+        sizes = {name: getattr(parts, name) for name in PART_NAMES}
+        return _dominant(sizes, call)
+    if measure == "fixed":
+        return _dominant({"system": parts.system, "tools": parts.tools}, call)
+    if measure == "growth_per_turn":
+        return _growth(window)
+    if measure == "largest_tool_result":
+        return f"it came from `{plain(parts._largest_result_tool)}`"
+    return _inside(measure, call)
+
+
+def spend_culprit(calls: Iterable[Call]) -> str:
+    """What the input of all these calls is mostly made of."""
+    sizes: Counter[str] = Counter()
+    results: Counter[str] = Counter()
+    for call in calls:
+        sizes.update({name: getattr(call.parts, name) for name in PART_NAMES})
+        results.update(call.parts.tool_results_by_name)
+    part, _ = largest(sizes)
+    text = f"{_share(part, sizes)} of the input"
+    tool, tokens = largest(results)
+    if tokens and tokens >= _NOTABLE_SHARE * sizes.total():
+        text += f", and results of `{tool}` account for {tokens:,}"
+    return text
+
+
+def _share(part: str, sizes: Mapping[str, int]) -> str:
+    subject = "the system prompt" if part == "system" else WINDOW_MEASURES[part]
+    verb = "are" if part.startswith("tool") else "is"
+    return f"{subject} {verb} {sizes[part] / max(sum(sizes.values()), 1):.0%}"
+
+
+def _dominant(sizes: dict[str, int], call: Call) -> str:
+    part, _ = largest(sizes)
+    text = _share(part, sizes)
+    if part == "tool_results":
+        return f"{text}, and {_inside(part, call)}"
+    if part == "tools":
+        text += f" ({_inside(part, call)})"
+    if sizes.get("tool_results", 0) >= max(_NOTABLE_SHARE * call.context, 1):
+        text += f"; {_share('tool_results', sizes)}, and {_inside('tool_results', call)}"
+    return text
+
+
+def _inside(part: str, call: Call) -> str:
+    prompt = call._exchange.seen
+    if part == "tool_results":
+        tool, tokens = largest(call.parts.tool_results_by_name)
+        results = [b for b in prompt.history.blocks() if b.kind == "tool_result"]
+        calls = max(1, sum(plain(block.tool) == tool for block in results))
+        return f"`{tool}` returned {tokens:,} of them in {counted(calls, 'call')}"
+    if part == "tools":
+        tool, tokens = largest(call.parts.tools_by_name)
+        hidden = call.parts.tools - sum(call.parts.tools_by_name.values())
+        text = (
+            f"{counted(len(call.parts.tools_by_name), 'tool')}, the largest `{tool}` at {tokens:,}"
+        )
+        return f"{text}, and {hidden:,} of the provider's own" if hidden > tokens else text
+    if part == "history":
+        return f"{counted(prompt.history.length, 'message')}, not counting their tool results"
+    if call.parts.inferred:
+        return f"{call.parts.inferred:,} of it is inferred, for what the transcript leaves out"
+    return f"it has {counted(sum(map(len, prompt.system)), 'character')}"
+
+
+def _growth(window: Window) -> str:
+    sizes: Counter[str] = Counter(dict.fromkeys(PART_NAMES, 0))
+    results: Counter[str] = Counter()
+    for before, after in zip(window.calls, window.calls[1:], strict=False):
+        if after.context > before.context:
+            for name in PART_NAMES:
+                sizes[name] += max(0, getattr(after.parts, name) - getattr(before.parts, name))
+            earlier = Counter(before.parts.tool_results_by_name)
+            results += Counter(after.parts.tool_results_by_name) - earlier
+    text = f"{_share(largest(sizes)[0], sizes)} of the growth"
+    tool, tokens = largest(results)
+    return f"{text}, and `{tool}` added {tokens:,}" if tokens else text

@@ -1,0 +1,126 @@
+"""Finding one text inside another, through whatever quoting, escaping and spacing."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+Phrase: TypeAlias = tuple[str, ...]
+
+# Long enough that two texts seldom share one by chance, short enough to survive light editing.
+PHRASE_WORDS = 5
+# Characters below which an id or a text may turn up anywhere by chance.
+DISTINCTIVE_LENGTH = 8
+
+# Scripts without spaces are taken a character at a time, and long runs in lengths.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]{{1,24}}")
+# A passage keeps the list marker before it, and the punctuation and citations after it.
+_OPENING = re.compile(r"(?:^ *(?:[-*•#]+|\d+[.)]) +)?[\[(*]*\Z", re.MULTILINE)
+_CLOSING = re.compile(r"(?:[.!?:)\]*]| ?\[[^\]\n]{1,60}\])+")
+_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|[nrt])")
+
+
+def unescape(text: str) -> str:
+    """Undo what JSON and `repr` do to a text, however many times they were applied."""
+
+    def character(escape: re.Match[str]) -> str:
+        code = escape[1] or escape[2]
+        return chr(int(code, 16)) if code else "\n"
+
+    if "\\" not in text:
+        return text
+    paired = _ESCAPE.sub(character, text).encode("utf-16", "surrogatepass")
+    return paired.decode("utf-16", "replace")
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(unescape(text))
+
+
+def spaced(text: str) -> str:
+    """The words alone, in a form where `in` finds whole words only."""
+    return f" {' '.join(words(text))} "
+
+
+def likeness(first: str, second: str) -> float:
+    """The share of their words that two texts have in common, from 0 to 1."""
+    ours, theirs = set(words(first)), set(words(second))
+    return len(ours & theirs) / len(ours | theirs) if ours or theirs else 1.0
+
+
+def phrases(sequence: Sequence[str], size: int = PHRASE_WORDS) -> Iterator[Phrase]:
+    return zip(*(sequence[start:] for start in range(size)), strict=False)
+
+
+class Stock:
+    """The phrases of some texts. Each can be found as often as the texts hold it, and no more."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self._by_size: defaultdict[int, Counter[Phrase]] = defaultdict(Counter)
+        for text in texts:
+            self.add(text)
+
+    def add(self, text: str) -> "Stock":
+        if sequence := words(text):
+            size = min(len(sequence), PHRASE_WORDS)
+            self._by_size[size].update(phrases(sequence, size))
+        return self
+
+    def merge(self, other: "Stock") -> "Stock":
+        for size, stock in other._by_size.items():
+            self._by_size[size].update(stock)
+        return self
+
+    def include(self, text: str) -> "Stock":
+        """Add the phrases of a text that may repeat the others, without counting them twice."""
+        for size, stock in Stock([text])._by_size.items():
+            self._by_size[size] |= stock
+        return self
+
+    def discard(self, texts: Iterable[str]) -> "Stock":
+        """Leave out every phrase that these texts hold too."""
+        for sequence in map(words, texts):
+            for size, stock in self._by_size.items():
+                for phrase in stock.keys() & phrases(sequence, size):
+                    del stock[phrase]
+        return self
+
+    def take(self, text: str) -> list[str]:
+        """The passages of `text` that are made of stocked phrases, which are thereby used up."""
+        return self._split(text)[0]
+
+    def without(self, text: str) -> str:
+        """What `take` leaves of `text`."""
+        return "\n".join(self._split(text)[1])
+
+    def _split(self, text: str) -> tuple[list[str], list[str]]:
+        text = unescape(text)
+        found = list(_WORD.finditer(text))
+        sequence = [word[0] for word in found]
+        covered = [False] * len(sequence)
+        for size, stock in sorted(self._by_size.items(), reverse=True):
+            for start, phrase in enumerate(phrases(sequence, size)):
+                if stock.get(phrase, 0) > 0 and not all(covered[start : start + size]):
+                    stock[phrase] -= 1
+                    covered[start : start + size] = [True] * size
+        taken, left, end = [], [], 0
+        for first, last in _runs(covered):
+            start = found[first].start()
+            if opening := _OPENING.search(text, max(end, start - 12), start):
+                start = opening.start()
+            left.append(text[end:start])
+            closing = _CLOSING.match(text, found[last].end())
+            end = closing.end() if closing else found[last].end()
+            taken.append(text[start:end])
+        return taken, [*left, text[end:]]
+
+
+def _runs(flags: Sequence[bool]) -> Iterator[tuple[int, int]]:
+    start = None
+    for index, flag in enumerate([*flags, False]):
+        if flag and start is None:
+            start = index
+        elif not flag and start is not None:
+            yield start, index - 1
+            start = None

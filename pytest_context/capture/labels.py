@@ -1,0 +1,139 @@
+"""Where in a program a call is made: inside which graph, node, tool or named window."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any, Literal, TypeVar, cast
+
+from pytest_context.errors import UsageError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+UNNAMED = "agent"
+
+_UNNAMED_GRAPH = "LangGraph"
+_MODEL_NODES = ("model", "agent")
+
+
+@dataclass(eq=False, slots=True)
+class Site:
+    """One entry into a named window, or one run in LangChain's run tree."""
+
+    kind: Literal["window", "node", "tool", "run"]
+    name: str
+    parent: Site | None = field(repr=False)
+    # A node that was started by `Send`, and so runs beside its namesakes.
+    sent: bool = False
+    call_id: str = ""
+    summarises: bool = False
+    received: object = field(default=None, repr=False)
+    returned: object = field(default=None, repr=False)
+
+    def outwards(self) -> Iterator[Site]:
+        site: Site | None = self
+        while site:
+            yield site
+            site = site.parent
+
+
+# The innermost named window, or the site from which this thread was handed its work.
+pinned_site: ContextVar[Site | None] = ContextVar("pytest_context_site", default=None)
+
+
+def innermost(*sites: Site | None) -> Site | None:
+    return max(filter(None, sites), key=lambda site: len(list(site.outwards())), default=None)
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """What a site says about the window of a call that is made there."""
+
+    name: str = UNNAMED
+    # The names of the enclosing windows, tools and workers' nodes. The same on every run.
+    path: tuple[str, ...] = ()
+    # The graph run, `Send` task, tool run or window entry that holds the call.
+    group: Site | None = None
+    # The node's task, in a graph.
+    task: Site | None = None
+    # The tool run or node whose output is what this window hands back.
+    outlet: Site | None = None
+    started_by: str = ""
+    summarises: bool = False
+
+    @property
+    def node(self) -> str:
+        return self.task.name if self.task else ""
+
+    @property
+    def key(self) -> str:
+        return "/".join((*self.path, self.node, "summary" * self.summarises)).strip("/")
+
+
+def label_of(site: Site | None) -> Label:
+    sites = list(site.outwards()) if site else []
+    summarises = any(each.summarises for each in sites)
+    holders = [each for each in sites if each.kind != "run"]
+    if not holders:
+        return Label(summarises=summarises)
+    first = holders[0]
+    in_graph = first.kind == "node" and not first.sent
+    enclosing = holders[1:] if in_graph else holders
+    group = first.parent if in_graph else first
+    return Label(
+        name=_graph_window_name(first, enclosing) if in_graph else first.name,
+        path=tuple(each.name for each in reversed(enclosing)),
+        group=group,
+        task=first if in_graph else None,
+        outlet=next((each for each in enclosing if each.kind != "window"), first),
+        started_by=next((each.call_id for each in enclosing if each.kind == "tool"), ""),
+        summarises=summarises,
+    )
+
+
+def _graph_window_name(node: Site, enclosing: list[Site]) -> str:
+    graph = node.parent.name if node.parent and node.parent.name != _UNNAMED_GRAPH else ""
+    if enclosing:
+        return enclosing[0].name if enclosing[0].kind == "window" else graph or enclosing[0].name
+    return (graph or UNNAMED) if node.name in _MODEL_NODES else node.name
+
+
+# Set while LangChain is watched: it gives the run that the calling code is inside.
+run_finders: list[Callable[[], Site | None]] = []
+
+
+def current_site() -> Site | None:
+    return innermost(pinned_site.get(), *(find() for find in run_finders[-1:]))
+
+
+class window:
+    """Name the window of the model calls made inside it. A context manager or a decorator."""
+
+    def __init__(self, name: str) -> None:
+        if not isinstance(name, str) or not name:
+            raise UsageError(f'window takes a name, as in window("researcher"), not {name!r}')
+        self._name = name
+
+    def __enter__(self) -> None:
+        pinned_site.set(Site("window", self._name, current_site(), received=pinned_site.get()))
+
+    def __exit__(self, *_: object) -> None:
+        # The outer site travels on the inner one, so that threads and tasks can share this object.
+        if entered := pinned_site.get():
+            pinned_site.set(cast(Site | None, entered.received))
+
+    def __call__(self, function: Function) -> Function:
+        @wraps(function)
+        def named(*args: object, **kwargs: object) -> object:
+            with self:
+                return function(*args, **kwargs)
+
+        @wraps(function)
+        async def named_coroutine(*args: object, **kwargs: object) -> object:
+            with self:
+                return await function(*args, **kwargs)
+
+        return cast(Function, named_coroutine if inspect.iscoroutinefunction(function) else named)

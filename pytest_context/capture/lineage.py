@@ -1,0 +1,118 @@
+"""Evidence, in the content of a request, that it continues an earlier exchange."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from pytest_context.analysis.overlap import likeness, spaced, words
+from pytest_context.content import Block, History, Message, Prompt
+from pytest_context.exchange import Exchange
+
+# Two system prompts of one agent differ by a date or by notes; two agents' differ by more.
+_SAME_SYSTEM = 0.85
+_OPENING_WORDS = 12
+_ASKS_FOR_SUMMARY = re.compile(r"summar|compact|condens|recap|resum", re.IGNORECASE)
+
+
+def open_calls(exchange: Exchange) -> list[Block]:
+    """The tool calls that the agent has to answer next."""
+    calls = exchange.reply.tool_calls if exchange.reply else []
+    return [call for call in calls if not call.on_server]
+
+
+def same_role(earlier: Prompt, later: Prompt, *, across_nodes: bool) -> bool:
+    if earlier.system == later.system:
+        return True
+    before, after = "\n".join(earlier.system), "\n".join(later.system)
+    same_tools = earlier.declared_tools == later.declared_tools
+    if before and after and (before in after or after in before):
+        return same_tools or not across_nodes
+    if across_nodes:
+        return False
+    has_same_tools = same_tools and bool(later.declared_tools)
+    return has_same_tools or likeness(before, after) >= _SAME_SYSTEM
+
+
+def echoes(message: Message, exchange: Exchange) -> bool:
+    """Whether `message` is the exchange's reply, sent back."""
+    reply = exchange.reply
+    if reply is None or message.role != "assistant":
+        return False
+    if calls := reply.tool_calls:
+        return any(call in calls for call in message.tool_calls)
+    said = reply.text.strip()
+    return message.text.strip() == said if said else message.blocks[:1] == reply.blocks[:1]
+
+
+def accepts_other_reply(exchange: Exchange, prompt: Prompt, shared: History) -> bool:
+    """Whether an agent that did not send the reply back as it came is still the same one.
+
+    While a tool call is unanswered, a request that branches off before it is a worker's.
+    """
+    awaited = {call.call_id for call in open_calls(exchange)}
+    added = prompt.history.since(shared) or []
+    return not awaited or any(b.call_id in awaited for m in added for b in m.blocks)
+
+
+class Wording:
+    """A request's words, for finding other text in it whatever the quoting and spacing."""
+
+    def __init__(self, prompt: Prompt) -> None:
+        self._prompt = prompt
+
+    @cached_property
+    def _text(self) -> str:
+        return spaced("\n".join(self._prompt.texts()))
+
+    def holds(self, text: str, at_most: int | None = None) -> bool:
+        sought = words(text if at_most is None else text[: at_most * 30])[:at_most]
+        return bool(sought) and f" {' '.join(sought)} " in self._text
+
+    def quotes_reply(self, exchange: Exchange) -> bool:
+        return exchange.reply is not None and self.holds(exchange.reply.text, _OPENING_WORDS)
+
+    def restates(self, earlier: Prompt) -> bool:
+        """Whether this is `earlier` rendered again from a state that has grown."""
+        known = {word for text in earlier.texts() for word in words(text) if not word.isdigit()}
+        return known < set(self._text.split())
+
+    def replaces(self, turns: Sequence[Exchange], summary: Exchange) -> bool:
+        """Whether the reply of `summary` stands here for what this request drops from `turns`."""
+        if summary is turns[-1]:
+            asked = _ASKS_FOR_SUMMARY.search(summary.prompt.history.message.text)
+            is_echoed = any(echoes(m, summary) for m in self._prompt.history.messages()[1:])
+            return len(turns) > 1 and bool(asked) and not is_echoed
+        if summary.started < turns[-1].finished or open_calls(summary):
+            return False
+        kept = set(self._prompt.history.blocks())
+        reply = turns[-1].reply
+        earlier = [*turns[-1].prompt.history.blocks()[1:], *(reply.blocks if reply else ())]
+        dropped = [
+            block.text
+            for block in earlier
+            if block.kind in ("text", "tool_result") and block.text and block not in kept
+        ]
+        read = Wording(summary.prompt)
+        summarised = sum(read.holds(text, _OPENING_WORDS) for text in dropped)
+        is_conversation = turns[-1].prompt.history.length > 1 or bool(open_calls(turns[-1]))
+        return is_conversation and summarised * 2 >= max(len(dropped), 1)
+
+
+def carries_on(turns: Sequence[Exchange], prompt: Prompt, wording: Wording) -> bool:
+    """Whether a request that does not repeat the last of `turns` still goes on from it."""
+    last = turns[-1]
+    messages = prompt.history.messages()
+    awaited = {call.call_id for call in open_calls(last)}
+    if any(echoes(message, last) for message in messages):
+        return True
+    if any(b.kind == "tool_result" and b.call_id in awaited for m in messages for b in m.blocks):
+        return True
+    if not last.overflowed and not (awaited and len(turns) > 1):
+        return False
+    before = last.prompt.history.messages()
+    if last.overflowed:
+        ends = (words(before[0].text[:400])[:4], words(before[-1].text[-400:])[-4:])
+        return before[-1] in messages or any(wording.holds(" ".join(end)) for end in ends)
+    # Cut down by code in mid-loop, to the task and a note.
+    is_bare_task = messages == before[:1]
+    return not is_bare_task and wording.holds(before[0].text)

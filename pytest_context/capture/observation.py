@@ -1,0 +1,236 @@
+"""The observation of one test: its patches, its own scope, and those of its trials."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from pytest_context.capture import keys
+from pytest_context.capture.attempt import Attempt
+from pytest_context.capture.faults import Diverged
+from pytest_context.capture.flight import Flight
+from pytest_context.capture.labels import current_site, label_of, run_finders
+from pytest_context.capture.patches import Patches
+from pytest_context.capture.requests import HttpRequest
+from pytest_context.capture.scope import Scope, Terms, current_scope, is_aside
+from pytest_context.capture.tap import tap_http
+from pytest_context.capture.threads import carry_into_threads
+from pytest_context.content import Json
+from pytest_context.counting.meter import Meter
+from pytest_context.errors import MissingRecording, StaleRecording, UsageError
+from pytest_context.exchange import Exchange
+from pytest_context.storage.documents import UnreadableFile
+from pytest_context.storage.layout import TestFolder
+from pytest_context.storage.recording import Recording
+
+if TYPE_CHECKING:
+    from pytest_context.capture.callbacks import RunTree
+    from pytest_context.capture.spend import SpendCap
+
+# Later than any tick of a loaded transcript, whose calls were made before the test.
+_FIRST_TICK = 2**32
+
+
+class Observation:
+    """`mode` is a `--context-mode`, with `auto` already resolved to `replay` or `live`."""
+
+    def __init__(
+        self,
+        *,
+        mode: str,
+        folder: TestFolder,
+        meter: Meter,
+        normalise: Callable[[Json], Json],
+        record_command: str,
+        cap: SpendCap | None = None,
+    ) -> None:
+        self.mode = mode
+        self.meter = meter
+        self.live_tokens = 0
+        self.trials: list[Scope] = []
+        self._folder = folder
+        self._cap = cap
+        tick = itertools.count(_FIRST_TICK).__next__
+        self._terms = Terms(normalise, self._require_room, self._spend, record_command, tick)
+        self._patches = Patches()
+        self._lock = threading.Lock()
+        self._running: set[Scope] = set()
+        self._outside: str | None = None
+        self._refuse_outside = False
+        self._run_tree: RunTree | None = None
+        self.scope = Scope(
+            self._terms,
+            "this test",
+            replaying=self._stored(folder.recording) if mode == "replay" else None,
+            recording=Recording() if self.is_recording else None,
+        )
+
+    @property
+    def is_recording(self) -> bool:
+        return self.mode in ("record", "rerecord")
+
+    @property
+    def scopes(self) -> list[Scope]:
+        """The test's own, and its trials' in an order that does not depend on their timing."""
+        return [self.scope, *sorted(self.trials, key=lambda trial: trial.subject)]
+
+    def start(self) -> None:
+        tap_http(self._patches, self._intercept)
+        carry_into_threads(self._patches)
+        self._patches.when_imported("langchain_core.tracers.context", self._watch_langchain)
+        if self.mode == "replay":
+            keys.supply_key_variables(self._patches)
+            keys.excuse_keyless_anthropic_clients(self._patches)
+
+    def stop(self) -> None:
+        self.scope.closed = True
+        self._patches.close()
+
+    @contextmanager
+    def outside(self, where: str, *, refuse: bool) -> Iterator[None]:
+        """Calls made meanwhile are not this test's. They go through, unless we must `refuse`."""
+        before = self._outside, self._refuse_outside
+        self._outside, self._refuse_outside = where, refuse
+        try:
+            yield
+        finally:
+            self._outside, self._refuse_outside = before
+
+    def conclude(self, *, completed: bool) -> None:
+        """End the test's own scope, and save its recording if the test ran to a verdict."""
+        scope = self.scope
+        scope.settle()
+        is_sound = completed and not scope.faults.halted and not scope.faults.outage()
+        path = self._folder.recording
+        if scope.recording and is_sound and (scope.recording.calls or path.exists()):
+            scope.recording.save(path)
+
+    def can_run(self, key: str) -> bool:
+        """False for a trial that would have to be replayed from a recording that is not there."""
+        needs_recording = self.mode == "replay" and any(
+            "replayed" in trial.origins for trial in self.trials
+        )
+        return not needs_recording or self._folder.trial(key).exists()
+
+    def attempts(self, key: str, *, max_calls: int) -> Iterator[Attempt]:
+        """One attempt at a trial; in record mode a second, if its recording no longer fits."""
+        path = partial(self._folder.trial, key)
+
+        def attempt(replaying: Recording | None) -> Attempt:
+            recording = Recording() if self.is_recording else None
+            scope = Scope(
+                self._terms,
+                f"trial {key}",
+                replaying=replaying,
+                recording=recording,
+                max_calls=max_calls,
+            )
+            return Attempt(scope, self.meter, path, self._track)
+
+        if self.mode == "record" and (earlier := _reusable(path())):
+            first = attempt(earlier)
+            yield first
+            if not first.diverged:
+                return
+        yield attempt(self._stored(path()) if self.mode == "replay" else None)
+
+    def _stored(self, path: Path) -> Recording:
+        __tracebackhide__ = True
+        try:
+            return Recording.load(path) if path.exists() else Recording()
+        except UnreadableFile as error:
+            command = self._terms.record_command
+            raise UsageError(f"{error}. Restore it, or record again: {command}") from None
+
+    def _track(self, attempt: Attempt) -> None:
+        with self._lock:
+            if not attempt.scope.closed:
+                self._running.add(attempt.scope)
+                return
+            self._running.discard(attempt.scope)
+            if not isinstance(attempt.scope.faults.halted, Diverged):
+                self.trials.append(attempt.scope)
+
+    def _find_scope(self) -> Scope | None:
+        """The scope of the calling code. A thread that nothing told has to be placed by guess."""
+        __tracebackhide__ = True
+        if self._outside or self.scope.closed:
+            return None
+        known = current_scope.get()
+        if known and not known.closed:
+            return known
+        running = list(self._running)
+        if len(running) <= 1:
+            return running[0] if running else self.scope
+        error = UsageError(
+            f"a model call came from thread {threading.current_thread().name!r}, which no "
+            "running trial started, so it cannot be attributed: sweep with concurrency=1"
+        )
+        for scope in running:
+            scope.faults.halt(error)
+        raise error
+
+    def _intercept(self, request: HttpRequest) -> Flight | None:
+        __tracebackhide__ = True
+        scope = self._find_scope()
+        if scope is None:
+            return self._intercept_outside(request)
+        if self._run_tree and request.api != "other":
+            self._run_tree.saw_http()
+        changes = len(scope.changes)
+        flight = scope.depart(request, label_of(current_site()))
+        if is_aside.get() and scope is self.scope and scope.changes[changes:]:
+            raise StaleRecording(
+                f"the judge cannot be replayed from a stale recording: {scope.changes[-1]}\n\n"
+                f"Record it again: {self._terms.record_command}"
+            )
+        return flight
+
+    def _intercept_outside(self, request: HttpRequest) -> Flight | None:
+        """Count the spend of a call that belongs to no test."""
+        __tracebackhide__ = True
+        if request.in_process or not self._outside:
+            return None
+        if self._refuse_outside:
+            raise MissingRecording(
+                f"a model call in {self._outside} belongs to no one test, so it has no "
+                "recording: make it in the test, or in the set-up of a function-scoped fixture"
+            )
+        return Scope(self._terms, self._outside).depart(request, label_of(None))
+
+    def _watch_langchain(self, tracing: ModuleType) -> None:
+        from pytest_context.capture.callbacks import RunTree
+
+        self._run_tree = tree = RunTree(self._find_scope)
+        tracing.register_configure_hook(tree, inheritable=True)
+        # LangChain has no way to unregister a hook.
+        self._patches.callback(tracing._configure_hooks.remove, tracing._configure_hooks[-1])
+        run_finders.append(tree.current_run)
+        self._patches.callback(run_finders.remove, tree.current_run)
+
+    def _require_room(self) -> None:
+        __tracebackhide__ = True
+        if self._cap:
+            self._cap.require_room()
+
+    def _spend(self, exchange: Exchange) -> None:
+        usage = exchange.usage
+        billed = usage if usage and usage.final else self.meter.weigh([exchange])[0]
+        tokens = billed.input_tokens + billed.output_tokens
+        with self._lock:
+            self.live_tokens += tokens
+        if self._cap:
+            self._cap.add(tokens)
+
+
+def _reusable(path: Path) -> Recording | None:
+    try:
+        return Recording.load(path) if path.exists() else None
+    except UnreadableFile:
+        return None

@@ -1,0 +1,150 @@
+"""Finds the recorded call that answers a request: the same one, or its counterpart."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from pytest_context.capture import changes
+from pytest_context.capture.lanes import Lane
+from pytest_context.content import Json, Prompt
+from pytest_context.storage.recording import RecordedCall, Recording, digest
+from pytest_context.wording import counted, excerpt, plain
+
+# Below this, in both its messages and its role, a window with another label is a new one.
+_LEAST_RESEMBLANCE = 0.3
+
+
+class NoCounterpart(Exception):
+    """Nothing recorded answers the request. The message says why."""
+
+
+@dataclass(frozen=True)
+class Match:
+    call: RecordedCall
+    # For a request that has changed: what it was, and the first difference.
+    recorded: Prompt | None = None
+    change: str = ""
+
+
+class Replay:
+    def __init__(
+        self,
+        recording: Recording,
+        normalise: Callable[[Json], Json],
+        read: Callable[[str, Json], Prompt],
+    ) -> None:
+        self.recording = recording
+        self.windows: dict[Lane, int] = {}
+        self._normalise = normalise
+        self._read = read
+        self._unused = dict(enumerate(recording.calls))
+        self._by_key: defaultdict[str, list[int]] = defaultdict(list)
+        self._by_window: defaultdict[int, list[int]] = defaultdict(list)
+        self._prompts: dict[int, Prompt] = {}
+        for index, body in recording.bodies():
+            call = recording.calls[index]
+            self._by_key[self._key(call.api, body)].append(index)
+            self._by_window[call.window].append(index)
+
+    @property
+    def unused(self) -> int:
+        return len(self._unused)
+
+    def side_call(self, body: Json) -> Match:
+        """The answer to a request that is not a turn, such as the agent's own token count."""
+        exact = self._exact("other", body)
+        if exact:
+            return Match(self._unused.pop(exact[0]))
+        for index, call in self._unused.items():
+            if call.request["fields"].get("path") == body["path"] == "count_tokens":
+                return Match(self._unused.pop(index), change="a count_tokens request has changed")
+        raise NoCounterpart(f"this request to {plain(body['path'])} was not recorded")
+
+    def turn(self, api: str, body: Json, prompt: Prompt, lane: Lane, others: list[Lane]) -> Match:
+        exact = self._exact(api, body)
+        if exact:
+            index = min(exact, key=lambda index: self._unsuitability(index, lane))
+            self.windows.setdefault(lane, self._unused[index].window)
+            return Match(self._unused.pop(index))
+        if lane not in self.windows:
+            self.windows[lane] = self._counterpart(prompt, lane)
+        window = self._by_window[self.windows[lane]]
+        index = next((index for index in window if index in self._unused), -1)
+        if index < 0:
+            raise NoCounterpart(
+                f"window `{plain(lane.name)}` makes call {len(lane.exchanges) + 1}, "
+                f"and {len(window)} {'was' if len(window) == 1 else 'were'} recorded"
+            )
+        recorded = self._prompt(index)
+        _require_same_kind(self._unused[index].api, recorded, api, prompt)
+        call = self._unused.pop(index)
+        replies = _replies(other for other in others if other is not lane)
+        if changes.differs_in_completion_order(recorded, prompt, replies):
+            return Match(call)
+        place = f"call {len(lane.exchanges) + 1} of `{plain(lane.name)}`"
+        return Match(call, recorded, f"in {place}, {changes.first_difference(recorded, prompt)}")
+
+    def _key(self, api: str, body: Json) -> str:
+        return digest([api, self._normalise(body)])
+
+    def _exact(self, api: str, body: Json) -> list[int]:
+        return [i for i in self._by_key.get(self._key(api, body), ()) if i in self._unused]
+
+    def _unsuitability(self, index: int, lane: Lane) -> tuple[bool, bool, bool]:
+        """Ranks calls with identical requests, so that each window gets its own replies."""
+        call = self._unused[index]
+        return (
+            call.window != self.windows.get(lane),
+            call.label != lane.label.key,
+            call.started_by != lane.label.started_by,
+        )
+
+    def _counterpart(self, prompt: Prompt, lane: Lane) -> int:
+        """The recorded window that a new one stands for: by label, tool call, then likeness."""
+        taken = set(self.windows.values())
+        firsts = {
+            window: indices[0]
+            for window, indices in self._by_window.items()
+            if self.recording.calls[indices[0]].api != "other"
+        }
+
+        def fit(window: int) -> tuple[bool, bool, float, float]:
+            call = self.recording.calls[firsts[window]]
+            said, role = changes.resemblance(self._prompt(firsts[window]), prompt)
+            same_start = bool(call.started_by) and call.started_by == lane.label.started_by
+            return call.label == lane.label.key, same_start, said + role, max(said, role)
+
+        best = max((window for window in firsts if window not in taken), key=fit, default=None)
+        if best is not None:
+            same_label, same_start, _, resemblance = fit(best)
+            is_labelled_alike = same_start or (same_label and bool(lane.label.key))
+            if len(firsts) == 1 or is_labelled_alike or resemblance >= _LEAST_RESEMBLANCE:
+                return best
+        raise NoCounterpart(
+            f"window `{plain(lane.name)}`, at {excerpt(prompt.history.message.text, 50)}, "
+            f"has no counterpart among the {counted(len(firsts), 'window')} recorded"
+        )
+
+    def _prompt(self, index: int) -> Prompt:
+        if index not in self._prompts:
+            for position, body in self.recording.bodies(self.recording.calls[index].window):
+                self._prompts[position] = self._read(self.recording.calls[position].api, body)
+        return self._prompts[index]
+
+
+def _replies(lanes: Iterator[Lane]) -> Iterator[str]:
+    for lane in lanes:
+        if lane.exchanges and lane.last.reply:
+            yield "\n".join(block.text for block in lane.last.reply.blocks)
+
+
+def _require_same_kind(old_api: str, old: Prompt, new_api: str, new: Prompt) -> None:
+    for name, was, now in (
+        ("model", old.model, new.model),
+        ("API", old_api, new_api),
+        ("stream", bool(old.settings.get("stream")), bool(new.settings.get("stream"))),
+    ):
+        if was != now:
+            raise NoCounterpart(plain(f"the call was recorded with {name}={was}, and has {now}"))

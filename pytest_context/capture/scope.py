@@ -1,0 +1,260 @@
+"""The model calls of one test or one trial: observed, recorded or replayed."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from functools import partial
+
+from pytest_context.capture.faults import Diverged, Faults
+from pytest_context.capture.flight import Flight
+from pytest_context.capture.kinship import conversations_of
+from pytest_context.capture.labels import Label
+from pytest_context.capture.lanes import Lane, Lanes
+from pytest_context.capture.replay import Match, NoCounterpart, Replay
+from pytest_context.capture.requests import HttpRequest
+from pytest_context.content import Json, Prompt
+from pytest_context.errors import LimitReached, MissingRecording
+from pytest_context.exchange import Conversation, Exchange, Origin
+from pytest_context.formats import openai
+from pytest_context.formats.anthropic import PromptReader
+from pytest_context.formats.replies import Reply, Response, read_reply
+from pytest_context.formats.server_state import ServerThreads, WholeRequest, after_server_edits
+from pytest_context.secrets import redact
+from pytest_context.storage.recording import Recording
+
+current_scope: ContextVar[Scope | None] = ContextVar("pytest_context_scope", default=None)
+is_aside: ContextVar[bool] = ContextVar("pytest_context_aside", default=False)
+
+_ASIDE = Label(name="judge", path=("(judge)",))
+_SIDE_WINDOW = -1
+
+
+@contextmanager
+def aside() -> Iterator[None]:
+    """Calls made inside are recorded and replayed, but are not the agent's."""
+    token = is_aside.set(True)
+    try:
+        yield
+    finally:
+        is_aside.reset(token)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What all the scopes of one test have in common."""
+
+    normalise: Callable[[Json], Json]
+    # Raises if the run may spend no more.
+    require_room: Callable[[], None]
+    # Told of each live exchange that has ended.
+    spend: Callable[[Exchange], None]
+    record_command: str
+    tick: Callable[[], int]
+
+
+@dataclass(frozen=True)
+class _Call:
+    http: HttpRequest
+    request: WholeRequest
+    label: Label
+    lane: Lane | None
+    exchange: Exchange
+
+
+class Scope:
+    """Pass `replaying` to answer from a recording, and `recording` to fill one.
+
+    With both, a request that the old recording cannot answer exactly raises `Diverged`.
+    """
+
+    def __init__(
+        self,
+        terms: Terms,
+        subject: str,
+        *,
+        replaying: Recording | None = None,
+        recording: Recording | None = None,
+        max_calls: int | None = None,
+    ) -> None:
+        self.recording = recording
+        self.faults = Faults()
+        self.changes: list[str] = []
+        self.origins: set[Origin] = set()
+        self.models: set[str] = set()
+        # Requests that the provider refused as invalid. They are not turns.
+        self.rejected: list[Prompt] = []
+        self.calls = 0
+        # True once the agent has ended: what follows is its scorer's.
+        self.finished = False
+        self.closed = False
+        self._terms = terms
+        self.subject = subject
+        self._max_calls = max_calls
+        self._lock = threading.RLock()
+        self.tick = terms.tick
+        self._reader = PromptReader()
+        self._threads = ServerThreads()
+        self._lanes = Lanes()
+        self._flying: dict[Exchange, tuple[Flight, _Call]] = {}
+        self.replay = Replay(replaying, terms.normalise, self.read) if replaying else None
+
+    def read(self, api: str, body: Json) -> Prompt:
+        is_openai = api in ("chat", "responses")
+        return self._reader.read(openai.translate_request(body) if is_openai else body)
+
+    def admit(self) -> None:
+        """Raise if the agent may make no further call."""
+        __tracebackhide__ = True
+        self.faults.raise_if_halted()
+        if self._max_calls is not None and self.calls >= self._max_calls and not self.finished:
+            raise self.faults.halt(
+                LimitReached(
+                    f"{self.subject} made {self.calls:,} model calls, limit "
+                    f"{self._max_calls:,} (max_calls): the agent may be looping"
+                )
+            )
+
+    def depart(self, http: HttpRequest, label: Label) -> Flight:
+        """Begin a call. A replayed one has landed by the time that this returns."""
+        __tracebackhide__ = True
+        with self._lock:
+            self.admit()
+            origin: Origin = "replayed" if self.replay else "live"
+            origin = "in-process" if http.in_process else origin
+            if origin == "live":
+                self._require_room()
+            call = self._begin(http, label, origin)
+            if self.replay and not http.in_process:
+                return self._replay_call(self.replay, call)
+            flight = Flight(http.api, partial(self._land, call))
+            self._flying[call.exchange] = flight, call
+            return flight
+
+    def note(self, exchange: Exchange, label: Label) -> None:
+        """Add a call that made no HTTP request that we could see."""
+        with self._lock:
+            exchange.finished = self.tick()
+            self.calls += 1
+            self.origins.add(exchange.origin)
+            self._lanes.leave(self._lanes.enter(exchange.prompt, self._own(label)), exchange)
+
+    def settle(self) -> None:
+        """End the streams that the agent has left open."""
+        for flight, _ in list(self._flying.values()):
+            flight.land(ended=False)
+
+    def conversations(self, since: int = 0) -> list[Conversation]:
+        """The agent's windows, from the calls that started after the tick `since`."""
+        with self._lock:
+            lanes = {lane: list(lane.exchanges) for lane in self._lanes.all}
+            for flight, call in self._flying.values():
+                if call.lane and flight.status and not (reply := flight.so_far()[1]).error:
+                    unfinished = replace(call.exchange, reply=reply.message, usage=reply.usage)
+                    unfinished.finished = self.tick()
+                    lanes[call.lane].append(unfinished)
+        # A replay keeps the recording's order, whichever of its threads ran first this time.
+        recorded = self.replay.windows if self.replay else {}
+        return conversations_of(
+            {
+                lane: [exchange for exchange in lanes[lane] if exchange.started > since]
+                for lane in sorted(lanes, key=lambda lane: recorded.get(lane, lane.number))
+                if lane.label is not _ASIDE
+            }
+        )
+
+    def _own(self, label: Label) -> Label:
+        return _ASIDE if self.finished or is_aside.get() else label
+
+    def _require_room(self) -> None:
+        __tracebackhide__ = True
+        try:
+            self._terms.require_room()
+        except LimitReached as error:
+            raise self.faults.halt(error) from None
+
+    def _begin(self, http: HttpRequest, label: Label, origin: Origin) -> _Call:
+        label = self._own(label)
+        if http.api == "other":
+            exchange = Exchange(self.read("other", {}), origin, started=self.tick())
+            return _Call(http, WholeRequest("other", http.body), label, None, exchange)
+        request = self._threads.expand(http.api, http.body)
+        prompt = replace(self.read(http.api, request.body), partial=request.partial)
+        self.calls += 1
+        self.models.add(prompt.model)
+        exchange = Exchange(prompt, origin, started=self.tick())
+        return _Call(http, request, label, self._lanes.enter(prompt, label), exchange)
+
+    def _replay_call(self, replay: Replay, call: _Call) -> Flight:
+        __tracebackhide__ = True
+        match = self._match(replay, call)
+        if match.change:
+            self.changes.append(match.change)
+        response = Response(match.call.status, match.call.content_type, match.call.content)
+        reply = read_reply(call.http.api, response)
+        if match.recorded:
+            call.exchange.recorded = after_server_edits(match.recorded, reply) or match.recorded
+        self._land(call, response, reply, match.call.seconds)
+        return Flight(call.http.api, lambda *_: None, replayed=response)
+
+    def _match(self, replay: Replay, call: _Call) -> Match:
+        __tracebackhide__ = True
+        body, prompt = call.request.body, call.exchange.prompt
+        try:
+            if call.lane is None:
+                match = replay.side_call(body)
+            else:
+                match = replay.turn(call.http.api, body, prompt, call.lane, self._lanes.all)
+        except NoCounterpart as miss:
+            if self.recording:
+                raise self.faults.halt(Diverged()) from None
+            why = f"cannot be replayed: {miss}" if replay.recording.calls else "has no recording"
+            changed = f"\nBefore that, {self.changes[0]}" if self.changes else ""
+            raise self.faults.halt(
+                MissingRecording(
+                    f"{self.subject} {why}{changed}\n\nRecord it: {self._terms.record_command}"
+                )
+            ) from None
+        if match.change and self.recording:
+            raise self.faults.halt(Diverged())
+        return match
+
+    def _land(self, call: _Call, response: Response | None, reply: Reply, seconds: float) -> None:
+        exchange = call.exchange
+        is_turn = response is not None and (reply.overflowed or not reply.error)
+        with self._lock:
+            self._flying.pop(exchange, None)
+            exchange.reply, exchange.usage = reply.message, reply.usage
+            exchange.overflowed = reply.overflowed and bool(reply.error)
+            exchange.edited = after_server_edits(exchange.prompt, reply)
+            exchange.finished, exchange.seconds = self.tick(), seconds
+            self.origins.add(exchange.origin)
+            is_outage = self.faults.review(exchange, call.lane, response, reply)
+            if call.lane:
+                self._lanes.leave(call.lane, exchange if is_turn else None)
+                self.calls -= is_outage
+                if reply.error and not is_outage and not is_turn:
+                    self.rejected.append(exchange.prompt)
+            if reply.message:
+                self._threads.hold(call.request, reply)
+            if self.recording and response and not is_outage and not call.http.in_process:
+                self._record(self.recording, call, response)
+        if exchange.origin == "live" and call.lane and (reply.usage or reply.message):
+            self._terms.spend(exchange)
+
+    def _record(self, recording: Recording, call: _Call, response: Response) -> None:
+        text = response.content.decode(errors="surrogateescape")
+        recording.add(
+            api=call.http.api,
+            window=call.lane.number if call.lane else _SIDE_WINDOW,
+            label=call.label.key,
+            started_by=call.label.started_by,
+            body=call.request.body,
+            status=response.status,
+            content_type=response.content_type,
+            content=redact(text, call.http.credentials).encode(errors="surrogateescape"),
+            seconds=round(call.exchange.seconds, 3),
+        )

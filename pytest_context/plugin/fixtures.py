@@ -1,0 +1,70 @@
+"""The fixtures."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
+
+import pytest
+
+from pytest_context.plugin.lifecycle import watch
+from pytest_context.plugin.run import RUN
+
+if TYPE_CHECKING:
+    from pytest_context.plugin.orchestrated_system import OrchestratedSystem
+    from pytest_context.plugin.token_budget import TokenBudget
+    from pytest_context.sweeps.sweep import Sweep
+
+
+@pytest.fixture(scope="session")
+def context_model(pytestconfig: pytest.Config) -> str | None:
+    """The model chosen by --context-model, PYTEST_CONTEXT_MODEL or the context_model ini key."""
+    return pytestconfig.stash[RUN].model
+
+
+@pytest.fixture
+def token_budget(request: pytest.FixtureRequest) -> TokenBudget:
+    """This test's model calls as a `trace`, with `assert_within` and other checks on them."""
+    return watch(request.node).budget
+
+
+@pytest.fixture
+def sweep(request: pytest.FixtureRequest) -> Iterator[Sweep]:
+    """Call it with a system to run one task at several context lengths, and get its curve."""
+    from pytest_context.plugin.markers import sweep_keywords
+    from pytest_context.sweeps.sweep import Sweep
+
+    watched = watch(request.node)
+    watched.sweep = Sweep(
+        watched.observation,
+        watched.referee,
+        marker=sweep_keywords(request.node),
+        model=request.config.stash[RUN].model,
+        progress=_progress_writer(request.config),
+    )
+    yield watched.sweep
+    watched.sweep._close()
+
+
+@pytest.fixture
+def orchestrated_system(request: pytest.FixtureRequest) -> OrchestratedSystem:
+    """Call it with a multi-agent system and its arguments, to check what its workers send back."""
+    from pytest_context.plugin.orchestrated_system import OrchestratedSystem
+
+    watched = watch(request.node)
+    return OrchestratedSystem(watched.observation, watched.referee)
+
+
+def _progress_writer(config: pytest.Config) -> Callable[[str], None]:
+    terminal = config.pluginmanager.get_plugin("terminalreporter")
+    capture = config.pluginmanager.get_plugin("capturemanager")
+    lock = threading.Lock()
+
+    def write(line: str) -> None:
+        if terminal and not hasattr(config, "workerinput"):
+            with lock, capture.global_and_fixture_disabled() if capture else nullcontext():
+                terminal.write(f"\n  {line} ", flush=True)
+
+    return write

@@ -1,0 +1,91 @@
+"""The phases of a test. Observation begins before its fixtures, so their order is no matter."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_context.plugin.collection import uses_us
+from pytest_context.plugin.run import RUN
+
+if TYPE_CHECKING:
+    from pytest_context.plugin.watched import WatchedTest
+
+
+def watch(item: pytest.Item) -> WatchedTest:
+    """The running test's observation, begun now if nothing has asked for it yet."""
+    __tracebackhide__ = True
+    from pytest_context.plugin.watched import WatchedTest
+
+    run = item.config.stash[RUN]
+    if run.watched is None:
+        run.watched = WatchedTest(item, run)
+    return run.watched
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item: pytest.Item) -> Generator[None]:
+    __tracebackhide__ = True
+    run = item.config.stash[RUN]
+    is_skipped = item.get_closest_marker("skip") is not None
+    if is_skipped or not (run.cap or uses_us(item)):
+        return (yield)
+    with watch(item).unmasking():
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(
+    fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
+) -> Generator[None, object, object]:
+    __tracebackhide__ = True
+    watched = request.config.stash[RUN].watched
+    if watched is None or fixturedef.scope == "function":
+        return (yield)
+    # Which test sets it up depends on the selection and the order, and no verdict may.
+    with watched.outside(f"the {fixturedef.scope}-scoped fixture {fixturedef.argname}"):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
+    __tracebackhide__ = True
+    run = item.config.stash[RUN]
+    try:
+        yield
+    except BaseException as error:
+        if run.watched:
+            run.watched.conclude(error)
+        raise
+    if run.watched:
+        run.watched.conclude(None)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item: pytest.Item) -> Generator[None]:
+    __tracebackhide__ = True
+    watched = item.config.stash[RUN].watched
+    if watched is None:
+        return (yield)
+    try:
+        with watched.outside("a fixture's teardown"):
+            yield
+    finally:
+        watched.observation.stop()
+    watched.write_baselines()
+    return None
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    run = item.config.stash[RUN]
+    if watched := run.watched:
+        if report.when == "teardown":
+            run.watched = None
+        watched.annotate(report)
+    return report

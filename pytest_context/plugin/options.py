@@ -1,0 +1,79 @@
+"""Options, markers and start-up."""
+
+import argparse
+
+import pytest
+
+from pytest_context import extensions, hooks
+from pytest_context.plugin.run import RUN, Run
+
+_MARKERS = (
+    "token_budget(peak=, fixed=, system=, tools=, history=, tool_results=, largest_tool_result=, "
+    "growth_per_turn=, total=, calls=, window=): token limits on this test's model calls",
+    "sweep(lengths=, seed=, repeats=1, max_repeats=, concurrency=1, unit='documents', filler=, "
+    "task=, deterministic=False, max_calls=500): the experiment that the sweep fixture runs",
+    "context: added to every test that uses pytest-context",
+)
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hooks)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("context", "context budgets of LLM agents").addoption
+    add(
+        "--context-mode",
+        choices=("auto", "replay", "record", "rerecord", "live"),
+        default="auto",
+        help="auto: replay where there is a recording (default). replay: never reach a provider. "
+        "record: run live and save, keeping trials that still replay. rerecord, live: run "
+        "everything live, and save it or not",
+    )
+    add(
+        "--context-model",
+        metavar="MODEL",
+        help="the context_model fixture, and the key of recordings and baselines",
+    )
+    add(
+        "--context-update",
+        choices=("new", "all"),
+        help="new: write missing baselines. all: also accept changes to them",
+    )
+    add(
+        "--context-max-tokens",
+        type=_token_count,
+        metavar="N",
+        help="stop the run once its live calls have spent N tokens",
+    )
+    add("--context-strict", action="store_true", help="fail stale and inconclusive results")
+    add(
+        "--context-allow-stale",
+        action="store_true",
+        help="let token gates alone judge a stale recording",
+    )
+    add("--context-report", action="store_true", help="show budgets, curves and workers")
+    for kind, name in (("json", "JSON"), ("markdown", "Markdown"), ("html", "one HTML page")):
+        add(f"--context-{kind}", metavar="PATH", help=f"write the results as {name}")
+    parser.addini("context_model", "the default for --context-model")
+    parser.addini(
+        "context_counter", "estimate, anthropic or ctok", default=extensions.DEFAULT_COUNTER
+    )
+
+
+def _token_count(text: str) -> int:
+    digits = text.replace("_", "").replace(",", "")
+    if not digits.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of tokens")
+    return int(digits)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in _MARKERS:
+        config.addinivalue_line("markers", marker)
+    if config.option.context_strict and config.option.context_allow_stale:
+        raise pytest.UsageError("--context-strict and --context-allow-stale contradict each other")
+    run = config.stash[RUN] = Run(config)
+    config.pluginmanager.register(run, "context-run")
+    extensions.providers.append(run.extensions)
+    config.add_cleanup(lambda: extensions.providers.remove(run.extensions))

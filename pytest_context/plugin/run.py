@@ -1,0 +1,108 @@
+"""The state of one pytest run: its settings, its spend, and the results that its tests report."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_context.extensions import Extensions, register_builtins
+
+if TYPE_CHECKING:
+    from pytest_context.capture.spend import SpendCap
+    from pytest_context.plugin.watched import WatchedTest
+    from pytest_context.results import RunData, TestData
+
+_FILE_OPTIONS = ("context_json", "context_markdown", "context_html")
+
+
+class Run:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.model: str | None = (
+            config.option.context_model
+            or os.environ.get("PYTEST_CONTEXT_MODEL")
+            or config.getini("context_model")
+            or None
+        )
+        self.watched: WatchedTest | None = None
+        self.cap = self._spend_cap()
+        self._tests: dict[str, TestData] = {}
+        self._updates: dict[str, list[str]] = {}
+        self._result: RunData | None = None
+        self._written: list[str] = []
+        if config.option.context_html and not self._is_worker:
+            from pytest_context.plugin.outputs import require_html_extra
+
+            require_html_extra()
+
+    @property
+    def wants_result(self) -> bool:
+        """Whether anything will read the full result, which takes time to work out."""
+        options = (*_FILE_OPTIONS, "context_report", "xmlpath")
+        return any(self.config.getoption(name, None) for name in options) or bool(
+            self.config.hook.pytest_context_result.get_hookimpls()
+        )
+
+    def extensions(self) -> Extensions:
+        if self.watched:
+            return self.watched.extensions
+        register_builtins(self.config.pluginmanager)
+        offline = self.config.option.context_mode == "replay"
+        return Extensions(self.config.hook, self.config.getini("context_counter"), offline=offline)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["context_spend"] = str(self.cap.path) if self.cap else None
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if result := getattr(report, "context_result", None):
+            self._tests[result["nodeid"]] = result
+            self._updates[result["nodeid"]] = getattr(report, "context_updates", [])
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self.watched:
+            # Interrupted in mid-test: what it has spent is still owed an account.
+            interrupted, self.watched = self.watched, None
+            interrupted.observation.stop()
+            self._tests[interrupted.nodeid] = interrupted.outline("interrupted")
+        if self._is_worker or not (self._tests or self.wants_result):
+            return
+        from pytest_context.plugin import outputs
+
+        self._result = outputs.run_result(self._tests, self.model, self.config.option.context_mode)
+        self._written, all_written = outputs.write_files(self.config, self._result)
+        if not all_written and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        self.config.hook.pytest_context_result(result=self._result)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._result:
+            from pytest_context.plugin.outputs import summarise
+
+            updates = [line for _, lines in sorted(self._updates.items()) for line in lines]
+            summarise(terminalreporter, self._result, [*updates, *self._written])
+
+    @property
+    def _is_worker(self) -> bool:
+        return hasattr(self.config, "workerinput")
+
+    def _spend_cap(self) -> SpendCap | None:
+        limit = self.config.option.context_max_tokens
+        if limit is None:
+            return None
+        from tempfile import TemporaryDirectory
+
+        from pytest_context.capture.spend import SpendCap
+
+        if shared := getattr(self.config, "workerinput", {}).get("context_spend"):
+            return SpendCap(limit, Path(shared))
+        folder = TemporaryDirectory(prefix="pytest-context-")
+        self.config.add_cleanup(folder.cleanup)
+        return SpendCap(limit, Path(folder.name, "spend"))
+
+
+RUN = pytest.StashKey[Run]()

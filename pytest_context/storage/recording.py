@@ -1,0 +1,133 @@
+"""The recording format: calls whose requests store each distinct piece once."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pytest_context.content import Json
+from pytest_context.storage.documents import UnreadableFile, read_document, write_document
+
+VERSION = 1
+
+_LISTS = ("messages", "input")
+_SHARED_FIELDS = ("system", "instructions", "tools")
+
+
+def digest(value: object) -> str:
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"), default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class RecordedCall:
+    api: str
+    window: int
+    label: str
+    started_by: str
+    # `fields` as they were sent; `pieces` by digest; `lists` as digests, and as [start, stop]
+    # slices of the same list in the window's previous call.
+    request: Json
+    status: int
+    content_type: str
+    # The response as text, or in base64 if it is not UTF-8.
+    response: str
+    binary: bool
+    seconds: float
+
+    @property
+    def content(self) -> bytes:
+        return base64.b64decode(self.response) if self.binary else self.response.encode()
+
+
+class Recording:
+    """The calls of one test or one trial, in order of completion."""
+
+    def __init__(self) -> None:
+        self.calls: list[RecordedCall] = []
+        self.seconds = 0.0
+        self._pieces: dict[str, Any] = {}
+        self._latest: dict[tuple[int, str], list[str]] = {}
+
+    def add(self, *, window: int, body: Json, content: bytes, **facts: Any) -> None:
+        """Add a call. `facts` are the remaining fields of a `RecordedCall`."""
+        try:
+            response, binary = content.decode(), False
+        except UnicodeDecodeError:
+            response, binary = base64.b64encode(content).decode(), True
+        request: Json = {"fields": {}, "pieces": {}, "lists": {}}
+        for key, value in body.items():
+            if key in _LISTS and isinstance(value, list):
+                request["lists"][key] = self._pack(window, key, value)
+            elif key in _SHARED_FIELDS:
+                request["pieces"][key] = self._store(value)
+            else:
+                request["fields"][key] = value
+        self.calls.append(
+            RecordedCall(window=window, request=request, response=response, binary=binary, **facts)
+        )
+
+    def bodies(self, window: int | None = None) -> Iterator[tuple[int, Json]]:
+        """The position and request body of each call, or of one window's calls."""
+        latest: dict[tuple[int, str], list[Any]] = {}
+        for index, call in enumerate(self.calls):
+            if window not in (None, call.window):
+                continue
+            body = dict(call.request["fields"])
+            body |= {key: self._pieces[name] for key, name in call.request["pieces"].items()}
+            for key, entries in call.request["lists"].items():
+                base, items = latest.get((call.window, key), []), []
+                for entry in entries:
+                    is_piece = isinstance(entry, str)
+                    items += [self._pieces[entry]] if is_piece else base[entry[0] : entry[1]]
+                body[key] = latest[call.window, key] = items
+            yield index, body
+
+    def save(self, path: Path) -> None:
+        calls = [asdict(call) for call in self.calls]
+        content = {"calls": calls, "pieces": self._pieces, "seconds": round(self.seconds, 3)}
+        write_document(path, "recording", VERSION, content)
+
+    @classmethod
+    def load(cls, path: Path) -> Recording:
+        document = read_document(path, "recording", VERSION)
+        recording = cls()
+        try:
+            recording.calls = [RecordedCall(**call) for call in document["calls"]]
+            recording.seconds = float(document["seconds"])
+            recording._pieces = document["pieces"]
+            for index, _ in recording.bodies():
+                _ = recording.calls[index].content
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise UnreadableFile(f"{path}: the recording is corrupt: {error!r}") from None
+        return recording
+
+    def _store(self, value: object) -> str:
+        name = digest(value)
+        self._pieces.setdefault(name, value)
+        return name
+
+    def _pack(self, window: int, key: str, items: list[Any]) -> list[str | list[int]]:
+        base = self._latest.get((window, key), [])
+        positions = {name: position for position, name in reversed(list(enumerate(base)))}
+        entries: list[str | list[int]] = []
+        names: list[str] = []
+        run = [0, 0]
+        for item in items:
+            if run[1] < len(base) and self._pieces[base[run[1]]] == item:
+                if run[0] == run[1]:
+                    entries.append(run)
+                names.append(base[run[1]])
+                run[1] += 1
+                continue
+            names.append(self._store(item))
+            position = positions.get(names[-1])
+            run = [run[1], run[1]] if position is None else [position, position + 1]
+            entries.append(names[-1] if position is None else run)
+        self._latest[window, key] = names
+        return entries
