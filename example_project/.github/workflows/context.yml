@@ -71,9 +71,4 @@ jobs:
           path: example_project/results
           merge-multiple: true
       - run: pip install ..
-      - run: |
-          {
-            echo '```'
-            pytest-context report results/*.json
-            echo '```'
-          } >> "$GITHUB_STEP_SUMMARY"
+      - run: pytest-context report --markdown results/*.json >> "$GITHUB_STEP_SUMMARY"
