@@ -25,6 +25,7 @@ AUDIT_VERSION = 1
 _OVER_A_LIMIT = 1
 _UNREADABLE = 2
 _INTERRUPTED = 130
+_NO_MODEL = ("", "No model is named, so these are the newest Claude's tokens. Choose with --model.")
 _LIMIT_HELP = {
     "peak": "the context of any call",
     "fixed": "the system prompt plus the tool definitions",
@@ -130,7 +131,8 @@ def _audit(options: argparse.Namespace) -> int:
         _show(json.dumps(result))
     else:
         verdict = ["", f"{check.outcome.upper()}: {check.message}"] if check else []
-        _show("\n".join([*render_budget(budget), *verdict]))
+        guessed = any(call.source == "estimated" and not call.model for call in trace.calls)
+        _show("\n".join([*render_budget(budget), *(_NO_MODEL if guessed else ()), *verdict]))
     for note in notes:
         print(f"pytest-context: warning: {note}", file=sys.stderr)
     return _OVER_A_LIMIT if check and check.outcome == "failed" else 0

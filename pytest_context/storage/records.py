@@ -178,6 +178,7 @@ def _syntax_error(error: json.JSONDecodeError, first_line: int) -> _Unreadable:
         position, cause = len(text), "it stops in the middle of a value"
     else:
         position, cause = error.pos, error.msg.removesuffix(" at").removesuffix(" starting")
+        cause += f", found {text[position : position + 1]!a}"
     line = first_line + text.count("\n", 0, position)
     column = position - text.rfind("\n", 0, position)
     return _Unreadable(f":{line}:{column}: not valid JSON: {cause[0].lower()}{cause[1:]}")

@@ -1,7 +1,7 @@
 """Saved transcripts, in whichever format a reader recognises."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from pytest_context.formats.saved.foreign import name_foreign_format
 from pytest_context.formats.saved.messages import BadMessage, read_entries
 from pytest_context.formats.saved.source import SHAPE_ERRORS, Source, items, open_source
 from pytest_context.formats.transcript import Transcript
+from pytest_context.wording import excerpt
 
 # Each is `trylast`, and pluggy calls those in the order in which they were registered.
 READERS = (claude_code, conversations, catalogue)
@@ -40,7 +41,7 @@ def read_transcripts(sources: Iterable[object], hook: pluggy.HookRelay, model: s
     `model` stands in where a transcript names none.
     """
     __tracebackhide__ = True
-    given = [Path(s) if isinstance(s, str | os.PathLike) else s for s in sources]
+    given = [_path_or_data(source) for source in sources]
     reading = Reading(model)
     # A sub-agent's log comes last: its session's log, if that is given too, knows its parent.
     for item in sorted(given, key=lambda s: isinstance(s, Path) and s.name.startswith("agent-")):
@@ -60,6 +61,16 @@ def read_transcripts(sources: Iterable[object], hook: pluggy.HookRelay, model: s
             f"{names}: no model call was found" if given else "no transcript was given"
         )
     return loaded
+
+
+def _path_or_data(source: object) -> object:
+    __tracebackhide__ = True
+    if not isinstance(source, str | os.PathLike):
+        return list(source) if isinstance(source, Iterator) else source
+    name = os.fsdecode(source)
+    if not {"\n", "\0"}.isdisjoint(name) or name.startswith(('{"', '[{"')):
+        raise UsageError(f"a string is taken for a path, and this is none: {excerpt(name, 40)}")
+    return Path(name)
 
 
 def _read_source(draft: Draft, hook: pluggy.HookRelay) -> None:

@@ -6,7 +6,7 @@ import pluggy
 
 from pytest_context.content import Json
 from pytest_context.formats import openai
-from pytest_context.formats.saved.source import SHAPE_ERRORS, Malformed, as_data, items
+from pytest_context.formats.saved.source import SHAPE_ERRORS, Malformed, as_data, explain, items
 from pytest_context.formats.transcript import Transcript
 
 _MCP_LISTS = ("tools", "prompts", "resources", "resourceTemplates", "resource_templates", "icons")
@@ -25,14 +25,15 @@ def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -
         try:
             definition = translate_tool(tool)
         except SHAPE_ERRORS as error:
-            raise Malformed(f"tool {number}: {error}") from None
+            raise Malformed(f"tool {number}: {explain(error)}") from None
         # A session's log may list the same tools more than once.
         definitions[repr(definition)] = definition
     last = listings[-1] if listings else {}
     if last.get("nextCursor"):
         draft.warn("the catalogue has a further page (nextCursor), which is not in the file")
     draft.conversation.name = draft.source.path.stem if draft.source.path else "catalogue"
-    transcript.configure(model=last.get("model"), system="", tools=definitions.values())
+    system = last.get("system") or ""
+    transcript.configure(model=last.get("model"), system=system, tools=definitions.values())
     transcript.add_call()
     return True
 
@@ -42,6 +43,8 @@ def translate_tool(tool: object) -> Json:
     data = as_data(tool)
     if not isinstance(data, dict):
         raise Malformed("a tool definition is not an object")
+    if not isinstance(data.get("type") or "", str):
+        raise Malformed("the type of a tool definition is not text")
     if data.get("type") == "function" or "parameters" in data or "custom" in data:
         data = openai.translate_tool(data)
     if not data.get("name") and data.get("type") in (None, "custom"):
@@ -62,7 +65,7 @@ def _find_listing(item: object) -> Json | None:
     if not isinstance(listing.get("tools"), list):
         return None
     # Tools beside another list of objects belong to a conversation in a format that we do not read.
-    others = (value for key, value in listing.items() if key not in _MCP_LISTS)
+    others = (value for key, value in listing.items() if key not in (*_MCP_LISTS, "system"))
     if listing.get("messages") or any(_lists_objects(value) for value in others):
         return None
     return listing

@@ -52,7 +52,7 @@ def test_a_last_line_cut_at_any_byte_is_left_out_and_noted(parse, ensure_ascii):
     ("content", "message"),
     [
         ('{"a": 1}\n{"a": \n{"a": 3}\n', ":2:6: not valid JSON: it stops in the middle"),
-        ('{"a": 1}\n{"a": oops}\n', ":2:7: not valid JSON: expecting value"),
+        ('{"a": 1}\n{"a": oops}\n', ":2:7: not valid JSON: expecting value, found 'o'"),
         ('{"a": 1}\nthe end', ":2:1: not valid JSON"),
         ('{\n "a": 1,\n "b" 2\n}', ":3:6: not valid JSON: expecting ':'"),
         ('[\n {"a": 1},\n {"a"', ":3:6: not valid JSON: it stops in the middle"),

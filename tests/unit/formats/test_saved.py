@@ -136,6 +136,22 @@ def test_every_form_of_a_catalogue_gives_the_same_tools(source):
     assert turn.prompt.history.length == 0
 
 
+def test_a_request_without_messages_keeps_its_system_prompt():
+    body = {"system": [{"type": "text", "text": "Be brief."}], "tools": [TOOL], "messages": []}
+    assert texts(read(body).conversations[0].turns[0]) == ["Be brief."]
+
+
+def test_a_tool_whose_type_is_not_text_is_refused():
+    with pytest.raises(UsageError, match="tool 2: the type"):
+        read([TOOL, {"type": [None], "name": "odd"}])
+
+
+@pytest.mark.parametrize("text", [json.dumps(LOOP), "a\0b"])
+def test_text_is_not_mistaken_for_a_path(text):
+    with pytest.raises(UsageError, match="a string is taken for a path"):
+        read(text)
+
+
 def test_a_catalogue_with_a_further_page_warns():
     assert "further page" in read({"tools": [MCP_TOOL], "nextCursor": "2"}).warnings[0]
 
