@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from pytest_context.analysis import regression
 from pytest_context.analysis.curve import Curve
-from pytest_context.analysis.curve_checks import NO_CALLS_ADVICE, TOO_FEW, Finding, beside
+from pytest_context.analysis.curve_checks import NO_CALLS_ADVICE, TOO_FEW, Finding, beside, culprit
 from pytest_context.analysis.curve_scores import (
     MATERIAL,
     TIE,
@@ -19,7 +19,7 @@ from pytest_context.analysis.curve_scores import (
     shown,
 )
 from pytest_context.analysis.curve_verdict import Verdict
-from pytest_context.analysis.limits import blame, provenance
+from pytest_context.analysis.limits import provenance
 from pytest_context.analysis.point import Point
 from pytest_context.checks import Check, Referee
 from pytest_context.errors import UsageError
@@ -124,7 +124,7 @@ class Comparison:
         check = Check("assert_cost_ratio", "passed", headline)
         if ratios[length] > limit + TIE:
             dearest = max((trial.trace for trial in new.trials), key=lambda t: t.total_tokens)
-            check = Check(check.name, "failed", f"{headline}: {blame(dearest)}", self._detail())
+            check = Check(check.name, "failed", headline + culprit(dearest), self._detail())
         self._referee.rule(check)
 
     @property
@@ -181,9 +181,10 @@ class Comparison:
             noise = TOO_FEW if unknown else f"within noise at {self._at(*close)}"
         worst = min(gain, key=lambda length: gain[length])
         headline = (
-            f"{self._candidate_name} gains {beside(gain[worst], required)} over "
-            f"{self._reference_name} at {self._at(worst)} ({self.candidate[worst].score:.2f} "
-            f"against {self.reference[worst].score:.2f}), required at least {required:g}"
+            f"the gain of {self._candidate_name} over {self._reference_name} is "
+            f"{beside(gain[worst], required)} at {self._at(worst)} "
+            f"({self.candidate[worst].score:.2f} against {self.reference[worst].score:.2f}), "
+            f"required at least {required:g}"
         )
         detail = self._detail() if failing else ""
         return Finding.of("assert_better", not failing, headline, detail, noise)

@@ -12,7 +12,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from pytest_context.analysis import regression
-from pytest_context.analysis.curve_checks import NO_CALLS, NO_CALLS_ADVICE, scores_of
+from pytest_context.analysis.curve_checks import NO_CALLS, NO_CALLS_ADVICE, scores_of, unbilled
 from pytest_context.analysis.curve_design import Design
 from pytest_context.analysis.curve_scores import TIE, Scores
 from pytest_context.analysis.figures import budget_figures, explain_growth
@@ -107,7 +107,11 @@ def _token_figures(traces: dict[int, list[Trace]]) -> Json:
             str(length): ceil(fmean(trace.total_tokens for trace in group))
             for length, group in traces.items()
         },
-        "budgets": {str(n): budget_figures(spent[n][0]) for n in (measured[0], measured[-1])},
+        "budgets": {
+            str(length): budget_figures(trace)
+            for length in (measured[0], measured[-1])
+            if (trace := spent[length][0]).source != "declared"
+        },
     }
 
 
@@ -132,13 +136,14 @@ def _judge_tokens(curve: Curve, growth: float, figures: Json, stored: Json) -> C
         {"figure": f"tokens per trial at {design.at(n)}", "old": old[n], "new": new[n]} for n in old
     ]
     if rises[worst] <= growth + TIE:
-        headline = f"tokens per trial changed by {rises[worst]:+.1%} at most, limit {growth:+.0%}"
+        headline = f"tokens per trial changed by {rises[worst]:+.1%} at most, limit {growth:+.1%}"
+        headline += unbilled(curve.points)
         overflowed = {point.length for point in curve.points if point.overflows}
         improved = any(rise < -growth for n, rise in rises.items() if n not in overflowed)
         return Check(_NAME, "passed", headline, changes=changes, improved=improved)
     headline = (
         f"tokens per trial grew {old[worst]:,} -> {new[worst]:,} at {design.at(worst)} "
-        f"({rises[worst]:+.1%}, limit {growth * 100:+g}%){provenance(curve[worst]._calls)}"
+        f"({rises[worst]:+.1%}, limit {growth:+.1%}){provenance(curve[worst]._calls)}"
         f"{_cause(worst, stored, figures)}"
     )
     rows = [[n, old[n], new[n], f"{rises[n]:+.1%}" if n in rises else "-"] for n in old]

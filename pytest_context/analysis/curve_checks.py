@@ -15,7 +15,8 @@ from pytest_context.analysis.elbow import Elbow, Threshold
 from pytest_context.analysis.limits import blame, provenance
 from pytest_context.analysis.point import Point
 from pytest_context.checks import Check
-from pytest_context.wording import counted, excerpt, plain, table
+from pytest_context.trace import Trace
+from pytest_context.wording import counted, excerpt, table
 
 TOO_FEW = "too few repeats to tell from noise"
 NO_CALLS = "no model call was seen in any trial"
@@ -53,10 +54,21 @@ def beside(value: float, limit: float) -> str:
     return f"{value:.{digits}f}"
 
 
+def culprit(trace: Trace) -> str:
+    """What the tokens went on, to end a headline. Declared tokens have no parts to blame."""
+    return "" if trace.source == "declared" else f": {blame(trace)}"
+
+
+def unbilled(points: Sequence[Point]) -> str:
+    """A reservation for a token gate that passes, since a refused request costs nothing."""
+    overflows = sum(point.overflows for point in points)
+    return f", not counting what overflowed in {counted(overflows, 'trial')}" if overflows else ""
+
+
 def describe_elbow(points: Sequence[Point], design: Design) -> str:
     """The elbow in words, with its uncertainty."""
     scores = scores_of(points)
-    finding = _elbow_words(elbows.locate(scores, design.threshold), design)
+    finding = _elbow_words(elbows.locate(scores, design.threshold), design).removeprefix("elbow ")
     if design.deterministic:
         return finding
     span = elbows.plausible(scores, design.threshold)
@@ -135,7 +147,7 @@ def check_tokens(points: Sequence[Point], design: Design, at_most: float) -> Che
         f"at {design.at(dearest.length)}, limit {at_most:,.0f}"
     )
     if dearest.trace.total_tokens <= at_most:
-        return Check("assert_tokens", "passed", headline)
+        return Check("assert_tokens", "passed", headline + unbilled(points))
     rows = []
     for point in points:
         spent = [trial.trace.total_tokens for trial in point.trials]
@@ -143,7 +155,7 @@ def check_tokens(points: Sequence[Point], design: Design, at_most: float) -> Che
         rows.append([point.length, max(spent), point.peak or 0, f"{over} of {len(spent)}"])
     headers = [design.unit or "length", "dearest trial", "peak context", "over the limit"]
     detail = table(rows, headers, labels=0)
-    return Check("assert_tokens", "failed", f"{headline}: {blame(dearest.trace)}", detail)
+    return Check("assert_tokens", "failed", headline + culprit(dearest.trace), detail)
 
 
 def _elbow_words(elbow: Elbow, design: Design) -> str:
@@ -179,16 +191,20 @@ def _worst_trial(point: Point, design: Design) -> str:
     where = f"At {design.at(point.length)}, repeat {trial.repeat}"
     if trial.overflowed:
         return f"{where} overflowed the context window, which scores 0."
-    said = f": {excerpt(trial.output, 200)}" if isinstance(trial.output, str) else "."
-    lines = [f"{where} scored {trial.score:.2f}{said}"]
+    lines = [f"{where} scored {trial.score:.2f}."]
+    reply = trial.trace.calls[-1]._exchange.reply if trial.trace.calls else None
+    if isinstance(trial.output, str):
+        lines.append(f"It returned {excerpt(trial.output, 200)}")
+    elif reply and reply.text:
+        lines.append(f"The last reply was {excerpt(reply.text, 200)}")
     if trial.trace.peak:
-        lines.append(f"Its peak context was {trial.trace.peak:,} tokens: {blame(trial.trace)}.")
+        lines.append(f"Its peak context was {trial.trace.peak:,} tokens{culprit(trial.trace)}.")
     return "\n".join(lines)
 
 
 def _score_table(points: Sequence[Point], design: Design, smoothed: Sequence[float] = ()) -> str:
     columns: dict[str, list[object]] = {
-        plain(design.unit) or "length": [point.length for point in points],
+        design.unit or "length": [point.length for point in points],
         "score": [f"{point.score:.2f}" for point in points],
     }
     if any(abs(point.score - value) > TIE for point, value in zip(points, smoothed, strict=False)):

@@ -33,10 +33,8 @@ class Verdict:
         lower = [length for length, gain in self.gain.items() if gain <= -MATERIAL]
         opening = f"Against {self.reference}, {self.candidate} scores"
         if not higher and not lower:
-            return (
-                f"{opening} within {MATERIAL:g} either way at every length"
-                f"{self._reservation(list(self.gain))}"
-            )
+            noise = ", which is within noise" if self.noisy == list(self.gain) else ""
+            return f"{opening} less than {MATERIAL:g} higher or lower at every length{noise}"
         changes = [
             f"{_span(abs(self.gain[n]) for n in lengths)} {direction} at {self.at(*lengths)}"
             for direction, lengths in (("higher", higher), ("lower", lower))

@@ -78,7 +78,12 @@ def plausible(scores: Scores, threshold: Threshold) -> tuple[Elbow, Elbow] | Non
     They are the 5th and 95th percentile when each length's scores are resampled.
     """
     weights = [len(s) for s in scores.values()]
-    if min(weights) < repeats_needed([score for s in scores.values() for score in s]):
+    # A search leaves few trials at the lengths that it only passed through.
+    found = locate(scores, threshold)
+    deciding = [
+        s for n, s in scores.items() if n in (min(scores), found.last_good, found.first_bad)
+    ]
+    if min(map(len, deciding)) < repeats_needed([score for s in scores.values() for score in s]):
         return None
     generator = random.Random(0)
     columns = [_resampled_means(sorted(s), generator) for s in scores.values()]

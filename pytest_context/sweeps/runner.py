@@ -70,7 +70,7 @@ class Runner:
         __tracebackhide__ = True
         unit, seed = self.experiment.unit, self.experiment.seed + repeat
         return self.experiment.filler.documents(
-            length, unit=unit, seed=seed, count=self.bench.count
+            length, unit=unit, seed=seed, count=self.bench.count, model=self.bench.model or ""
         )
 
     def can_run(self, case: Case) -> bool:

@@ -170,6 +170,13 @@ def test_filler_that_never_reaches_the_model_is_a_warning(sweep):
         sweep(deaf, **EXPERIMENT)
 
 
+def test_declared_tokens_are_capped_without_blaming_a_part(sweep):
+    curve = sweep(lambda t: t.add_usage(90 * t.length, 5) or 1, **EXPERIMENT, repeats=2)
+    assert (curve[50].tokens, curve[50].peak) == (9_010, 4_500)
+    with pytest.raises(ContextRegression, match=r"4,505 tokens \(declared\) .* limit 4,504\n"):
+        curve.assert_tokens(at_most=4_504)
+
+
 def test_one_name_serves_one_sweep(sweep):
     sweep(lambda trial: 1, **EXPERIMENT, name="agent")
     with pytest.raises(UsageError, match="already has a sweep named 'agent'"):

@@ -68,7 +68,7 @@ def test_the_assertions_are_inclusive(compare):
     found = compare([0.9, 0.9, 0.8, 0.3], [0.9, 0.85, 0.9, 0.9])
     found.assert_better(from_length=25, by=0.1)
     found.assert_cost_ratio(at_most=3)
-    with pytest.raises(ContextRegression, match=r"^team gains -0\.05 over monolith at 10 doc"):
+    with pytest.raises(ContextRegression, match=r"^the gain of team over monolith is -0\.05 at 10"):
         found.assert_better(from_length=10, by=0)
     with pytest.raises(ContextRegression, match=r"^team spends 3\.00x .* limit 2\.5x"):
         found.assert_cost_ratio(at_most=2.5)

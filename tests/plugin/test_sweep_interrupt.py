@@ -5,26 +5,31 @@ import subprocess
 import sys
 import threading
 
-import anthropic  # noqa: F401  (imported once, and not again by each in-process run)
+import httpx2  # noqa: F401  (imported once, and not again by each in-process run)
 import pytest
 
 PATIENCE = 60
 SYSTEMS = {
     "threads": """
         def agent(trial):
-            return bool(anthropic.Anthropic().messages.create(**request(trial)))
+            return httpx2.post(**request(trial)).is_success
         """,
     "coroutines": """
         async def agent(trial):
-            return bool(await anthropic.AsyncAnthropic().messages.create(**request(trial)))
+            async with httpx2.AsyncClient() as client:
+                return (await client.post(**request(trial))).is_success
         """,
 }
 TEST = """
-        import anthropic
+        import os
+
+        import httpx2
 
         def request(trial):
             message = {"role": "user", "content": str(trial.length)}
-            return {"model": "scripted", "max_tokens": 9, "messages": [message]}
+            body = {"model": "scripted", "max_tokens": 9, "messages": [message]}
+            url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
+            return {"url": url, "json": body, "timeout": None}
         %s
         def test_agent(sweep):
             sweep(agent, lengths=range(8), seed=1, concurrency=2)

@@ -76,7 +76,12 @@ def rates(draw, change, *, runs, repeats=5, max_repeats=None):
 def main(runs=1000):
     rows = []
     for draw, repeats, most in SETTINGS:
-        found = {c: rates(draw, c, runs=runs, repeats=repeats, max_repeats=most) for c in CHANGES}
+        found = {
+            change: rates(draw, change, runs=runs * weight, repeats=repeats, max_repeats=most)
+            for change, (before, after) in CHANGES.items()
+            # A false alarm is rare, so its rate takes more runs to measure.
+            for weight in [4 if before == after else 1]
+        }
         rows.append(
             [
                 draw.__name__,
@@ -86,7 +91,8 @@ def main(runs=1000):
                 found["none"]["trials"],
             ]
         )
-    print(f'Percent of {runs:,} runs called "regressed", by change. The last two are for "none".')
+    print(f'Percent called "regressed": {runs:,} runs of each change, {4 * runs:,} of none.')
+    print('The last two columns are for "none".')
     print(tabulate(rows, ["scores", "repeats", *CHANGES, "inconclusive", "trials"], floatfmt=".1f"))
 
 
