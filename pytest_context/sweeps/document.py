@@ -86,10 +86,7 @@ def _items(given: Any) -> Iterable[object]:
     if isinstance(given, Mapping):
         if id_and_text(given)[1] is not None:
             return [given]
-        return [
-            value if isinstance(value, Document) else (key, id_and_text(value)[1])
-            for key, value in given.items()
-        ]
+        return [_filed_under(key, value) for key, value in given.items()]
     several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
     if isinstance(given, set | frozenset):
         # A set's order changes with the process, and a recording would not replay.
@@ -98,6 +95,11 @@ def _items(given: Any) -> Iterable[object]:
     if several and (isinstance(given, tuple) or id_and_text(given)[1] is None):
         return list(given)
     return [given]
+
+
+def _filed_under(key: object, value: object) -> object:
+    text = id_and_text(value)[1]
+    return value if text is None or isinstance(value, Document) else (key, text)
 
 
 def _field(item: object, name: str) -> object:

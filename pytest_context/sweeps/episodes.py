@@ -16,6 +16,9 @@ from pytest_context.sweeps.document import Document, Episode, digest, messages_o
 from pytest_context.sweeps.filler import Count, Cutter, Filler
 from pytest_context.sweeps.prose import SCENES, Dice, Scene, paragraph, remarks, sentence
 
+# Each message's count is rounded, which tells in a short filler. More are counted as one text.
+_COUNTED_APART = 24
+
 _GREETINGS = (
     "I was pottering about in the {scene}. Any thoughts on the {thing}?",
     "Something different: how do people keep the {scene} in order?",
@@ -64,7 +67,9 @@ class _Episodes(Filler):
         messages = [message for document in documents for message in _messages_in(document)]
         calls = [block for block in map(_block, messages) if block["type"] == "tool_use"]
         added = sum(framing.call + framing.argument * len(call["input"]) for call in calls)
-        return count(" ".join(map(_text, messages))) + framing.message * len(messages) + added
+        texts = [*map(_text, messages)]
+        pieces = texts if len(texts) <= _COUNTED_APART else ["".join(texts)]
+        return sum(map(count, pieces)) + framing.message * len(messages) + added
 
 
 class Conversation(_Episodes):
@@ -79,7 +84,10 @@ class Conversation(_Episodes):
         return messages
 
     def _cutters(self, document: Document) -> list[Cutter]:
-        return [_chat_cutter(document, [_text(message) for message in _messages_in(document)])]
+        texts = [_text(message) for message in _messages_in(document)]
+        # Where the framing of one more exchange would overshoot, the first answer runs on instead.
+        one_exchange = [texts[0], " ".join(texts[1::2])]
+        return [_chat_cutter(document, texts), _chat_cutter(document, one_exchange)]
 
 
 class Trajectory(_Episodes):

@@ -109,11 +109,14 @@ class Filler(ABC):
         def excess_with(cut: Document) -> int:
             return weigh([*kept, cut]) - wanted
 
+        best, miss = batch[:nearest], abs(excess(nearest))
         for cutter in self._cutters(last):
             cut = _nearest_cut(cutter, last.text, excess_with, slack)
-            if abs(excess_with(cut)) <= slack:
+            if abs(excess_with(cut)) < miss:
+                best, miss = [*kept, cut], abs(excess_with(cut))
+            if miss <= slack:
                 break
-        return [*kept, cut] if abs(excess_with(cut)) < abs(excess(nearest)) else batch[:nearest]
+        return best
 
     def _refuse_excess(self, length: int, unit: str) -> None:
         if length > _LONGEST[unit]:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, TypeAlias
 
+from pytest_context.analysis.claims import cited_in
 from pytest_context.errors import UsageError
 from pytest_context.sweeps.answer import answer_text
 from pytest_context.sweeps.document import Document
@@ -27,7 +28,8 @@ _Scorer: TypeAlias = Callable[[Any], float]
 # Latin, Greek and Cyrillic, once case is folded: scripts that put spaces between words.
 _LETTER = "[a-z\u00df-\u00f6\u00f8-\u024f\u0370-\u052f]"
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013", "''\"\"--")
-_BRACKETS = re.compile(r"\[\^?([^\[\]\n]+)\](\()?")
+_LINK = re.compile(r"\[([^\[\]\n]+)\]\(")
+_NO_CITATION = re.compile(r"\W*|[xX]|sic")
 
 
 def coverage(terms: Iterable[_Term]) -> _Scorer:
@@ -111,16 +113,16 @@ class _Citations:
 
     def __call__(self, output: Any) -> float:
         __tracebackhide__ = True
-        cited: set[str] = set()
-        for inside, link in _BRACKETS.findall(answer_text(output)):
-            if inside.strip() in self._known:
-                cited.add(inside.strip())
-            elif not link and inside not in ("x", "X", "sic"):
-                cited.update(i.strip() for i in re.split("[,;]", inside) if re.search(r"\w", i))
+        text = _LINK.sub(self._unlinked, answer_text(output)).replace("[^", "[")
+        found = cited_in(text, None, self._known)
+        cited = {i for i in found if i in self._known or not _NO_CITATION.fullmatch(i)}
         return len(cited & self._known) / len(cited) if cited else 0.0
 
     def __repr__(self) -> str:
         return f"citations({sorted(self._known)})"
+
+    def _unlinked(self, link: re.Match[str]) -> str:
+        return f"[{link[1]}] " if link[1] in self._known else link[0]
 
 
 class _Weighted:

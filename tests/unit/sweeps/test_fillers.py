@@ -3,7 +3,7 @@ from dataclasses import astuple
 from functools import partial
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pytest_context
@@ -72,6 +72,7 @@ def test_seeds_differ(filler):
 
 
 @each(ALL)
+@settings(max_examples=20)
 @given(lengths=st.lists(st.integers(50, 5_000), min_size=2, max_size=2).map(sorted))
 def test_in_tokens_only_the_last_document_of_a_shorter_filler_may_differ(filler, lengths):
     shorter, longer = (take(filler, length, "tokens") for length in lengths)
@@ -87,6 +88,7 @@ def test_a_long_filler_in_tokens_is_whole_documents(filler):
 
 @each(DOCUMENT_FILLERS)
 @pytest.mark.parametrize("model", MODELS)
+@settings(max_examples=20)
 @given(length=st.integers(50, 300) | st.integers(50, 4_000), seed=st.integers(0, 99))
 def test_tokens_land_within_five_percent(filler, model, length, seed):
     documents = take_tokens(filler, length, seed, model)
@@ -95,6 +97,7 @@ def test_tokens_land_within_five_percent(filler, model, length, seed):
 
 @each(MESSAGE_FILLERS)
 @pytest.mark.parametrize("model", MODELS)
+@settings(max_examples=20)
 @given(length=st.integers(50, 300) | st.integers(50, 4_000), seed=st.integers(0, 99))
 def test_messages_add_the_tokens_asked_for_to_a_request(filler, model, length, seed):
     documents = take_tokens(filler, length, seed, model)

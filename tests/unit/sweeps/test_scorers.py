@@ -96,7 +96,7 @@ def test_coverage_is_the_share_of_distinct_terms():
         ("[a] [a] [a] [invented]", 0.5),
         ("[a, b; 7] [^a] [made, up]", 0.6),
         ("[[a]] [Smith, 2020]", 1),
-        ("- [x] done [...] [a](https://example.com) [a link](https://example.com)", 1),
+        ("- [x] done - [ ] [...] [a](https://example.com) [a link](https://example.com)", 1),
     ],
 )
 def test_invented_ids_lower_citations(text, score):
