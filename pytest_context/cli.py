@@ -55,6 +55,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     finally:
+        if arguments is None:
+            # The process is about to end, and need not free the trace piece by piece.
+            gc.freeze()
         gc.enable()
 
 

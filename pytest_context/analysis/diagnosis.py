@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from heapq import nlargest
 
+from pytest_context.analysis.advice import ADVICE
+from pytest_context.analysis.measures import worst_call
 from pytest_context.analysis.prices import price
 from pytest_context.content import Block, History
 from pytest_context.counting.meter import Meter
@@ -27,18 +29,6 @@ _BYTES_FOR_MEDIA = 6_000
 # A shorter text, such as "ok" or a stock error, is expected to recur.
 _SHORTEST_DUPLICATE = 200
 
-_ADVICE = {
-    "tool_results": (
-        "distraction and poisoning",
-        "compress the results, write them outside the context, or isolate the reading in workers",
-    ),
-    "history": ("distraction: the agent repeats itself", "trim or summarise the history"),
-    "tools": ("confusion: the wrong tool", "load tools on demand, or give each role its own"),
-    "system": (
-        "dilution: instructions are missed or clash",
-        "shorten the system prompt, and load reference material on demand",
-    ),
-}
 _ADVICE_FOR_INFERRED = (
     "confusion, from tools and instructions that the transcript leaves out",
     "audit the tool catalogues that the agent loads, and shorten its standing instructions",
@@ -61,25 +51,16 @@ def describe_budget(trace: Trace, meter: Meter) -> BudgetData:
     }
 
 
-def dominant_part(window: Window) -> DominantData | None:
+def _dominant_part(window: Window) -> DominantData | None:
     """The largest part of the window's peak context."""
     if not window.peak:
         return None
-    parts = _peak_call(window).parts
-    part = max(_ADVICE, key=lambda name: getattr(parts, name))
+    parts = worst_call(window, "peak").parts
+    part = max(ADVICE, key=lambda name: getattr(parts, name))
     is_inferred = part == "system" and 2 * parts.inferred > parts.system
-    failure_mode, lever = _ADVICE_FOR_INFERRED if is_inferred else advice_for(part)
+    failure_mode, lever = _ADVICE_FOR_INFERRED if is_inferred else ADVICE[part]
     share = getattr(parts, part) / parts.total
     return {"part": part, "share": share, "failure_mode": failure_mode, "lever": lever}
-
-
-def advice_for(part: str) -> tuple[str, str]:
-    """The failure to expect when this part dominates, and the lever against it."""
-    return _ADVICE[part]
-
-
-def _peak_call(window: Window) -> Call:
-    return max(window.calls, key=lambda call: call.context)
 
 
 def _describe_window(window: Window) -> WindowData:
@@ -129,7 +110,7 @@ def _diagnose(trace: Trace, meter: Meter) -> DiagnosisData:
         "repeated_calls": _heaviest(repeats, meter),
         "compactions": [found for window in windows for found in compactions[window]],
         "cache_read_share": _cache_read_share(trace),
-        "dominant": dominant_part(max(windows, key=lambda w: w.peak)) if windows else None,
+        "dominant": _dominant_part(max(windows, key=lambda w: w.peak)) if windows else None,
         "dollars": price(trace.calls),
     }
 
@@ -168,7 +149,7 @@ def _find_duplicates(window: Window, compactions: list[CompactionData]) -> Itera
     """Texts that one request holds twice, sought where the window was at its fullest."""
     before_compactions = [window.calls[c["turn"] - 2] for c in compactions if c["turn"] > 1]
     found: dict[str, _Finding] = {}
-    for call in dict.fromkeys([*before_compactions, _peak_call(window), window.calls[-1]]):
+    for call in dict.fromkeys([*before_compactions, worst_call(window, "peak"), window.calls[-1]]):
         prompt = call._exchange.seen
         copies: dict[str, list[Block]] = {}
         for block in (*(Block("text", text) for text in prompt.system), *prompt.history.blocks()):

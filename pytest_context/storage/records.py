@@ -42,6 +42,7 @@ class _Unreadable(Exception):
 
 def read_records(path: Path) -> Records:
     """Read the file, or raise a `UsageError` with its name, the position and the cause."""
+    __tracebackhide__ = True
     try:
         _check_file(path)
         return _parse(_numbered_lines(path))

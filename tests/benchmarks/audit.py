@@ -15,7 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 SIZE = 100_000_000
-ROUNDS = 3
+ROUNDS = 4
 TURNS_BETWEEN_COMPACTIONS = 100
 
 PARSE = "import json, sys\nfor line in open(sys.argv[1], encoding='utf-8'): json.loads(line)"
@@ -104,10 +104,13 @@ def write_log(path):
                 writer.turn()
 
 
-def measure(program, log):
+def measure(program, log, folder):
     """The CPU seconds and the peak megabytes of a whole process, with its start-up."""
     command = [sys.executable, "-c", program, str(log)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+    # An installed package has its bytecode, so the first round leaves it for the others.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, env=environment, **streams) as process:
         errors = process.stderr.read().decode()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -126,7 +129,9 @@ def main():
             write_log(log)
         print(f"A log of {log.stat().st_size / 1e6:.0f} MB. CPU time is the best of {ROUNDS}.")
         print("Targets: at most 5x the time of parsing, in under 500 MB.")
-        rounds = [{name: measure(p, log) for name, p in programs.items()} for _ in range(ROUNDS)]
+        rounds = [
+            {name: measure(p, log, folder) for name, p in programs.items()} for _ in range(ROUNDS)
+        ]
     seconds = {name: min(figures[name][0] for figures in rounds) for name in programs}
     for name in programs:
         ratio = seconds[name] / seconds["parsing"]

@@ -84,6 +84,9 @@ def _read_source(draft: Draft, hook: pluggy.HookRelay) -> None:
         ):
             return
         foreign = name_foreign_format(source.records)
+    except UsageError as error:
+        # The message says all, so the frames of the readers are left out.
+        raise error.with_traceback(None) from None
     except SHAPE_ERRORS as error:
         raise source.error(error) from error
     what = f"{foreign}, which is not a format" if foreign else "not a format"

@@ -36,6 +36,7 @@ class Source:
 
 
 def open_source(path: Path, warnings: list[str]) -> Source:
+    __tracebackhide__ = True
     records = read_records(path)
     if records.cut_line is not None:
         warnings.append(f"{path}:{records.cut_line}: the last line is cut off, and was left out")

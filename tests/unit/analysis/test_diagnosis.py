@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from pytest_context.analysis.assembly import build_trace
-from pytest_context.analysis.diagnosis import describe_budget, dominant_part
+from pytest_context.analysis.diagnosis import describe_budget
 from pytest_context.counting.meter import default_meter
 from pytest_context.exchange import Conversation, Exchange
 from pytest_context.formats import anthropic
@@ -101,8 +101,7 @@ def test_content_read_again_after_a_trim_is_no_duplicate():
     ],
 )
 def test_the_dominant_part(part, body):
-    loaded = read({"model": SONNET, "messages": [user("go")], **body})
-    dominant = dominant_part(build_trace(loaded.conversations, default_meter()).windows[0])
+    dominant = diagnose_saved({"model": SONNET, "messages": [user("go")], **body})["dominant"]
     assert dominant["part"] == part
     assert 0.8 < dominant["share"] <= 1
 
