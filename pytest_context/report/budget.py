@@ -35,7 +35,7 @@ def budget_sections(budget: BudgetData) -> list[Section]:
         blocks += _windows_overview(windows)
     return [
         Section("Budget", blocks),
-        *map(_window_section, _first_and_largest(windows, _MOST_WINDOWS_BY_TURN)),
+        *map(_window_section, _main_and_largest(windows, _MOST_WINDOWS_BY_TURN)),
         *diagnosis_sections(budget),
     ]
 
@@ -59,14 +59,15 @@ def _sources(budget: BudgetData) -> str:
     return " or ".join(sorted(sources - {""})) or "of unknown origin"
 
 
-def _first_and_largest(windows: Sequence[WindowData], most: int) -> list[WindowData]:
-    """In their own order. The first is kept because it is usually the agent's main window."""
-    ranked = sorted(range(len(windows)), key=lambda i: (i > 0, -windows[i]["peak"]))
+def _main_and_largest(windows: Sequence[WindowData], most: int) -> list[WindowData]:
+    """In their own order. The main window is the first without a parent."""
+    main = next((i for i, window in enumerate(windows) if window["parent"] is None), 0)
+    ranked = sorted(range(len(windows)), key=lambda i: (i != main, -windows[i]["peak"]))
     return [windows[i] for i in sorted(ranked[:most])]
 
 
 def _windows_overview(windows: Sequence[WindowData]) -> list[Block]:
-    shown = _first_and_largest(windows, _MOST_WINDOWS)
+    shown = _main_and_largest(windows, _MOST_WINDOWS)
     rows = [
         [
             window["name"],
@@ -84,7 +85,7 @@ def _windows_overview(windows: Sequence[WindowData]) -> list[Block]:
         blocks.append(Note(f"Not shown: {counted(hidden, 'smaller window')}, {spent:,} spent."))
     if len(windows) > _MOST_WINDOWS_BY_TURN:
         largest = _MOST_WINDOWS_BY_TURN - 1
-        blocks.append(Note(f"By turn below: the first window, and the {largest} largest others."))
+        blocks.append(Note(f"By turn below: the main window, and the {largest} largest others."))
     return blocks
 
 

@@ -23,11 +23,12 @@ def test_a_long_window_keeps_its_first_last_and_peak_turns():
         assert expected in words_of(data)
 
 
-def test_many_windows_keep_the_first_and_the_largest():
+def test_many_windows_keep_the_main_and_the_largest():
     windows = [window(f"w{n}", [turn(90_000 if n == 37 else 10 + n)] * 200) for n in range(50)]
+    windows[0]["parent"] = "w1"
     data = budget(windows)
     assert len(render_budget(data)) < 120
-    for expected in ("Window w0 ", "Window w37 ", "Not shown: 40 smaller windows"):
+    for expected in ("Window w1 ", "Window w37 ", "Not shown: 40 smaller windows"):
         assert expected in words_of(data)
 
 
