@@ -136,6 +136,7 @@ SYNTHETIC = {
     "base64": lambda rng: base64.b64encode(rng.randbytes(240)).decode(),
     "random letters": lambda rng: "".join(rng.choices(string.ascii_lowercase + " ", k=200)),
     "random capitals": lambda rng: "".join(rng.choices(string.ascii_uppercase, k=40)),
+    "whitespace": lambda rng: "".join(rng.choice("  \t\n") * rng.randint(1, 3) for _ in range(150)),
     "numbers": _numbers,
     "emoji": _emoji,
 }

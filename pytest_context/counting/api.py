@@ -23,6 +23,7 @@ _ACCEPTED_BLOCKS = (
     *("text", "image", "document", "search_result"),
     *("tool_use", "tool_result", "thinking", "redacted_thinking"),
 )
+_ROLES = ("user", "assistant")
 _ONE_TOKEN = "a"
 # Characters. Where the total is known, a shorter text is not worth a call.
 _WORTH_A_CALL = 400
@@ -138,10 +139,15 @@ def _single_message(model: str, text: str) -> Json:
 def _obstacle(prompt: Prompt, body: Mapping[str, Any]) -> str | None:
     """What count_tokens would refuse in this request."""
     if any(t.builtin and not t.builtin.startswith(_CLIENT_TOOLS) for t in prompt.declared_tools):
-        return "a server tool or an MCP server"
+        return "a server tool, an MCP server or a tool in another format"
     if any(body.get(field) for field in ("context_management", "compaction", "thread")):
         return "edits or history on the server"
-    raw = [m.get("content") for m in body.get("messages") or ()]
+    messages = body.get("messages") or ()
+    if any(set(m) != {"role", "content"} or m["role"] not in _ROLES for m in messages):
+        return "messages in another format"
+    if any("input_schema" not in t and "type" not in t for t in body.get("tools") or ()):
+        return "a tool that has no input_schema"
+    raw = [message["content"] for message in messages]
     kinds = {b.get("type") for c in raw if isinstance(c, list) for b in c if isinstance(b, dict)}
     if not kinds.issubset(_ACCEPTED_BLOCKS):
         return "a server tool's or a beta's block"

@@ -35,6 +35,10 @@ def refusal(body):
         return f"{extra.pop()}: Extra inputs are not permitted"
     if any(tool.get("type", "").startswith("web_search") for tool in body.get("tools", [])):
         return "Server tools are not supported in the count_tokens endpoint"
+    if not all("input_schema" in tool for tool in body.get("tools", [])):
+        return "tools.0.custom.input_schema: Field required"
+    if not all("role" in message for message in body["messages"]):
+        return "messages.0.role: Field required"
     awaited = set()
     for message in body["messages"]:
         content = message["content"]
@@ -156,6 +160,8 @@ def test_fault_10_a_slice_that_starts_with_a_result_is_never_sent(api):
         {"messages": [user("go"), assistant(call("a"))]},
         {"messages": [user("go"), assistant(call("a")), user("never mind")]},
         {"messages": [user(" \n ")]},
+        {"messages": [{"type": "human", "content": "go"}]},
+        {"tools": [{"name": "read", "inputSchema": {}}]},
         {"messages": [user({"type": "image", "source": {"type": "file", "file_id": "f"}})]},
         {"messages": [user("go")], "tools": [{"type": "web_search_20250305", "name": "web"}]},
         {"messages": [user("go")], "mcp_servers": [{"name": "wiki"}]},

@@ -32,6 +32,7 @@ TEXTS = {
     "emoji": "Shipped 🚀🎉 all green ✅ thanks 🙏🏽 👨‍👩‍👧 🇪🇸 🔥🐛 " * 20,
     "code": "def mean_rise(calls):\n    steps = [b.size - a.size for a, b in pairwise(calls)]\n"
     "    return sum(s for s in steps if s >= 0) / max(1, len(steps))\n",
+    "mixed whitespace": "".join(rng.choices([" ", "  ", "\t", "\n", " \n"], k=2000)),
     "json": json.dumps([{"id": n, "userName": f"u{n}", "tags": [None, 1.5]} for n in range(99)]),
 }
 # By ctok 1.3.0, for each of MODELS.
@@ -49,6 +50,7 @@ COUNTED = {
     "base64": [3478, 3814],
     "emoji": [1000, 1080],
     "code": [55, 66],
+    "mixed whitespace": [1656, 1656],
     "json": [2476, 2872],
 }
 
@@ -61,7 +63,7 @@ def test_no_kind_of_text_is_a_blind_spot(kind):
 def test_the_estimate_is_the_same_on_every_python():
     # Unicode 15 and 16 gave meanings to some of these, which Python 3.11 does not know.
     text = "".join(map(chr, range(0, 0x32400, 7)))
-    assert [round(count(text, model), 3) for model in MODELS] == [72206.516, 71786.438]
+    assert [round(count(text, model), 3) for model in MODELS] == [70844.074, 70421.702]
 
 
 def test_a_very_long_text_is_sampled_without_bias(monkeypatch):
