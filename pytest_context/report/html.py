@@ -1,5 +1,6 @@
 """The report as one page that needs no network and runs no script."""
 
+import re
 from importlib.resources import files
 from itertools import count
 
@@ -42,10 +43,16 @@ def render_html(run: RunData) -> str:
         outcomes=outcomes,
         comparison_sections=comparison_sections,
         comparison_title=comparison_title,
+        code_spans=_code_spans,
         draw=draw_within_limit,
         most_charts=_MOST_CHARTS,
     )
     return page
+
+
+def _code_spans(text: str) -> list[str]:
+    """Prose and what stands between backticks, in turns."""
+    return re.split("`([^`]+)`", plain(text))
 
 
 def _printable(value: object) -> object:

@@ -79,6 +79,7 @@ def test_the_page_draws_the_budget_the_curves_and_the_boundary(page):
 
 def test_failures_come_first_and_the_verdict_last(page):
     assert page.text.index("test_gate") < page.text.index("test_a_comparison")
+    assert "the largest <code>create_pull_request</code> (610)" in page.source
     assert page.text.rstrip().endswith(samples.VERDICT[-1])
 
 
