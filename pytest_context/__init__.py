@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     from pytest_context.errors import UsageError as UsageError
     from pytest_context.formats.transcript import Transcript as Transcript
     from pytest_context.hooks import Counter as Counter
-    from pytest_context.plugin.orchestrated_system import OrchestratedSystem as OrchestratedSystem
-    from pytest_context.plugin.token_budget import TokenBudget as TokenBudget
+    from pytest_context.plugin.budget import TokenBudget as TokenBudget
+    from pytest_context.plugin.systems import OrchestratedSystem as OrchestratedSystem
     from pytest_context.sweeps import fillers as fillers
     from pytest_context.sweeps import scorers as scorers
     from pytest_context.sweeps.document import Document as Document
@@ -59,7 +59,7 @@ _HOMES = {
     "LimitReached": "errors",
     "MissingRecording": "errors",
     "OrchestratedRun": "analysis.orchestration",
-    "OrchestratedSystem": "plugin.orchestrated_system",
+    "OrchestratedSystem": "plugin.systems",
     "Parts": "trace",
     "Point": "analysis.point",
     "ProviderOutage": "errors",
@@ -67,7 +67,7 @@ _HOMES = {
     "Shrunk": "sweeps.shrink",
     "StaleRecording": "errors",
     "Sweep": "sweeps.sweep",
-    "TokenBudget": "plugin.token_budget",
+    "TokenBudget": "plugin.budget",
     "Trace": "trace",
     "Transcript": "formats.transcript",
     "Trial": "sweeps.trial",

@@ -22,8 +22,9 @@ from pytest_context.trace import Parts, Trace
 def count(*, model: str | None = None, **request: Any) -> Parts:
     """The parts of a request that is not sent. It takes any field of a Messages request."""
     __tracebackhide__ = True
-    meter = extensions().meter()
-    body = json.loads(json.dumps({"model": model or "", **request}, default=_as_json))
+    current = extensions()
+    meter = current.meter()
+    body = json.loads(json.dumps({"model": model or current.model, **request}, default=_as_json))
     body = {name: value for name, value in body.items() if value is not None}
     for name in ("messages", "tools"):
         items = body.get(name, [])
@@ -43,7 +44,7 @@ def load(*sources: object) -> Trace:
     if not sources:
         raise UsageError("load takes a path or a list of messages")
     current = extensions()
-    loaded = read_transcripts(sources, current.hook)
+    loaded = read_transcripts(sources, current.hook, current.model)
     trace = build_trace(loaded.conversations, current.meter())
     _warn([*loaded.warnings, *current.meter().notes])
     return trace

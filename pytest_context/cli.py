@@ -13,6 +13,7 @@ from pathlib import Path
 from pytest_context.analysis.assembly import build_trace
 from pytest_context.analysis.diagnosis import describe_budget
 from pytest_context.analysis.limits import LIMIT_NAMES, check_limits
+from pytest_context.counting.models import ASSUMED_MODEL
 from pytest_context.errors import ContextError, UsageError
 from pytest_context.extensions import extensions
 from pytest_context.formats.saved import read_transcripts
@@ -25,7 +26,11 @@ AUDIT_VERSION = 1
 _OVER_A_LIMIT = 1
 _UNREADABLE = 2
 _INTERRUPTED = 130
-_NO_MODEL = ("", "No model is named, so these are the newest Claude's tokens. Choose with --model.")
+_NO_MODEL = (
+    "",
+    f"No model is named, so these are the tokens of {ASSUMED_MODEL}.",
+    "Models from Opus 4.7 on count about a third more. Choose yours with --model.",
+)
 _LIMIT_HELP = {
     "peak": "the context of any call",
     "fixed": "the system prompt plus the tool definitions",

@@ -12,6 +12,8 @@ BlockKind: TypeAlias = Literal[
 ]
 
 UNKNOWN_TOOL = "(unknown tool)"
+# What reading JSON of an unexpected shape raises.
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 
 @dataclass(frozen=True, slots=True)

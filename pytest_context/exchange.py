@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from pytest_context.content import Message, Prompt
+from pytest_context.content import Block, Message, Prompt
 
 # "in-process" is a mock transport or a LangChain model that makes no HTTP call that we can see.
 Origin: TypeAlias = Literal["live", "in-process", "replayed", "transcript", "declared"]
@@ -69,6 +69,11 @@ class Exchange:
     def seen(self) -> Prompt:
         """What the model read."""
         return self.edited or self.prompt
+
+    @property
+    def open_calls(self) -> list[Block]:
+        """The tool calls in the reply that the agent has to answer."""
+        return [call for call in self.reply.tool_calls if not call.on_server] if self.reply else []
 
 
 @dataclass(slots=True, eq=False)

@@ -24,9 +24,12 @@ class Extensions:
     counter: str = DEFAULT_COUNTER
     counts: MutableMapping[str, int] | None = None
     offline: bool = False
+    # Stands in where a request or a transcript names no model.
+    model: str = ""
     _meter: Meter | None = None
 
     def meter(self) -> Meter:
+        __tracebackhide__ = True
         from pytest_context.counting.meter import Meter
 
         if self._meter is None:

@@ -72,10 +72,8 @@ def equation(call):
     uses = [size(prompt, count_exactly, Framing(**{name: 1})) - bare for name in CONSTANTS]
     row = [used * (family in group) for group, _ in GROUPS for used in uses]
     rest = call.context - size(prompt, count_exactly, Framing(**start(family)))
-    # Hidden thinking, and an empty description that the API drops, would be taken for framing.
-    misread = any(b.kind == "thinking" and not b.text for b in prompt.history.blocks()) or any(
-        tool.text.startswith('{"description": "",') for tool in prompt.tools
-    )
+    # Hidden thinking would be taken for framing.
+    misread = any(b.kind == "thinking" and not b.text for b in prompt.history.blocks())
     return row, rest, 0 if misread else min(1, (500 / call.context) ** 0.5)
 
 

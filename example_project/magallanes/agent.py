@@ -37,11 +37,11 @@ class Agent:
 
     def run(self, request: str) -> list[Message]:
         graph = StateGraph(State)
-        graph.add_node("think", self._choose if self.model.chooses_tools else self._follow_plan)
-        graph.add_node("act", self._act)
-        graph.add_edge(START, "think")
-        graph.add_conditional_edges("think", next_node)
-        graph.add_edge("act", "think")
+        graph.add_node("model", self._choose if self.model.chooses_tools else self._follow_plan)
+        graph.add_node("tools", self._act)
+        graph.add_edge(START, "model")
+        graph.add_conditional_edges("model", next_node)
+        graph.add_edge("tools", "model")
         start = State(messages=[{"role": "user", "content": request}], done=False)
         end = graph.compile(name=self.name).invoke(start, {"recursion_limit": MAX_STEPS})
         return list(end["messages"])
@@ -115,4 +115,4 @@ class Agent:
 def next_node(state: State) -> str:
     if state["done"]:
         return END
-    return "act" if blocks_of(state["messages"][-1], "tool_use") else "think"
+    return "tools" if blocks_of(state["messages"][-1], "tool_use") else "model"

@@ -1,5 +1,9 @@
 """For each part of a context: the failure to expect when it dominates, and the lever."""
 
+from collections.abc import Iterable
+
+from pytest_context.trace import PART_NAMES, Parts
+
 ADVICE = {
     "tool_results": (
         "distraction and poisoning",
@@ -12,3 +16,14 @@ ADVICE = {
         "shorten the system prompt, and load reference material on demand",
     ),
 }
+_FOR_INFERRED = (
+    "confusion, from tools and instructions that the transcript leaves out",
+    "audit the tool catalogues that the agent loads, and shorten its standing instructions",
+)
+
+
+def advise(parts: Parts, among: Iterable[str] = PART_NAMES) -> tuple[str, str, str]:
+    """The largest of these parts, its failure mode and its lever."""
+    part = max(among, key=lambda name: getattr(parts, name))
+    is_inferred = part == "system" and 2 * parts.inferred > parts.system
+    return part, *(_FOR_INFERRED if is_inferred else ADVICE[part])

@@ -9,8 +9,8 @@ from pytest_context.analysis.overlap import words
 _ITEM = re.compile(r"(\s*)(?:[-*+•]|\d+[.)])\s+")
 _HEADING = re.compile(r"\s*(?:#+\s+(.*?)|\*\*([^*\[]+?):?\*\*:?|([^\[\]]{1,80}):)\s*$")
 _LABEL = re.compile(r"\W*([^:\n]{1,40}?)\W*:")
-# Not a Markdown link's text.
-_BRACKETED = re.compile(r"\[([^\[\]\n]+)\](?!\()")
+_BRACKETED = re.compile(r"\[\^?([^\[\]\n]+)\](\()?")
+_NO_CITATION = re.compile(r"\W*|[xX]|sic")
 
 
 def claims_in(text: str, ignored_sections: Collection[str]) -> list[str]:
@@ -43,11 +43,14 @@ def cited_in(
     if pattern is not None:
         matches = re.finditer(pattern, claim)
         return [next(filter(None, match.groups()), match[0]) for match in matches]
-    return [
-        part.strip()
-        for inside in _BRACKETED.findall(claim)
-        for part in ([inside] if inside in known else re.split(r"[,;]", inside))
-    ]
+    cited = []
+    for inside, is_link in _BRACKETED.findall(claim):
+        if inside in known:
+            cited.append(inside)
+        elif not is_link:
+            parts = (part.strip() for part in re.split(r"[,;]", inside))
+            cited += [part for part in parts if part in known or not _NO_CITATION.fullmatch(part)]
+    return cited
 
 
 def _as_markdown(text: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
-from pytest_context.analysis.handover import Arrival, answer_of, arrivals, said_in
+from pytest_context.analysis.handover import Arrival, answer_of, arrivals, said_in, values_of
 from pytest_context.analysis.overlap import DISTINCTIVE_LENGTH, Stock, spaced, words
 from pytest_context.content import Block
 from pytest_context.exchange import Conversation
@@ -16,6 +16,8 @@ QUOTATION_TOKENS = 100
 # The most that code may attach to an answer in short quotations.
 _ALL_QUOTATIONS_TOKENS = 4 * QUOTATION_TOKENS
 _WHOLE = 0.8
+# Beside a known way back, a shorter match elsewhere is the subject's vocabulary and no transfer.
+_SIDE_CHANNEL_WORDS = 12
 
 Weigh = Callable[[Block], int]
 
@@ -44,10 +46,20 @@ class Boundary:
         self._weigh = weigh
         self._turns = parent.turns if parent else []
         self._arrivals = list(arrivals(parent)) if parent else []
-        self._delegations = [child.started_by for child in children if child.started_by]
         self._own_calls = {
             call.call_id for turn in self._turns if turn.reply for call in turn.reply.tool_calls
         }
+        theirs = {each.block for child in children for each in arrivals(child)}
+        theirs |= {b for child in children for t in child.turns if t.reply for b in t.reply.blocks}
+        # Calls that code made in the parent's name, as in an agent that follows a fixed plan.
+        self._scripted = [
+            each
+            for each in self._arrivals
+            if each.block.kind == "tool_call" and each.block not in theirs
+        ]
+        self._own_calls |= {each.block.call_id for each in self._scripted}
+        self._started_by = {child: child.started_by or self._starter(child) for child in children}
+        self._delegations = [call_id for call_id in self._started_by.values() if call_id]
 
     def crossing(self, worker: Conversation) -> Crossing:
         before = self._history_before(worker)
@@ -64,6 +76,18 @@ class Boundary:
         rest = [piece for piece in pieces if piece not in spilled]
         crossing.leaks += self._flattened(rest, texts, answer, before)
         return crossing
+
+    def _starter(self, worker: Conversation) -> str:
+        """The scripted call, first read after the worker ended, whose arguments are its brief."""
+        resumed = next((t.started for t in self._turns if t.started > worker.finished), None)
+        brief = spaced("\n".join(_instructions(worker)))
+
+        def briefed(call: Block) -> int:
+            return sum(len(text) for text in map(spaced, values_of(call)) if text in brief)
+
+        calls = (each.block for each in self._scripted if each.tick == resumed)
+        best = max(calls, key=briefed, default=None)
+        return best.call_id if best and briefed(best) >= 2 * DISTINCTIVE_LENGTH else ""
 
     def _history_before(self, worker: Conversation) -> list[Block]:
         read = [each.block for each in self._arrivals if each.tick < worker.started]
@@ -85,9 +109,12 @@ class Boundary:
         written = [
             text for piece in pieces if piece.kind != "tool_result" for text in said_in(piece)
         ]
-        shared = [block.text for block in before]
-        authored = Stock(written).discard(shared).add(answer)
-        material = Stock(found).discard(shared).merge(authored).include(returned)
+        shared = [*(block.text for block in before), *_instructions(worker)]
+        has_outlet = self._delegations.count(self._started_by[worker]) == 1
+        authored = Stock(filter(_is_distinctive, written)).discard(shared).add(answer)
+        material = (
+            Stock(filter(_is_distinctive, found)).discard(shared).merge(authored).include(returned)
+        )
         carriers = []
         for arrival in (each for each in self._arrivals if each.tick > worker.started):
             block = arrival.block
@@ -104,6 +131,8 @@ class Boundary:
                 crossing.tokens += self._weigh(block)
             elif channel != "closed":
                 passages = (material if channel == "open" else authored).take(block.text)
+                if has_outlet:
+                    passages = [p for p in passages if len(words(p)) >= _SIDE_CHANNEL_WORDS]
                 passages = [answer if words(p) == words(answer) else p for p in passages]
                 crossing.passages += passages
                 crossing.tokens += sum(map(self._tokens, passages))
@@ -112,9 +141,11 @@ class Boundary:
     def _channel(self, arrival: Arrival, worker: Conversation) -> str:
         """How a block can carry this worker's material: whole, open, authored or closed."""
         block = arrival.block
+        if block.kind == "tool_call" and block.call_id in self._delegations:
+            return "closed"
         if block.kind != "tool_result":
             return "open"
-        if block.call_id == worker.started_by:
+        if block.call_id == self._started_by[worker]:
             return "whole" if self._delegations.count(block.call_id) == 1 else "open"
         if block.call_id in self._delegations or block.call_id not in self._own_calls:
             return "closed"
@@ -136,7 +167,11 @@ class Boundary:
             passages = beside.take(piece.text)
             quotations = quoted.take(piece.text) if piece.kind == "tool_result" else []
             sought = spaced(piece.text)
-            is_present = bool(sought.strip()) and sought in haystack and sought not in known
+            is_present = (
+                len(sought.strip()) >= DISTINCTIVE_LENGTH
+                and sought in haystack
+                and sought not in known
+            )
             size = self._tokens(piece.text)
             tokens = (
                 size if is_present else min(size, sum(map(self._tokens, passages + quotations)))
@@ -150,8 +185,7 @@ class Boundary:
         has_ids = any(
             len(p.call_id) >= DISTINCTIVE_LENGTH and p.call_id in beside_answer for p in pieces
         )
-        kinds = {spill.block.kind for spill in whole}
-        is_transcript = has_ids or ("tool_result" in kinds and len(kinds) > 1)
+        is_transcript = has_ids or _is_transcript([spill.block for spill in whole])
         if (
             is_transcript
             or sum(spill.tokens for spill in whole) > QUOTATION_TOKENS
@@ -164,12 +198,33 @@ class Boundary:
         return self._weigh(Block("text", text))
 
 
+def _is_transcript(whole: Sequence[Block]) -> bool:
+    """One short result may be a quotation. Beside a turn or another result, it is a dump."""
+    results = {spaced(block.text) for block in whole if block.kind == "tool_result"}
+    distinct = [text for text in results if not any(text in other for other in results - {text})]
+    return len(distinct) > 1 or (bool(results) and any(b.kind != "tool_result" for b in whole))
+
+
+def _is_distinctive(text: str) -> bool:
+    """A word or two, such as a search term, may stand anywhere without having crossed."""
+    return len(text) >= 3 * DISTINCTIVE_LENGTH
+
+
+def _instructions(worker: Conversation) -> list[str]:
+    """What it was told, as opposed to what it found or wrote."""
+    told = (each for each in arrivals(worker) if each.role != "assistant")
+    return [each.block.text for each in told if each.block.kind == "text"]
+
+
 def _workings(worker: Conversation, parents: set[Block]) -> list[Block]:
     """Its tool traffic and its turns before the last: all that should stay in its window."""
+    # An assistant's message that ends a request is a prefill, which other roles may use too.
+    endings = {block for turn in worker.turns for block in turn.prompt.history.message.blocks}
     read = [
         each.block
         for each in arrivals(worker)
-        if each.block.kind == "tool_result" or each.role == "assistant"
+        if each.block.kind == "tool_result"
+        or (each.role == "assistant" and each.block not in endings)
     ]
     *earlier, last = (turn.reply.blocks if turn.reply else () for turn in worker.turns)
     answer = {block for block in last if not block.on_server}

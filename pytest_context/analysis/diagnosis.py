@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from heapq import nlargest
 
-from pytest_context.analysis.advice import ADVICE
+from pytest_context.analysis.advice import advise
 from pytest_context.analysis.measures import worst_call
 from pytest_context.analysis.prices import price
 from pytest_context.content import Block, History
@@ -29,11 +29,6 @@ _BYTES_FOR_MEDIA = 6_000
 # A shorter text, such as "ok" or a stock error, is expected to recur.
 _SHORTEST_DUPLICATE = 200
 
-_ADVICE_FOR_INFERRED = (
-    "confusion, from tools and instructions that the transcript leaves out",
-    "audit the tool catalogues that the agent loads, and shorten its standing instructions",
-)
-
 # A block, how often it occurs, and where.
 _Finding = tuple[Block, int, Window]
 
@@ -56,9 +51,7 @@ def _dominant_part(window: Window) -> DominantData | None:
     if not window.peak:
         return None
     parts = worst_call(window, "peak").parts
-    part = max(ADVICE, key=lambda name: getattr(parts, name))
-    is_inferred = part == "system" and 2 * parts.inferred > parts.system
-    failure_mode, lever = _ADVICE_FOR_INFERRED if is_inferred else ADVICE[part]
+    part, failure_mode, lever = advise(parts)
     share = getattr(parts, part) / parts.total
     return {"part": part, "share": share, "failure_mode": failure_mode, "lever": lever}
 
@@ -94,11 +87,12 @@ def _describe_turn(call: Call) -> TurnData:
 def _diagnose(trace: Trace, meter: Meter) -> DiagnosisData:
     windows = [window for window in trace.windows if window.calls]
     compactions = {window: list(_find_compactions(window)) for window in windows}
-    tool_calls = {window: _tool_calls(window) for window in windows}
-    results = (finding for window in windows for finding in _find_results(window))
+    traffic = {window: _tool_traffic(window) for window in windows}
+    tool_calls = {w: [block for block in traffic[w] if block.kind == "tool_call"] for w in windows}
+    results = ((b, 1, w) for w in windows for b in traffic[w] if b.kind == "tool_result")
     duplicates = (f for window in windows for f in _find_duplicates(window, compactions[window]))
     repeats = (f for window in windows for f in _find_repeats(window, tool_calls[window]))
-    uses = Counter(block.tool for blocks in tool_calls.values() for block in blocks)
+    uses = Counter(block.tool for block in {b for calls in tool_calls.values() for b in calls})
     offered = [call.parts for call in trace.calls if call.parts.tools]
     return {
         "tools": _tool_costs(trace, uses),
@@ -124,25 +118,20 @@ def _tool_costs(trace: Trace, uses: Counter[str]) -> list[ToolCostData]:
     return [{"name": name, "tokens": costs[name], "calls": uses[name]} for name in dearest_first]
 
 
-def _tool_calls(window: Window) -> list[Block]:
-    """The tool calls that the window began with, and those in its replies."""
-    replies = (call._exchange.reply for call in window.calls)
-    messages = [*window.calls[0]._exchange.prompt.history.messages(), *filter(None, replies)]
-    return [block for message in messages for block in message.tool_calls]
-
-
-def _find_results(window: Window) -> Iterator[_Finding]:
+def _tool_traffic(window: Window) -> list[Block]:
+    """Each tool call and result that it read or wrote, once. Code may have made the call."""
     visited: set[History] = set()
-    results: dict[Block, None] = {}
+    messages = []
     for call in window.calls:
         for history in call._exchange.seen.history.backwards():
             if history in visited:
                 break
             visited.add(history)
-            for block in history.message.blocks:
-                if block.kind == "tool_result":
-                    results[block] = None
-    return ((block, 1, window) for block in results)
+            messages.append(history.message)
+        if call._exchange.reply:
+            messages.append(call._exchange.reply)
+    kinds = ("tool_call", "tool_result")
+    return list(dict.fromkeys(b for message in messages for b in message.blocks if b.kind in kinds))
 
 
 def _find_duplicates(window: Window, compactions: list[CompactionData]) -> Iterator[_Finding]:

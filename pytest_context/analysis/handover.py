@@ -6,12 +6,15 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
-from pytest_context.analysis.overlap import PHRASE_WORDS, Phrase, phrases, words
+from pytest_context.analysis.overlap import PHRASE_WORDS, Phrase, phrases, spaced, words
 from pytest_context.content import Block, History
 from pytest_context.exchange import Conversation, Exchange
 
 _PROBES = 12
+# How many later conversations a tool call that was never answered may have started.
+_FOLLOWERS = 32
 
 
 @dataclass(frozen=True)
@@ -69,13 +72,15 @@ def said_in(block: Block) -> list[str]:
 
 
 class Handovers:
-    """`receivers[a][b]` is set if `a`'s answer reaches `b`; True if `b` had no other way to it."""
+    """`reached` has each pair of a sender and a receiver of its answer.
+
+    The value is True where the receiver had no other way to those words.
+    """
 
     def __init__(self, conversations: Sequence[Conversation]) -> None:
-        self.receivers: defaultdict[Conversation, dict[Conversation, bool]] = defaultdict(dict)
-        self.senders: defaultdict[Conversation, list[Conversation]] = defaultdict(list)
-        self._long = [c for c in conversations if len(c.turns) > 1 or _calls(c.turns[-1])]
-        self._results: defaultdict[tuple[Conversation, Conversation], list[str]] = defaultdict(list)
+        self.reached: dict[tuple[Conversation, Conversation], bool] = {}
+        self._results: defaultdict[tuple[Conversation, Conversation], set[str]] = defaultdict(set)
+        self._waiting = _waiting(conversations)
         self._read = {
             conversation: [(each, words(each.block.text)) for each in arrivals(conversation)]
             for conversation in conversations
@@ -84,40 +89,38 @@ class Handovers:
         for conversation in conversations:
             for phrase, is_original in self._probes(conversation):
                 probes[phrase].append((conversation, is_original))
-        sizes = {len(phrase) for phrase in probes}
+        sizes = sorted({len(phrase) for phrase in probes})
         for receiver in conversations:
             for arrival, sequence in self._read[receiver]:
                 for size in sizes:
                     for phrase in sorted(probes.keys() & phrases(sequence, size)):
                         self._note(probes[phrase], receiver, arrival)
 
-    def waiting_for(self, child: Conversation) -> Iterator[Conversation]:
-        """The conversations that began before `child`, and made no call while it ran."""
-        return (other for other in self._long if _turn_before(other, child) is not None)
+    def waiting_for(self, child: Conversation) -> dict[Conversation, Exchange]:
+        """The conversations that paused while `child` ran, each with its turn before the pause."""
+        return self._waiting.get(child, {})
 
     def delegation(self, parent: Conversation, child: Conversation) -> tuple[int, str]:
         """How strongly a waiting `parent` shows that it started `child`, and by which tool call."""
-        turn = _turn_before(parent, child)
-        calls = _calls(turn) if turn else []
-        brief = " ".join(
-            word
-            for arrival, sequence in self._read[child]
-            if arrival.tick == child.started
-            for word in sequence
-        )
+        calls = self._waiting[child][parent].open_calls
+        heard = 2 * ((child, parent) in self.reached)
+        if not calls:
+            return heard, ""
+        opening = (sequence for each, sequence in self._read[child] if each.tick == child.started)
+        brief = f" {' '.join(map(' '.join, opening))} "
+        answered = self._results.get((child, parent), ())
 
         def evidence(call: Block) -> tuple[int, int]:
-            given = (" ".join(words(text)) for text in values_of(call))
-            briefed = sum(len(text) for text in given if text and f" {text} " in f" {brief} ")
-            return 1 + bool(briefed) + 2 * (call.call_id in self._results[child, parent]), briefed
+            given = (spaced(text) for text in values_of(call))
+            briefed = sum(len(text) for text in given if text.strip() and text in brief)
+            return 1 + bool(briefed) + 2 * (call.call_id in answered), briefed
 
-        if not calls:
-            return 2 * (parent in self.receivers[child]), ""
         call = max(calls, key=evidence)
         strength = evidence(call)[0]
-        is_identified = strength > 1 or len(calls) == 1
-        strength = max(strength, 2 * (parent in self.receivers[child]))
-        return strength, call.call_id if is_identified else ""
+        if strength == 1 and not heard and parent.finished < child.started:
+            # It never resumed, and nothing ties it to the child: it had simply ended.
+            return 0, ""
+        return max(strength, heard), call.call_id if strength > 1 or len(calls) == 1 else ""
 
     def _probes(self, conversation: Conversation) -> list[tuple[Phrase, bool]]:
         """A few phrases of its answer, preferring those that it did not merely copy."""
@@ -140,27 +143,27 @@ class Handovers:
         self, authors: list[tuple[Conversation, bool]], receiver: Conversation, arrival: Arrival
     ) -> None:
         for sender, is_original in authors:
-            if sender is receiver or sender.finished > arrival.tick:
-                continue
-            if receiver not in self.receivers[sender]:
-                self.senders[receiver].append(sender)
-            self.receivers[sender][receiver] = is_original or self.receivers[sender].get(
-                receiver, False
-            )
-            if arrival.block.kind == "tool_result":
-                self._results[sender, receiver].append(arrival.block.call_id)
+            if sender is not receiver and sender.finished < arrival.tick:
+                pair = sender, receiver
+                self.reached[pair] = is_original or self.reached.get(pair, False)
+                if arrival.block.kind == "tool_result":
+                    self._results[pair].add(arrival.block.call_id)
 
 
-def _calls(turn: Exchange) -> list[Block]:
-    return [call for call in turn.reply.tool_calls if not call.on_server] if turn.reply else []
-
-
-def _turn_before(parent: Conversation, child: Conversation) -> Exchange | None:
-    """The parent's turn that `child` ran after, if the parent then waited for it."""
-    position = bisect_left(parent.turns, child.started, key=lambda turn: turn.started)
-    if parent is child or position == 0 or parent.turns[position - 1].finished > child.started:
-        return None
-    before = parent.turns[position - 1]
-    if position == len(parent.turns):
-        return before if _calls(before) else None
-    return before if parent.turns[position].started > child.finished else None
+def _waiting(
+    conversations: Sequence[Conversation],
+) -> dict[Conversation, dict[Conversation, Exchange]]:
+    in_order = sorted(conversations, key=lambda conversation: conversation.started)
+    starts = [conversation.started for conversation in in_order]
+    waiting: defaultdict[Conversation, dict[Conversation, Exchange]] = defaultdict(dict)
+    for parent in in_order:
+        for turn, following in zip_longest(parent.turns, parent.turns[1:]):
+            first = bisect_left(starts, turn.finished)
+            if following:
+                paused = in_order[first : bisect_left(starts, following.started)]
+                children = [child for child in paused if child.finished < following.started]
+            else:
+                children = in_order[first : first + _FOLLOWERS] if turn.open_calls else []
+            for child in children:
+                waiting[child][parent] = turn
+    return waiting

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_context.analysis import measures
-from pytest_context.analysis.advice import ADVICE
+from pytest_context.analysis.advice import advise
 from pytest_context.analysis.measures import WINDOW_MEASURES
 from pytest_context.checks import Check
 from pytest_context.errors import UsageError
@@ -104,7 +104,7 @@ def lever(window: Window, measure: str) -> str:
         "growth_per_turn": ("history", "tool_results"),
         "largest_tool_result": ("tool_results",),
     }.get(measure, (measure,) if measure in PART_NAMES else PART_NAMES)
-    failure, remedy = ADVICE[max(candidates, key=lambda name: getattr(parts, name))]
+    _, failure, remedy = advise(parts, candidates)
     return f"Expect {failure}.\nLever: {remedy}."
 
 

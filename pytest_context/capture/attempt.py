@@ -48,7 +48,6 @@ class Attempt:
     def declare(self, input_tokens: int, output_tokens: int) -> None:
         usage = Usage(input_tokens, (Charge(input_tokens, output_tokens),))
         prompt = Prompt("", History(), partial=True)
-        self.scope.origins.add("declared")
         self._declared.append(Exchange(prompt, "declared", usage=usage, started=self.scope.tick()))
 
     def trace(self) -> Trace:
@@ -101,6 +100,8 @@ class Attempt:
         scope.settle()
         if not scope.finished:
             scope.finished = True
+            if self._declared and not scope.calls:
+                scope.origins.add("declared")
             replay = scope.replay if "replayed" in scope.origins else None
             self.seconds = replay.recording.seconds if replay else time.perf_counter() - self._began
 

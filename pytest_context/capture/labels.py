@@ -68,6 +68,10 @@ class Label:
     def node(self) -> str:
         return self.task.name if self.task else ""
 
+    def encloses(self, other: Label) -> bool:
+        inner = other.group.parent if other.group else None
+        return inner is not None and any(site is self.group for site in inner.outwards())
+
     @property
     def key(self) -> str:
         return "/".join((*self.path, self.node, "summary" * self.summarises)).strip("/")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import islice
 
 from pytest_context.capture import lineage
 from pytest_context.capture.labels import Label
@@ -11,7 +12,7 @@ from pytest_context.content import History, Prompt
 from pytest_context.exchange import Exchange
 
 # A conversation that is trimmed or compacted is looked for among this many, the latest first.
-_RECENT_LANES = 200
+_RECENT_LANES = 64
 
 
 @dataclass(eq=False)
@@ -79,7 +80,7 @@ class Lanes:
 
     def _rewritten(self, prompt: Prompt, label: Label) -> Lane | None:
         """The lane that this request continues after a trim, a compaction or a re-rendering."""
-        recent = [lane for lane, _ in zip(reversed(self._by_recency), range(_RECENT_LANES))]  # noqa: B905
+        recent = list(islice(reversed(self._by_recency), _RECENT_LANES))
         candidates = self._open(recent, prompt, label)
         if not candidates:
             return None
@@ -91,8 +92,9 @@ class Lanes:
                 if may_be_summariser and wording.replaces(lane.exchanges, writer.last):
                     writer.summarised[writer.last] = lane
                     return lane
+        messages = prompt.history.messages()
         for lane in candidates:
-            if lineage.carries_on(lane.exchanges, prompt, wording):
+            if lineage.carries_on(lane.exchanges, messages, wording):
                 return lane
         return next((c for c in candidates if _stays_in_place(c, label, wording)), None)
 
@@ -113,6 +115,8 @@ def _is_same_agent(lane: Lane, prompt: Prompt, label: Label) -> bool:
     known = lane.label
     if label.path != known.path:
         return False
+    if label.path and label.name != known.name:
+        return False
     if label.group and label.group is known.group and label.node == known.node:
         return True
     return lineage.same_role(lane.last.prompt, prompt, across_nodes=label.node != known.node)
@@ -124,12 +128,10 @@ def _stays_in_place(lane: Lane, label: Label, wording: lineage.Wording) -> bool:
     if label.group is None or label.group is not known.group:
         return False
     if label.group.kind == "window":
-        return not lineage.open_calls(lane.last)
+        return not lane.last.open_calls
     if label.task is known.task or label.node != known.node:
         return False
     # A later step of one node: its loop goes on, unless it has been handed a fresh brief.
     return (
-        bool(lineage.open_calls(lane.last))
-        or len(lane.exchanges) > 1
-        or wording.restates(lane.last.prompt)
+        bool(lane.last.open_calls) or len(lane.exchanges) > 1 or wording.restates(lane.last.prompt)
     )

@@ -2,22 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from pytest_context.analysis.overlap import likeness, spaced, words
-from pytest_context.content import Block, History, Message, Prompt
+from pytest_context.analysis.overlap import spaced, words
+from pytest_context.content import History, Message, Prompt
 from pytest_context.exchange import Exchange
 
 # Two system prompts of one agent differ by a date or by notes; two agents' differ by more.
 _SAME_SYSTEM = 0.85
-_OPENING_WORDS = 12
+_OPENING_WORDS, _OPENING_CHARACTERS = 12, 400
 _ASKS_FOR_SUMMARY = re.compile(r"summar|compact|condens|recap|resum", re.IGNORECASE)
-
-
-def open_calls(exchange: Exchange) -> list[Block]:
-    """The tool calls that the agent has to answer next."""
-    calls = exchange.reply.tool_calls if exchange.reply else []
-    return [call for call in calls if not call.on_server]
 
 
 def same_role(earlier: Prompt, later: Prompt, *, across_nodes: bool) -> bool:
@@ -29,8 +23,18 @@ def same_role(earlier: Prompt, later: Prompt, *, across_nodes: bool) -> bool:
         return same_tools or not across_nodes
     if across_nodes:
         return False
-    has_same_tools = same_tools and bool(later.declared_tools)
-    return has_same_tools or likeness(before, after) >= _SAME_SYSTEM
+    is_mid_loop = any(block.kind == "tool_result" for block in later.history.message.blocks)
+    return (same_tools and is_mid_loop) or _vocabulary_is_alike(before, after)
+
+
+@lru_cache(maxsize=1024)
+def _vocabulary(system: str) -> frozenset[str]:
+    return frozenset(word for word in words(system) if word.isalpha())
+
+
+def _vocabulary_is_alike(first: str, second: str) -> bool:
+    ours, theirs = _vocabulary(first), _vocabulary(second)
+    return len(ours & theirs) >= _SAME_SYSTEM * len(ours | theirs)
 
 
 def echoes(message: Message, exchange: Exchange) -> bool:
@@ -49,9 +53,14 @@ def accepts_other_reply(exchange: Exchange, prompt: Prompt, shared: History) -> 
 
     While a tool call is unanswered, a request that branches off before it is a worker's.
     """
-    awaited = {call.call_id for call in open_calls(exchange)}
+    awaited = {call.call_id for call in exchange.open_calls}
     added = prompt.history.since(shared) or []
     return not awaited or any(b.call_id in awaited for m in added for b in m.blocks)
+
+
+@lru_cache(maxsize=1024)
+def _opening(text: str) -> str:
+    return spaced(" ".join(words(text)[:_OPENING_WORDS]))
 
 
 class Wording:
@@ -64,12 +73,16 @@ class Wording:
     def _text(self) -> str:
         return spaced("\n".join(self._prompt.texts()))
 
-    def holds(self, text: str, at_most: int | None = None) -> bool:
-        sought = words(text if at_most is None else text[: at_most * 30])[:at_most]
-        return bool(sought) and f" {' '.join(sought)} " in self._text
+    def holds(self, text: str) -> bool:
+        sought = spaced(text)
+        return not sought.isspace() and sought in self._text
+
+    def holds_opening(self, text: str) -> bool:
+        sought = _opening(text[:_OPENING_CHARACTERS])
+        return not sought.isspace() and sought in self._text
 
     def quotes_reply(self, exchange: Exchange) -> bool:
-        return exchange.reply is not None and self.holds(exchange.reply.text, _OPENING_WORDS)
+        return exchange.reply is not None and self.holds_opening(exchange.reply.text)
 
     def restates(self, earlier: Prompt) -> bool:
         """Whether this is `earlier` rendered again from a state that has grown."""
@@ -79,10 +92,12 @@ class Wording:
     def replaces(self, turns: Sequence[Exchange], summary: Exchange) -> bool:
         """Whether the reply of `summary` stands here for what this request drops from `turns`."""
         if summary is turns[-1]:
-            asked = _ASKS_FOR_SUMMARY.search(summary.prompt.history.message.text)
             is_echoed = any(echoes(m, summary) for m in self._prompt.history.messages()[1:])
-            return len(turns) > 1 and bool(asked) and not is_echoed
-        if summary.started < turns[-1].finished or open_calls(summary):
+            return len(turns) > 1 and _asks_for_summary(summary.prompt) and not is_echoed
+        is_conversation = turns[-1].prompt.history.length > 1 or turns[-1].open_calls
+        if not is_conversation or summary.started < turns[-1].finished or summary.open_calls:
+            return False
+        if _is_peer(summary.prompt, turns[-1]):
             return False
         kept = set(self._prompt.history.blocks())
         reply = turns[-1].reply
@@ -93,16 +108,27 @@ class Wording:
             if block.kind in ("text", "tool_result") and block.text and block not in kept
         ]
         read = Wording(summary.prompt)
-        summarised = sum(read.holds(text, _OPENING_WORDS) for text in dropped)
-        is_conversation = turns[-1].prompt.history.length > 1 or bool(open_calls(turns[-1]))
-        return is_conversation and summarised * 2 >= max(len(dropped), 1)
+        summarised = sum(read.holds_opening(text) for text in dropped)
+        return summarised * 2 >= max(len(dropped), 1)
 
 
-def carries_on(turns: Sequence[Exchange], prompt: Prompt, wording: Wording) -> bool:
+def _asks_for_summary(prompt: Prompt) -> bool:
+    return bool(_ASKS_FOR_SUMMARY.search(prompt.history.message.text))
+
+
+def _is_peer(prompt: Prompt, turn: Exchange) -> bool:
+    """Whether a request is another agent's, which read the same sources for a task of its own."""
+    known = {*turn.prompt.history.blocks(), *(turn.reply.blocks if turn.reply else ())}
+    if any(block.kind == "tool_call" and block not in known for block in prompt.history.blocks()):
+        return True
+    role, other = ((each.system, each.declared_tools) for each in (prompt, turn.prompt))
+    return role == other and any(role) and not _asks_for_summary(prompt)
+
+
+def carries_on(turns: Sequence[Exchange], messages: list[Message], wording: Wording) -> bool:
     """Whether a request that does not repeat the last of `turns` still goes on from it."""
     last = turns[-1]
-    messages = prompt.history.messages()
-    awaited = {call.call_id for call in open_calls(last)}
+    awaited = {call.call_id for call in last.open_calls}
     if any(echoes(message, last) for message in messages):
         return True
     if any(b.kind == "tool_result" and b.call_id in awaited for m in messages for b in m.blocks):

@@ -50,6 +50,7 @@ class Observation:
         record_command: str,
         cap: SpendCap | None = None,
     ) -> None:
+        __tracebackhide__ = True
         self.mode = mode
         self.meter = meter
         self.live_tokens = 0
@@ -64,6 +65,9 @@ class Observation:
         self._outside: str | None = None
         self._refuse_outside = False
         self._run_tree: RunTree | None = None
+        if mode == "record":
+            # Refuse now, before anything is spent, to replace what a later release wrote.
+            _reusable(folder.recording)
         self.scope = Scope(
             self._terms,
             "this test",
@@ -104,6 +108,7 @@ class Observation:
 
     def conclude(self, *, completed: bool) -> None:
         """End the test's own scope, and save its recording if the test ran to a verdict."""
+        __tracebackhide__ = True
         scope = self.scope
         scope.settle()
         is_sound = completed and not scope.faults.halted and not scope.faults.outage()
@@ -230,6 +235,7 @@ class Observation:
 
 
 def _reusable(path: Path) -> Recording | None:
+    __tracebackhide__ = True
     try:
         return Recording.load(path) if path.exists() else None
     except UnreadableFile:

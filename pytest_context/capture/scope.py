@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from pytest_context.capture.labels import Label
 from pytest_context.capture.lanes import Lane, Lanes
 from pytest_context.capture.replay import Match, NoCounterpart, Replay
 from pytest_context.capture.requests import HttpRequest
-from pytest_context.content import Json, Prompt
+from pytest_context.content import MALFORMED, Json, Prompt
 from pytest_context.errors import LimitReached, MissingRecording
 from pytest_context.exchange import Conversation, Exchange, Origin
 from pytest_context.formats import openai
@@ -104,7 +105,12 @@ class Scope:
 
     def read(self, api: str, body: Json) -> Prompt:
         is_openai = api in ("chat", "responses")
-        return self._reader.read(openai.translate_request(body) if is_openai else body)
+        try:
+            return self._reader.read(openai.translate_request(body) if is_openai else body)
+        except MALFORMED:
+            # It is for the provider to refuse a malformed request, so it is weighed as one text.
+            whole = [{"role": "user", "content": json.dumps(body, sort_keys=True, default=str)}]
+            return self._reader.read({"model": body.get("model"), "messages": whole})
 
     def admit(self) -> None:
         """Raise if the agent may make no further call."""

@@ -13,6 +13,8 @@ TOKENIZERS: tuple[Tokenizer, ...] = ("3.0", "4.7")
 
 NOT_CLAUDE = "other"
 _NEWEST = (99, 0)
+# Where no model is named: the generation that most of the recorded traffic comes from.
+ASSUMED_MODEL = "claude-sonnet-4-6"
 _LINE = re.compile(r"(?<![a-z])(opus|sonnet|haiku|fable|mythos)(?![a-z])")
 # A Bedrock inference profile hides which model it stands for.
 _CLAUDE = re.compile(r"claude|application-inference-profile|^(opus|sonnet|haiku|fable|mythos)\b")
@@ -72,8 +74,8 @@ def fitted(name: str) -> Any:
 @lru_cache(maxsize=256)
 def profile_of(model: str) -> Profile:
     """Reads Bedrock, Vertex and LiteLLM ids too. A Claude of no known age is the newest."""
-    name = model.strip().lower()
-    if name and not _CLAUDE.search(name):
+    name = model.strip().lower() or ASSUMED_MODEL
+    if not _CLAUDE.search(name):
         return Profile(NOT_CLAUDE, "3.0", keeps_thinking=False)
     line = found[1] if (found := _LINE.search(name)) else ""
     version = (int(found[1]), int(found[2] or 0)) if (found := _VERSION.search(name)) else _NEWEST

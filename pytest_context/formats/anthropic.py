@@ -78,11 +78,9 @@ def _read_tool(raw: Mapping[str, Any]) -> Tool:
     deferred = bool(raw.get("defer_loading"))
     if kind != "custom" and "input_schema" not in raw:
         return Tool(name, "", builtin=kind, deferred=deferred)
-    shown = {
-        "description": raw.get("description") or "",
-        "name": name,
-        "parameters": raw.get("input_schema") or {},
-    }
+    shown = {"name": name, "parameters": raw.get("input_schema") or {}}
+    if raw.get("description"):
+        shown = {"description": raw["description"], **shown}
     if raw.get("input_examples"):
         shown["examples"] = raw["input_examples"]
     return Tool(name, _as_text(shown), deferred=deferred)

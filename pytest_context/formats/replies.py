@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass, field, replace
 
-from pytest_context.content import Json, Message
+from pytest_context.content import MALFORMED, Json, Message
 from pytest_context.exchange import Usage
 from pytest_context.formats import anthropic, openai
 from pytest_context.formats.endpoints import Api
@@ -49,8 +49,14 @@ def read_reply(api: Api, response: Response) -> Reply:
         text = response.content.decode(errors="replace")
         overflowed = response.status in (400, 413, 422) and mentions_overflow(text)
         return Reply(error=f"HTTP {response.status} {text}", overflowed=overflowed)
-    if api == "other":
+    try:
+        return Reply() if api == "other" else _read_success(api, response)
+    except MALFORMED:
+        # What the SDK makes of it is the agent's affair. The call is still weighed, by estimate.
         return Reply()
+
+
+def _read_success(api: Api, response: Response) -> Reply:
     folded = _fold(api, response)
     body = folded.body
     if body.get("error"):

@@ -13,8 +13,8 @@ from pytest_context.plugin.lifecycle import watch
 from pytest_context.plugin.run import RUN
 
 if TYPE_CHECKING:
-    from pytest_context.plugin.orchestrated_system import OrchestratedSystem
-    from pytest_context.plugin.token_budget import TokenBudget
+    from pytest_context.plugin.budget import TokenBudget
+    from pytest_context.plugin.systems import OrchestratedSystem
     from pytest_context.sweeps.sweep import Sweep
 
 
@@ -51,7 +51,7 @@ def sweep(request: pytest.FixtureRequest) -> Iterator[Sweep]:
 @pytest.fixture
 def orchestrated_system(request: pytest.FixtureRequest) -> OrchestratedSystem:
     """Call it with a multi-agent system and its arguments, to check what its workers send back."""
-    from pytest_context.plugin.orchestrated_system import OrchestratedSystem
+    from pytest_context.plugin.systems import OrchestratedSystem
 
     watched = watch(request.node)
     return OrchestratedSystem(watched.observation, watched.referee)

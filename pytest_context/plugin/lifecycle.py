@@ -88,4 +88,9 @@ def pytest_runtest_makereport(
         if report.when == "teardown":
             run.watched = None
         watched.annotate(report)
+    elif report.failed and uses_us(item):
+        from pytest_context.plugin.watched import bare_result
+
+        # Observation could not begin, and a report without this test would look green.
+        report.__dict__["context_result"] = bare_result(item, "failed")
     return report

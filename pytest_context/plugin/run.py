@@ -51,7 +51,8 @@ class Run:
             return self.watched.extensions
         register_builtins(self.config.pluginmanager)
         offline = self.config.option.context_mode == "replay"
-        return Extensions(self.config.hook, self.config.getini("context_counter"), offline=offline)
+        counter = self.config.getini("context_counter")
+        return Extensions(self.config.hook, counter, offline=offline, model=self.model or "")
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

@@ -19,9 +19,9 @@ from pytest_context.checks import Referee
 from pytest_context.content import Json
 from pytest_context.errors import StaleRecording, UsageError
 from pytest_context.extensions import Extensions, register_builtins
+from pytest_context.plugin.budget import TokenBudget
 from pytest_context.plugin.collection import uses_us
 from pytest_context.plugin.markers import budget_limits
-from pytest_context.plugin.token_budget import TokenBudget
 from pytest_context.storage.baselines import BaselineFiles
 from pytest_context.storage.counts import load_counts, save_counts
 from pytest_context.storage.layout import DEFAULT_MODEL, TestFolder
@@ -45,9 +45,8 @@ class WatchedTest:
         self._item, self._run = item, run
         self._outcome = "passed"
         self._updates: list[str] = []
-        # Built from names, because xdist may add a group to the item's own id.
-        name = "::".join(node.name for node in item.listchain() if _is_inside_file(node))
-        self.nodeid = f"{item.nodeid.partition('::')[0]}::{name}"
+        name = _name_in_file(item)
+        self.nodeid = _nodeid(item)
         model = run.model or DEFAULT_MODEL
         self._folder = TestFolder.beside(item.path, name, model)
         mode = self._resolve_mode(options.context_mode)
@@ -57,7 +56,9 @@ class WatchedTest:
         record_command = f"{command} --context-mode=record"
         counter = config.getini("context_counter")
         self._counts = {} if mode == "rerecord" else load_counts(self._folder.counts)
-        self.extensions = Extensions(item.ihook, counter, self._counts, offline=mode == "replay")
+        self.extensions = Extensions(
+            item.ihook, counter, self._counts, offline=mode == "replay", model=run.model or ""
+        )
         self._baselines = BaselineFiles(
             self._folder, {"model": model, "counter": counter}, options.context_update, command
         )
@@ -72,7 +73,7 @@ class WatchedTest:
             record_command=record_command,
             cap=run.cap,
         )
-        self.budget = TokenBudget(self.observation, self.referee, self.extensions, run.model)
+        self.budget = TokenBudget(self.observation, self.referee, self.extensions)
         self.observation.start()
 
     def outside(self, where: str) -> AbstractContextManager[None]:
@@ -132,17 +133,11 @@ class WatchedTest:
     def outline(self, outcome: str) -> TestData:
         origins: set[str] = {each for scope in self.observation.scopes for each in scope.origins}
         return {
-            "nodeid": plain(self.nodeid),
-            "outcome": outcome,
+            **bare_result(self._item, outcome),
             "origins": sorted(origins | {"transcript" for _ in self.budget._sources}),
             "live_tokens": self._item.stash.get(_SPENT_EARLIER, 0) + self.observation.live_tokens,
             "checks": [check.data() for check in self.referee.checks],
             "warnings": self.referee.warnings,
-            "budget": None,
-            "curves": [],
-            "comparisons": [],
-            "shrinks": [],
-            "orchestrations": [],
         }
 
     def _result(self) -> TestData:
@@ -205,8 +200,31 @@ class WatchedTest:
             self.referee.warn(f"{message}. {remedy}")
 
 
-def _is_inside_file(node: object) -> bool:
-    return isinstance(node, pytest.Item | pytest.Class)
+def bare_result(item: pytest.Item, outcome: str) -> TestData:
+    """The result of a test in which nothing was observed."""
+    return {
+        "nodeid": plain(_nodeid(item)),
+        "outcome": outcome,
+        "origins": [],
+        "live_tokens": 0,
+        "checks": [],
+        "warnings": [],
+        "budget": None,
+        "curves": [],
+        "comparisons": [],
+        "shrinks": [],
+        "orchestrations": [],
+    }
+
+
+def _nodeid(item: pytest.Item) -> str:
+    """Built from names, because xdist may add a group to the item's own id."""
+    return f"{item.nodeid.partition('::')[0]}::{_name_in_file(item)}"
+
+
+def _name_in_file(item: pytest.Item) -> str:
+    nodes = (node for node in item.listchain() if isinstance(node, pytest.Item | pytest.Class))
+    return "::".join(node.name for node in nodes)
 
 
 def _normalise(hook: Any, body: Json) -> Json:

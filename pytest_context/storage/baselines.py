@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_context.checks import Check, Figures
-from pytest_context.content import Json
+from pytest_context.content import MALFORMED, Json
 from pytest_context.errors import UsageError
 from pytest_context.storage.documents import UnreadableFile, read_document, write_document
 from pytest_context.storage.layout import TestFolder
@@ -47,6 +47,7 @@ class BaselineFiles:
         return check
 
     def commit(self) -> None:
+        __tracebackhide__ = True
         for path, (content, _) in self.pending.items():
             write_document(path, "baseline", VERSION, content)
 
@@ -68,6 +69,7 @@ class BaselineFiles:
 
 
 def _judge_stored(path: Path, experiment: Json, judge: Callable[[Json], Check]) -> Check:
+    __tracebackhide__ = True
     stored = read_document(path, "baseline", VERSION)
     try:
         differences = [
@@ -78,5 +80,5 @@ def _judge_stored(path: Path, experiment: Json, judge: Callable[[Json], Check]) 
         if differences:
             return Check(_CHECK, "failed", f"baseline not comparable: {'; '.join(differences)}")
         return judge(stored["figures"])
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except MALFORMED as error:
         raise UnreadableFile(f"{path}: the baseline is corrupt: {error!r}") from None

@@ -20,6 +20,7 @@ class UnreadableFile(UsageError):
 
 def write_atomically(path: Path, text: str) -> None:
     """Write `text`, or leave whatever was at `path` as it is."""
+    __tracebackhide__ = True
     draft = path.with_name(f".{uuid.uuid4().hex[:12]}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -39,6 +40,7 @@ def write_atomically(path: Path, text: str) -> None:
 
 
 def write_document(path: Path, kind: str, version: int, content: Json) -> None:
+    __tracebackhide__ = True
     document = {**content, "format": f"pytest-context-{kind}", "version": version}
     text = json.dumps(document, indent=1, sort_keys=True, ensure_ascii=False)
     write_atomically(path, text + "\n")
@@ -46,6 +48,7 @@ def write_document(path: Path, kind: str, version: int, content: Json) -> None:
 
 def read_document(path: Path, kind: str, version: int) -> Json:
     """Read a file of this `kind`, up to this `version`, or say in one line why it is unreadable."""
+    __tracebackhide__ = True
     try:
         with open_text(path) as file:
             text = file.read()

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from pytest_context.content import Json
+from pytest_context.content import MALFORMED, Json
 from pytest_context.storage.documents import UnreadableFile, read_document, write_document
 
 VERSION = 1
@@ -89,12 +89,14 @@ class Recording:
             yield index, body
 
     def save(self, path: Path) -> None:
+        __tracebackhide__ = True
         calls = [asdict(call) for call in self.calls]
         content = {"calls": calls, "pieces": self._pieces, "seconds": round(self.seconds, 3)}
         write_document(path, "recording", VERSION, content)
 
     @classmethod
     def load(cls, path: Path) -> Recording:
+        __tracebackhide__ = True
         document = read_document(path, "recording", VERSION)
         recording = cls()
         try:
@@ -103,7 +105,7 @@ class Recording:
             recording._pieces = document["pieces"]
             for index, _ in recording.bodies():
                 _ = recording.calls[index].content
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
+        except MALFORMED as error:
             raise UnreadableFile(f"{path}: the recording is corrupt: {error!r}") from None
         return recording
 

@@ -28,8 +28,6 @@ _Scorer: TypeAlias = Callable[[Any], float]
 # Latin, Greek and Cyrillic, once case is folded: scripts that put spaces between words.
 _LETTER = "[a-z\u00df-\u00f6\u00f8-\u024f\u0370-\u052f]"
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013", "''\"\"--")
-_LINK = re.compile(r"\[([^\[\]\n]+)\]\(")
-_NO_CITATION = re.compile(r"\W*|[xX]|sic")
 
 
 def coverage(terms: Iterable[_Term]) -> _Scorer:
@@ -113,16 +111,11 @@ class _Citations:
 
     def __call__(self, output: Any) -> float:
         __tracebackhide__ = True
-        text = _LINK.sub(self._unlinked, answer_text(output)).replace("[^", "[")
-        found = cited_in(text, None, self._known)
-        cited = {i for i in found if i in self._known or not _NO_CITATION.fullmatch(i)}
+        cited = set(cited_in(answer_text(output), None, self._known))
         return len(cited & self._known) / len(cited) if cited else 0.0
 
     def __repr__(self) -> str:
         return f"citations({sorted(self._known)})"
-
-    def _unlinked(self, link: re.Match[str]) -> str:
-        return f"[{link[1]}] " if link[1] in self._known else link[0]
 
 
 class _Weighted:

@@ -4,15 +4,15 @@ Run `python -m tests.benchmarks.audit [LOG]`. Without LOG, a seeded log is gener
 """
 
 import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
 import uuid
 from datetime import UTC, datetime, timedelta
 from importlib.util import find_spec
 from pathlib import Path
+
+from tests.benchmarks.processes import compare, show_ratios
 
 SIZE = 100_000_000
 ROUNDS = 4
@@ -104,39 +104,20 @@ def write_log(path):
                 writer.turn()
 
 
-def measure(program, log, folder):
-    """The CPU seconds and the peak megabytes of a whole process, with its start-up."""
-    command = [sys.executable, "-c", program, str(log)]
-    # An installed package has its bytecode, so the first round leaves it for the others.
-    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
-    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, env=environment, **streams) as process:
-        errors = process.stderr.read().decode()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(errors)
-    kilobytes = usage.ru_maxrss / 1024 if sys.platform == "darwin" else usage.ru_maxrss
-    return usage.ru_utime + usage.ru_stime, kilobytes * 1024 / 1e6
-
-
 def main():
     programs = {"parsing": PARSE, "audit": WITHOUT_PRICES + AUDIT}
     if find_spec("genai_prices"):
         programs["audit with the prices extra"] = AUDIT
     with tempfile.TemporaryDirectory() as folder:
-        log = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(folder, "session.jsonl")
+        log = Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else Path(folder, "session.jsonl")
         if len(sys.argv) == 1:
             write_log(log)
         print(f"A log of {log.stat().st_size / 1e6:.0f} MB. CPU time is the best of {ROUNDS}.")
         print("Targets: at most 5x the time of parsing, in under 500 MB.")
-        rounds = [
-            {name: measure(p, log, folder) for name, p in programs.items()} for _ in range(ROUNDS)
-        ]
-    seconds = {name: min(figures[name][0] for figures in rounds) for name in programs}
-    for name in programs:
-        ratio = seconds[name] / seconds["parsing"]
-        memory = max(figures[name][1] for figures in rounds)
-        print(f"{name}: {seconds[name]:.2f} s, {ratio:.1f}x, peak memory {memory:.0f} MB")
+        commands = {name: [sys.executable, "-c", p, str(log)] for name, p in programs.items()}
+        costs = compare(commands, folder, ROUNDS)
+    show_ratios({name: cost.seconds for name, cost in costs.items()})
+    print(f"  peak memory: {max(cost.megabytes for cost in costs.values()):.0f} MB")
 
 
 if __name__ == "__main__":

@@ -108,7 +108,7 @@ def test_a_catalogue_shows_which_tools_to_drop_first(run, shared_data):
     status, out, _ = run("audit", path)
     assert status == 0
     assert "117 tools" in out
-    assert "Choose with --model" in out
+    assert "Choose yours with --model" in out
     assert "drop" in out.lower()
     names = {tool["name"] for tool in tools}
     assert next(word for word in out.split() if word in names) == largest

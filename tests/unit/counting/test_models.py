@@ -39,7 +39,7 @@ def test_a_name_selects_the_constants(model, tokenizer, tool_prompt, keeps_think
         ("litellm_proxy/anthropic/claude-4-sonnet-20250514", "claude-sonnet-4-0"),
         ("anthropic:Claude-Haiku-4-5", "claude-haiku-4-5"),
         ("claude-opus-4-6[1m]", "claude-opus-4-6"),
-        ("", "claude-opus-5-6"),
+        ("", "claude-sonnet-4-6"),
         ("sonnet", "claude-sonnet-5-6"),
         ("claude-mythos-preview", "claude-mythos-5-2"),
         ("claude-ballad-7", "claude-opus-5-6"),

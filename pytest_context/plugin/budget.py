@@ -23,13 +23,10 @@ if TYPE_CHECKING:
 class TokenBudget:
     """The model calls of one test, and checks on their size."""
 
-    def __init__(
-        self, observation: Observation, referee: Referee, extensions: Extensions, model: str | None
-    ) -> None:
+    def __init__(self, observation: Observation, referee: Referee, extensions: Extensions) -> None:
         self._observation = observation
         self._referee = referee
         self._extensions = extensions
-        self._model = model
         self._sources: list[object] = []
         self._loaded: list[Conversation] = []
 
@@ -79,14 +76,15 @@ class TokenBudget:
     def count(self, *, model: str | None = None, **request: Any) -> Parts:
         """The parts of a request that is not sent. It takes any field of a Messages request."""
         __tracebackhide__ = True
-        return api.count(model=model or self._model, **request)
+        return api.count(model=model, **request)
 
     def load(self, source: object) -> Trace:
         """Add a saved transcript, a file or messages, to the trace, and return the trace."""
         __tracebackhide__ = True
         source = list(source) if isinstance(source, list | Iterator) else source
         # Read together, so that a message that stands in two files is counted once.
-        loaded = read_transcripts([*self._sources, source], self._extensions.hook)
+        extensions = self._extensions
+        loaded = read_transcripts([*self._sources, source], extensions.hook, extensions.model)
         self._sources.append(source)
         self._loaded = loaded.conversations
         for warning in loaded.warnings:

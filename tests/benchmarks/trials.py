@@ -1,0 +1,53 @@
+"""1,000 trivial trials: as plain tests, as a sweep, and as a pydantic-evals dataset."""
+
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks.processes import CHECKOUT, PYTEST, compare, environment, show_ratios
+
+ROUNDS = 7
+
+PLAIN = """
+import pytest
+
+@pytest.mark.parametrize("repeat", range(250))
+@pytest.mark.parametrize("length", [0, 10, 25, 50])
+def test_trial(length, repeat):
+    assert length >= 0
+"""
+SWEEP = """
+def test_trials(sweep):
+    curve = sweep(lambda trial: trial.length >= 0, lengths=[0, 10, 25, 50], repeats=250, seed=1)
+    curve.assert_score(at_least=1)
+"""
+DATASET = """
+from pydantic_evals import Case, Dataset
+from pydantic_evals.evaluators import EqualsExpected
+
+def test_trials():
+    cases = [Case(inputs=n, expected_output=True) for n in (0, 10, 25, 50) for _ in range(250)]
+    dataset = Dataset(name="trials", cases=cases, evaluators=[EqualsExpected()])
+    assert dataset.evaluate_sync(lambda length: length >= 0, progress=False).averages().assertions
+"""
+CONTENDERS = {
+    "plain pytest": (PLAIN, ["pytest"]),
+    "sweep": (SWEEP, [CHECKOUT]),
+    "pydantic-evals": (DATASET, ["pytest", "pydantic-evals"]),
+}
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        folder, commands = Path(name), {}
+        for number, (contender, (source, requirements)) in enumerate(CONTENDERS.items()):
+            test = folder / f"test_{number}.py"
+            test.write_text(source)
+            python = environment(folder / f".env{number}", *requirements)
+            commands[contender] = [python, *PYTEST, test.name]
+        costs = compare(commands, folder, ROUNDS)
+    print(f"1,000 trivial trials. CPU time, the best of {ROUNDS}. Target: 1.5x.")
+    show_ratios({contender: cost.seconds for contender, cost in costs.items()})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+from contextlib import contextmanager
+
+import anthropic
+import pytest
+
+from pytest_context.analysis.assembly import build_trace
+from pytest_context.capture.observation import Observation
+from pytest_context.counting.meter import default_meter
+from pytest_context.storage import layout
+
+
+@pytest.fixture
+def client(model):
+    with anthropic.Anthropic() as client:
+        yield client
+
+
+@pytest.fixture
+def observe(tmp_path):
+    """Observe a block in some mode, with one folder of recordings for the whole test."""
+
+    @contextmanager
+    def observing(mode="live"):
+        observation = Observation(
+            mode=mode,
+            folder=layout.TestFolder(tmp_path),
+            meter=default_meter(),
+            normalise=lambda body: body,
+            record_command="pytest",
+        )
+        observation.start()
+        try:
+            yield observation
+            observation.conclude(completed=True)
+        finally:
+            observation.stop()
+        observation.trace = build_trace(observation.scope.conversations(), observation.meter)
+
+    return observing
+
+
+@pytest.fixture
+def round_trip(observe, model, monkeypatch):
+    """Record a function, replay it with no key, check that the two agree, and give the trace."""
+
+    def run(function):
+        with observe("record") as recorded:
+            live_output = function()
+        sent = len(model.requests)
+        monkeypatch.delenv("ANTHROPIC_API_KEY")
+        monkeypatch.delenv("OPENAI_API_KEY")
+        with observe("replay") as replayed:
+            assert function() == live_output
+        assert len(model.requests) == sent
+        assert (replayed.scope.changes, replayed.scope.replay.unused) == ([], 0)
+        figures = [
+            [(w.name, [(c.parts, c.output_tokens) for c in w.calls]) for w in each.trace.windows]
+            for each in (recorded, replayed)
+        ]
+        assert figures[0] == figures[1]
+        return recorded.trace
+
+    return run
