@@ -18,7 +18,7 @@ def orchestrated(model, alondra):
 
 
 # A neutral document takes twice the context of a look-alike, so half as many match in tokens.
-@pytest.mark.sweep(lengths=[0, 2, 4, 8], seed=42, repeats=4, task=TASK.text)
+@pytest.mark.sweep(lengths=[0, 4, 8, 24], seed=42, repeats=5, task=TASK.text)
 def test_neutral_control(sweep, monolith):
     """Unrelated text in place of look-alikes: what length alone does."""
     curve = sweep(monolith, score=FACTS, filler=fillers.neutral(), name="monolith")
@@ -26,7 +26,7 @@ def test_neutral_control(sweep, monolith):
     curve.assert_no_regression()
 
 
-@pytest.mark.sweep(lengths=[0, 4, 8, 16], seed=42, repeats=4, task=TASK.text)
+@pytest.mark.sweep(lengths=[0, 8, 16, 48], seed=42, repeats=5, task=TASK.text)
 def test_distractors(sweep, monolith, orchestrated, other_ships):
     look_alikes = fillers.corpus(other_ships)
 

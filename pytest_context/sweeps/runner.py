@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_context.analysis.curve_design import Design
 from pytest_context.analysis.point import TrialResult
+from pytest_context.analysis.workers import find_orchestrator
 from pytest_context.errors import UsageError
 from pytest_context.sweeps.scorer import as_score
 from pytest_context.sweeps.trial import Trial
@@ -164,18 +165,18 @@ class Runner:
     def _require_task(self, result: TrialResult) -> None:
         __tracebackhide__ = True
         task = self.experiment.task
-        if task is None or (texts := _first_request(result)) is None:
+        if task is None or not (texts := _opening_texts(result)):
             return
         if not any(task in text for text in texts):
             raise UsageError(
                 f"the sweep is invalid: at {self.design.at(result.length)}, the first request "
                 f"lacks the exact task {excerpt(task)}\n\n"
-                f"That request ends with {excerpt(texts[-1][-200:] if texts else '', 200)}.\n"
+                f"That request ends with {excerpt(texts[-1][-200:], 200)}.\n"
                 "Only the filler may change with length. Send trial.task unaltered."
             )
 
     def _warn_if_task_unseen(self, results: Sequence[TrialResult]) -> None:
-        if self.experiment.task is not None and all(_first_request(r) is None for r in results):
+        if self.experiment.task is not None and not any(map(_opening_texts, results)):
             self.bench.referee.warn(
                 f"the task of {self.design.name} was not checked: no request was seen"
             )
@@ -193,6 +194,9 @@ class Runner:
             )
 
 
-def _first_request(result: TrialResult) -> list[str] | None:
-    seen = (call for call in result.trace.calls if call.source != "declared")
-    return next((call._exchange.prompt.texts() for call in seen), None)
+def _opening_texts(result: TrialResult) -> list[str]:
+    """The texts of the first request, after the orchestrator's if its workers called before it."""
+    orchestrator = find_orchestrator(result.trace)
+    firsts = [*(orchestrator.calls[:1] if orchestrator else ()), *result.trace.calls[:1]]
+    seen = (call._exchange.prompt for call in firsts if call.source != "declared")
+    return [text for prompt in seen for text in prompt.texts() or [""]]

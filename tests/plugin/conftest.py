@@ -2,14 +2,10 @@
 
 from pathlib import Path
 
-import anthropic
 import pytest
 
-from tests.support import graphs
+from tests.support import preloaded  # noqa: F401
 from tests.support.agents import team
-
-# An in-process run forgets what it imports, and the SDKs take seconds to import.
-KEPT = anthropic.Anthropic(api_key="unused").messages, graphs
 
 AGENT = """
 import anthropic

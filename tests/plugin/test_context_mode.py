@@ -1,6 +1,5 @@
 import json
 
-import openai  # noqa: F401  (kept between in-process runs)
 import pytest
 
 from tests.support.agents import reads

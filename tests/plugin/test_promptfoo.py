@@ -1,4 +1,3 @@
-import anthropic  # noqa: F401  (an in-process run would import it again each time)
 import pytest
 
 from tests.support.model import error, overflow

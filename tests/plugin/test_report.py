@@ -3,7 +3,6 @@
 import json
 from xml.etree import ElementTree
 
-import httpx2  # noqa: F401
 import pytest
 
 from pytest_context.report.files import read_result

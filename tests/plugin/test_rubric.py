@@ -1,6 +1,5 @@
 import json
 
-import anthropic  # noqa: F401  (an in-process run would import it again each time)
 import pytest
 
 from pytest_context import ContextError, scorers

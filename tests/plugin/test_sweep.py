@@ -16,6 +16,7 @@ from pytest_context import (
     UsageError,
     fillers,
 )
+from tests.support.agents import ask
 from tests.support.model import error, overflow, tokens
 
 LENGTHS = [0, 10, 25, 50]
@@ -154,6 +155,15 @@ def test_a_task_that_changes_with_length_is_invalid(sweep, model, client):
     with pytest.raises(UsageError, match="at 25 documents, the first request lacks the exact task"):
         sweep(drifting, **EXPERIMENT, task=TASK)
     assert len(model.requests) == 3
+
+
+def test_the_task_may_first_be_sent_by_an_orchestrator_after_its_workers(sweep, model, client):
+    def team(trial):
+        found = ask(client, f"Read these {trial.length} pages.", system="You read.")
+        return bool(ask(client, f"{trial.task}\n{found}", system="You write."))
+
+    model.script = lambda body: "The pages tell of a long voyage to the west."
+    assert sweep(team, **EXPERIMENT, task=TASK).elbow.first_bad is None
 
 
 def test_a_task_that_cannot_be_seen_is_not_passed_in_silence(sweep):

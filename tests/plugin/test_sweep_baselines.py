@@ -2,7 +2,6 @@
 
 import json
 
-import anthropic  # noqa: F401  (imported once, and not again by each in-process run)
 import pytest
 
 DECLARING = """

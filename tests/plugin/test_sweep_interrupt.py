@@ -5,7 +5,6 @@ import subprocess
 import sys
 import threading
 
-import httpx2  # noqa: F401  (imported once, and not again by each in-process run)
 import pytest
 
 PATIENCE = 60

@@ -1,0 +1,80 @@
+"""Every sample in the manual runs, against the scripted model, and its references are whole."""
+
+import re
+import shlex
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+import pytest_context
+from pytest_context import cli
+from tests.support import preloaded  # noqa: F401
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+FILE_NAME = re.compile(r"# (\S+\.py)\n")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text("utf-8"), re.M | re.S)
+
+
+def each_page(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
+
+
+@each_page([page for page in PAGES if blocks(page, "(?:python|sh)")])
+def test_the_samples_run(page, pytester, model):
+    files = defaultdict(str)
+    for block in blocks(page, "python"):
+        named = FILE_NAME.match(block)
+        if named and named[1].startswith("example_project/"):
+            # The example has its own run in CI, so a quotation of it need only be true.
+            assert block[named.end() :] in (ROOT / named[1]).read_text("utf-8")
+        else:
+            files[named[1] if named else "test_page.py"] += f"{block}\n\n"
+    for name, source in files.items():
+        (pytester.path / name).write_text(source, "utf-8")
+    lines = "".join(blocks(page, "sh")).splitlines() or ["pytest"] * bool(files)
+    for line in lines:
+        assert exit_status(pytester, *shlex.split(line)) == 0, line
+
+
+def exit_status(pytester, program, *arguments):
+    if program == "pytest":
+        return pytester.runpytest_inprocess(*arguments).ret
+    assert program == "pytest-context"
+    try:
+        return cli.main(arguments)
+    except SystemExit as stop:
+        return stop.code
+
+
+@each_page([*PAGES, ROOT / "example_project" / "README.md"])
+def test_the_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in readme] == []
+
+
+def test_the_reference_covers_every_public_name():
+    pages = [*ROOT.glob("docs/reference/*.md"), ROOT / "docs/how-to/audit-transcripts.md"]
+    pages.append(ROOT / "docs/how-to/counters.md")
+    documented = set(re.findall(r"\w+", "\n".join(page.read_text("utf-8") for page in pages)))
+    public = set(pytest_context.__all__)
+    for value in (getattr(pytest_context, name) for name in pytest_context.__all__):
+        members = getattr(value, "__all__", None) or vars(value) if not callable(value) else ()
+        if isinstance(value, type):
+            members = [*vars(value), *getattr(value, "__annotations__", ())]
+        public |= {name for name in members if not name.startswith("_")}
+    assert public - documented == set()
