@@ -114,7 +114,8 @@ def try_change(change: Change) -> tuple[bool, str]:
         error, _, line = first_failure(copy / "junit.xml").partition(": ")
 
     if change.cause is None:
-        line = next((line for line in run.stdout.splitlines() if "is stale" in line), "").strip()
+        warning = next((line for line in run.stdout.splitlines() if "is stale" in line), "")
+        line = warning.partition("ContextWarning: ")[2]
         expected = "green, with a warning"
         as_expected = run.returncode == 0 and bool(line)
     else:

@@ -60,6 +60,8 @@ class Referee:
     allow_stale: bool = False
     rerecord_command: str = "pytest --context-mode=record"
     baselines: Baselines | None = None
+    # The file and line of the test, where its warnings are shown to come from.
+    location: tuple[str, int] = ("pytest-context", 0)
     checks: list[Check] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     sections: list[tuple[Section, Callable[[], object]]] = field(default_factory=list)
@@ -113,7 +115,7 @@ class Referee:
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
-            warnings.warn(ContextWarning(message), stacklevel=2)
+            warnings.warn_explicit(message, ContextWarning, *self.location)
 
     def publish(self, section: Section, describe: Callable[[], object]) -> None:
         """Add to the report. `describe` runs when the test ends, and returns `results` data."""

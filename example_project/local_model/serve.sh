@@ -41,7 +41,8 @@ echo "Serving smollm2-$size on http://127.0.0.1:$port" | tr M m
 # The SDK no longer sends a temperature, so it is set here. Passive waiting keeps idle threads
 # from spinning. Our template needs the two flags that follow it: it handles prefill itself.
 # The attention settings are the quickest that we found for this build, which has no AVX kernels.
+# A cache of earlier conversations would make latency depend on what was run before.
 OMP_WAIT_POLICY=passive exec "$server" --model "$weights" --host 127.0.0.1 --port "$port" \
     --chat-template-file "$here/chat_template.jinja" --skip-chat-parsing --no-prefill-assistant \
     --flash-attn off --cache-type-k q8_0 --cache-type-v f32 \
-    --ctx-size 8192 --parallel 1 --temp 0 --poll 0 --no-ui
+    --ctx-size 8192 --parallel 1 --temp 0 --poll 0 --cache-ram 0 --no-ui

@@ -23,7 +23,26 @@ def test_neutral_control(sweep, monolith):
     """Unrelated text in place of look-alikes: what length alone does."""
     curve = sweep(monolith, score=FACTS, filler=fillers.neutral(), name="monolith")
 
+    curve.assert_elbow(at_least=24)
     curve.assert_no_regression()
+
+
+@pytest.mark.small_model
+def test_what_breaks_the_monolith(sweep, monolith, other_ships):
+    look_alikes = fillers.corpus(other_ships)
+
+    shrunk = sweep.shrink(
+        monolith,
+        score=FACTS,
+        filler=look_alikes,
+        name="monolith",
+        length=8,
+        below=0.8,
+        seed=42,
+        deterministic=True,
+    )
+
+    assert shrunk.cause == "content"
 
 
 @pytest.mark.sweep(lengths=[0, 8, 16, 48], seed=42, repeats=5, task=TASK.text)

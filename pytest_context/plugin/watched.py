@@ -63,7 +63,11 @@ class WatchedTest:
             self._folder, {"model": model, "counter": counter}, options.context_update, command
         )
         self.referee = Referee(
-            options.context_strict, options.context_allow_stale, record_command, self._baselines
+            options.context_strict,
+            options.context_allow_stale,
+            record_command,
+            self._baselines,
+            location=(str(item.path), (item.location[1] or 0) + 1),
         )
         self.observation = Observation(
             mode=mode,
