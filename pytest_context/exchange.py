@@ -89,8 +89,8 @@ class Conversation:
     started_by: str = ""
     # Gives what its enclosing tool or graph node handed back, where a framework tells us.
     returned: Callable[[], str] | None = None
-    # True for a planner, whose answer is the brief of other conversations.
-    briefs: bool = False
+    # True for a planner or a guardrail, which is neither the orchestrator nor a worker.
+    auxiliary: bool = False
 
     @property
     def started(self) -> int:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, MutableMapping
-from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import pluggy
 
 from pytest_context import hooks
-from pytest_context.errors import UsageError
 
 if TYPE_CHECKING:
     from pytest_context.counting.meter import Meter
@@ -18,25 +16,34 @@ if TYPE_CHECKING:
 DEFAULT_COUNTER = "estimate"
 
 
-@dataclass
 class Extensions:
-    hook: Any
-    counter: str = DEFAULT_COUNTER
-    counts: MutableMapping[str, int] | None = None
-    offline: bool = False
-    # Stands in where a request or a transcript names no model.
-    model: str = ""
-    _meter: Meter | None = None
+    """`model` stands in where a request or a transcript names none."""
+
+    # Not a dataclass: building one would cost every pytest run a millisecond.
+    def __init__(
+        self,
+        hook: Any,
+        counter: str = DEFAULT_COUNTER,
+        counts: MutableMapping[str, int] | None = None,
+        *,
+        offline: bool = False,
+        model: str = "",
+    ) -> None:
+        self.hook = hook
+        self.counter = counter
+        self.counts = {} if counts is None else counts
+        self.offline = offline
+        self.model = model
+        self._meter: Meter | None = None
 
     def meter(self) -> Meter:
         __tracebackhide__ = True
         from pytest_context.counting.meter import Meter
+        from pytest_context.errors import UsageError
 
         if self._meter is None:
             counter = self.hook.pytest_context_counter(
-                name=self.counter,
-                cache={} if self.counts is None else self.counts,
-                offline=self.offline,
+                name=self.counter, cache=self.counts, offline=self.offline
             )
             if counter is None:
                 raise UsageError(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from pytest_context.analysis.handover import Arrival, answer_of, arrivals, said_in, values_of
-from pytest_context.analysis.overlap import DISTINCTIVE_LENGTH, Stock, spaced, words
+from pytest_context.analysis.overlap import DISTINCTIVE_LENGTH, Stock, carve, spaced, words
 from pytest_context.content import Block
 from pytest_context.exchange import Conversation
 
@@ -60,22 +60,46 @@ class Boundary:
         self._own_calls |= {each.block.call_id for each in self._scripted}
         self._started_by = {child: child.started_by or self._starter(child) for child in children}
         self._delegations = [call_id for call_id in self._started_by.values() if call_id]
+        self._children = list(children)
+        self._carved: dict[Arrival, tuple[dict[int, str], str]] = {}
 
     def crossing(self, worker: Conversation) -> Crossing:
         before = self._history_before(worker)
         answer = answer_of(worker)
-        returned = worker.returned() if worker.returned else ""
-        pieces = _workings(worker, set(before))
+        pieces = _workings(worker, {*before, *self._handed_down(worker)})
         crossing = Crossing()
         if any(turn.started > worker.finished for turn in self._turns):
-            texts = self._follow(worker, pieces, before, crossing, answer, returned)
+            sent, elsewhere = self._follow(worker, pieces, before, crossing)
         else:
-            texts = [returned or answer]
-            crossing.passages, crossing.tokens = texts, self._tokens(texts[0])
-        spilled = {spill.block for spill in crossing.leaks}
-        rest = [piece for piece in pieces if piece not in spilled]
-        crossing.leaks += self._flattened(rest, texts, answer, before)
+            sent, elsewhere = [_returned(worker) or answer], []
+            crossing.passages, crossing.tokens = sent, self._tokens(sent[0])
+        # What a worker sends back is its own doing, even if the parent has read it before.
+        for texts, shared in ((sent, _instructions(worker)), (elsewhere, [b.text for b in before])):
+            spilled = {spill.block for spill in crossing.leaks}
+            rest = [piece for piece in pieces if piece not in spilled]
+            crossing.leaks += self._flattened(rest, texts, answer, shared) if texts else []
         return crossing
+
+    def _handed_down(self, worker: Conversation) -> list[Block]:
+        """The turns of earlier workers that it started with, as where all share `messages`."""
+        earlier = (child for child in self._children if child.finished < worker.started)
+        written = {b for child in earlier for t in child.turns if t.reply for b in t.reply.blocks}
+        calls = {block.call_id for block in written if block.kind == "tool_call"}
+        opening = worker.turns[0].prompt.history.blocks()
+        return [block for block in opening if block in written or block.call_id in calls]
+
+    def _portion(self, arrival: Arrival, worker: Conversation) -> list[str]:
+        """Its own place in a text where code may have joined several, and what is no one's."""
+        if arrival not in self._carved:
+            outputs = [
+                text if child.finished < arrival.tick else ""
+                for child in self._children
+                for text in (_returned(child), answer_of(child))
+            ]
+            self._carved[arrival] = carve(arrival.block.text, _without_repeats(outputs))
+        passages, rest = self._carved[arrival]
+        place = 2 * self._children.index(worker)
+        return [*(passages[each] for each in (place, place + 1) if each in passages), rest]
 
     def _starter(self, worker: Conversation) -> str:
         """The scripted call, first read after the worker ended, whose arguments are its brief."""
@@ -95,48 +119,43 @@ class Boundary:
         return read + [block for reply in replies for block in reply.blocks]
 
     def _follow(
-        self,
-        worker: Conversation,
-        pieces: list[Block],
-        before: list[Block],
-        crossing: Crossing,
-        answer: str,
-        returned: str,
-    ) -> list[str]:
-        """Add what the parent reads of the worker's, and return the texts that could hide more."""
-        own = set(pieces)
-        found = [piece.text for piece in pieces if piece.kind == "tool_result"]
-        written = [
-            text for piece in pieces if piece.kind != "tool_result" for text in said_in(piece)
-        ]
+        self, worker: Conversation, pieces: list[Block], before: list[Block], crossing: Crossing
+    ) -> tuple[list[str], list[str]]:
+        """Add what the parent reads of the worker's, and return the texts that could hide more.
+
+        The first are the results of the call that started it, and the second all others.
+        """
+        own, answer = set(pieces), answer_of(worker)
         shared = [*(block.text for block in before), *_instructions(worker)]
+        authored, material = _stocks(worker, pieces, shared)
         has_outlet = self._delegations.count(self._started_by[worker]) == 1
-        authored = Stock(filter(_is_distinctive, written)).discard(shared).add(answer)
-        material = (
-            Stock(filter(_is_distinctive, found)).discard(shared).merge(authored).include(returned)
-        )
-        carriers = []
+        sent, elsewhere = [], []
         for arrival in (each for each in self._arrivals if each.tick > worker.started):
             block = arrival.block
             channel = self._channel(arrival, worker)
             if block in own and (block.kind != "text" or arrival.role == "assistant"):
                 crossing.leaks.append(Spill(block, self._weigh(block)))
                 channel = "whole"
-            elif channel in ("whole", "open"):
-                carriers.append(block.text)
+            elif channel == "whole":
+                sent.append(block.text)
             if channel == "whole":
                 material.take(block.text)
                 authored.take(block.text)
                 crossing.passages.append(block.text)
                 crossing.tokens += self._weigh(block)
             elif channel != "closed":
-                passages = (material if channel == "open" else authored).take(block.text)
-                if has_outlet:
-                    passages = [p for p in passages if len(words(p)) >= _SIDE_CHANNEL_WORDS]
-                passages = [answer if words(p) == words(answer) else p for p in passages]
+                texts = self._portion(arrival, worker)
+                # Beside the worker's own words, the sources in a file are its copies.
+                is_open = channel == "open" or (len(texts) > 1 and _is_long(answer))
+                elsewhere += texts if is_open else []
+                found = [
+                    p for text in texts for p in (material if is_open else authored).take(text)
+                ]
+                found = [p for p in found if not has_outlet or _is_long(p)]
+                passages = [answer if words(p) == words(answer) else p for p in found]
                 crossing.passages += passages
                 crossing.tokens += sum(map(self._tokens, passages))
-        return carriers
+        return sent, elsewhere
 
     def _channel(self, arrival: Arrival, worker: Conversation) -> str:
         """How a block can carry this worker's material: whole, open, authored or closed."""
@@ -153,12 +172,11 @@ class Boundary:
         return "authored"
 
     def _flattened(
-        self, pieces: Sequence[Block], texts: list[str], answer: str, before: list[Block]
+        self, pieces: Sequence[Block], texts: list[str], answer: str, shared: list[str]
     ) -> list[Spill]:
         """The pieces that crossed as text, beyond a short quotation."""
         in_answer = Stock([answer])
         beside_answer = "\n".join(in_answer.without(text) for text in texts)
-        shared = [block.text for block in before]
         beside = Stock([beside_answer]).discard(shared)
         quoted = Stock(Stock([answer]).take("\n".join(texts))).discard(shared)
         haystack, known = spaced(beside_answer), spaced("\n".join(shared))
@@ -196,6 +214,29 @@ class Boundary:
 
     def _tokens(self, text: str) -> int:
         return self._weigh(Block("text", text))
+
+
+def _returned(worker: Conversation) -> str:
+    return worker.returned() if worker.returned else ""
+
+
+def _without_repeats(outputs: list[str]) -> list[str]:
+    """Of each pair of a returned text and an answer, the first only if it says more."""
+    pairs = zip(outputs[::2], outputs[1::2], strict=True)
+    return [t for whole, answer in pairs for t in (whole * (words(whole) != words(answer)), answer)]
+
+
+def _stocks(worker: Conversation, pieces: list[Block], shared: list[str]) -> tuple[Stock, Stock]:
+    """The phrases that it wrote, and those with the phrases that it read and returned."""
+    found = [piece.text for piece in pieces if piece.kind == "tool_result"]
+    written = [text for piece in pieces if piece.kind != "tool_result" for text in said_in(piece)]
+    authored = Stock(filter(_is_distinctive, written)).discard(shared).add(answer_of(worker))
+    material = Stock(filter(_is_distinctive, found)).discard(shared).merge(authored)
+    return authored, material.include(_returned(worker))
+
+
+def _is_long(text: str) -> bool:
+    return len(words(text)) >= _SIDE_CHANNEL_WORDS
 
 
 def _is_transcript(whole: Sequence[Block]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from pytest_context.exchange import Conversation, Exchange
 _PROBES = 12
 # How many later conversations a tool call that was never answered may have started.
 _FOLLOWERS = 32
+_JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*)"(\s*:)?')
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,14 @@ def answer_of(conversation: Conversation) -> str:
         return ""
     calls = (call for call in reply.tool_calls if not call.on_server)
     return "\n".join(filter(None, [reply.text, *(text for c in calls for text in values_of(c))]))
+
+
+def structured_output(conversation: Conversation) -> list[Block]:
+    """The tool calls of its last reply, where it was forced to answer with one."""
+    last = conversation.turns[-1]
+    choice = last.prompt.settings.get("tool_choice")
+    kind = choice.get("type") if isinstance(choice, dict) else choice
+    return last.open_calls if kind in ("any", "tool", "required", "function") else []
 
 
 def values_of(call: Block) -> list[str]:
@@ -124,8 +134,8 @@ class Handovers:
 
     def _probes(self, conversation: Conversation) -> list[tuple[Phrase, bool]]:
         """A few phrases of its answer, preferring those that it did not merely copy."""
-        lines = [words(line) for line in answer_of(conversation).splitlines()]
-        whole = [word for line in lines for word in line]
+        answer = answer_of(conversation)
+        lines, whole = [words(line) for line in _items(answer)], words(answer)
         size = min(len(whole), PHRASE_WORDS)
         candidates = dict.fromkeys(phrases(whole, size)) if whole else {}
         # A plan is a list, and each of its lines goes to a different reader.
@@ -148,6 +158,19 @@ class Handovers:
                 self.reached[pair] = is_original or self.reached.get(pair, False)
                 if arrival.block.kind == "tool_result":
                     self._results[pair].add(arrival.block.call_id)
+
+
+def _items(answer: str) -> list[str]:
+    """Its lines, or the values of an answer in JSON."""
+    if answer.lstrip().removeprefix("```json").lstrip()[:2].rstrip() in (
+        "{",
+        "[",
+        '{"',
+        '["',
+        "[{",
+    ):
+        return [value for value, is_key in _JSON_STRING.findall(answer) if not is_key]
+    return answer.splitlines()
 
 
 def _waiting(

@@ -31,6 +31,11 @@ def inherited(parent: Conversation, worker: Conversation) -> list[Block]:
     are_examples = set(copied) <= set(opening.blocks()) and first.history.since(opening) is None
     if copied and not are_examples:
         return copied
+    # A supervisor's state, passed on whole: other workers' answers stand in it as the user's.
+    given = set(first.history.blocks())
+    added = [block for block in last.prompt.history.blocks() if block not in opening.blocks()]
+    if added and given >= {*added, *opening.blocks()[:1]}:
+        return added
     return _flattened(history, spoken, briefing, first)
 
 

@@ -53,6 +53,27 @@ def phrases(sequence: Sequence[str], size: int = PHRASE_WORDS) -> Iterator[Phras
     return zip(*(sequence[start:] for start in range(size)), strict=False)
 
 
+def carve(text: str, wholes: Sequence[str]) -> tuple[dict[int, str], str]:
+    """The passage of `text` that each of `wholes` is, by position in `wholes`, and the rest.
+
+    The longest are placed first, and no two overlap.
+    """
+    text = unescape(text)
+    found = list(_WORD.finditer(text))
+    unclaimed = f" {' '.join(word[0] for word in found)} "
+    spans: dict[int, tuple[int, int]] = {}
+    for index, sought in sorted(enumerate(map(spaced, wholes)), key=lambda each: -len(each[1])):
+        at = -1 if sought.isspace() else unclaimed.find(sought)
+        if at >= 0:
+            first = unclaimed.count(" ", 0, at)
+            spans[index] = found[first].start(), found[first + sought.count(" ") - 2].end()
+            claimed = re.sub(r"\S", "-", sought)
+            unclaimed = unclaimed[:at] + claimed + unclaimed[at + len(sought) :]
+    edges = [0, *(edge for span in sorted(spans.values()) for edge in span), len(text)]
+    rest = "\n".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return {index: text[start:end] for index, (start, end) in spans.items()}, rest
+
+
 class Stock:
     """The phrases of some texts. Each can be found as often as the texts hold it, and no more."""
 

@@ -96,7 +96,7 @@ def bad_citations(
 def _ids_read(worker: Worker) -> str:
     """Where the id of a source that it read can stand: a result, or the call that fetched one.
 
-    A worker that was offered no tools can only have been given its sources in its prompt.
+    A worker that was offered no tool but its output schema was given its sources in its prompt.
     """
     conversation = worker._window._conversation
     replies = (turn.reply for turn in conversation.turns if turn.reply)
@@ -105,7 +105,7 @@ def _ids_read(worker: Worker) -> str:
         b for reply in replies for b in reply.blocks if b.kind in ("tool_call", "tool_result")
     ]
     answered = {block.call_id for block in blocks if block.kind == "tool_result"}
-    if answered or worker.tools:
+    if answered or set(worker.tools) - {call.tool for call in conversation.turns[-1].open_calls}:
         blocks = [block for block in blocks if block.call_id in answered]
     return "\n".join(unescape(block.text) for block in blocks)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from pytest_context.analysis.crossing import Boundary, Spill
-from pytest_context.analysis.handover import arrivals
+from pytest_context.analysis.handover import arrivals, structured_output
 from pytest_context.analysis.inheritance import inherited
 from pytest_context.content import Block
 from pytest_context.counting.meter import Meter
@@ -49,9 +49,11 @@ def find_workers(trace: Trace, meter: Meter) -> list[Worker]:
         window
         for window in trace.windows
         if window.calls
-        and (window.parent or not (window in parents or window._conversation.briefs))
+        and (window.parent or not (window in parents or window._conversation.auxiliary))
     ]
     boundaries: dict[Window | None, Boundary] = {}
+    replies = (call._exchange.reply for call in trace.calls)
+    made_by_models = {call for reply in replies if reply for call in reply.tool_calls}
     workers = []
     for window in windows:
         parent = window.parent
@@ -73,7 +75,7 @@ def find_workers(trace: Trace, meter: Meter) -> list[Worker]:
                 crossing=crossing.tokens,
                 leaked=min(crossing.tokens, sum(spill.tokens for spill in crossing.leaks)),
                 tools=tools_offered(window),
-                tool_calls=_tool_calls(window),
+                tool_calls=_tool_calls(window, made_by_models),
                 _window=window,
                 _leaks=crossing.leaks,
                 _inherited=[Spill(block, weigh(block)) for block in history],
@@ -97,11 +99,10 @@ def _brief(window: Window) -> str:
     return "\n".join(m.text for m in messages if m.role != "assistant" and m.text)
 
 
-def _tool_calls(window: Window) -> int:
-    """Those that the model made, and those that code made in its name."""
-    turns = window._conversation.turns
-    made = [call for turn in turns if turn.reply for call in turn.reply.tool_calls]
-    parents = window.parent._conversation.turns if window.parent else []
-    known = {*made, *(call for turn in parents if turn.reply for call in turn.reply.tool_calls)}
-    read = (each.block for each in arrivals(window._conversation))
-    return len(made) + sum(block.kind == "tool_call" and block not in known for block in read)
+def _tool_calls(window: Window, made_by_models: set[Block]) -> int:
+    """Those that its model made, and those that code made in its name."""
+    conversation = window._conversation
+    made = [call for turn in conversation.turns if turn.reply for call in turn.reply.tool_calls]
+    read = (each.block for each in arrivals(conversation))
+    scripted = sum(block.kind == "tool_call" and block not in made_by_models for block in read)
+    return len(made) - len(structured_output(conversation)) + scripted

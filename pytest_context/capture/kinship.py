@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
-from pytest_context.analysis.handover import Handovers
+from pytest_context.analysis.handover import Handovers, answer_of
 from pytest_context.capture.labels import UNNAMED, Label, Site
 from pytest_context.capture.lanes import Lane
 from pytest_context.capture.outputs import handed_back
@@ -26,10 +26,10 @@ def conversations_of(lanes: Mapping[Lane, list[Exchange]]) -> list[Conversation]
             else:
                 found.get(subject, conversation).summaries.append(exchange)
     labels = {c: lane.label for lane, c in found.items() if c.turns}
-    outlets = Counter(label.outlet for label in labels.values())
+    occupants = Counter(site for label in labels.values() for site in label.outlets())
     for conversation, label in labels.items():
-        if outlets[label.outlet] == 1:
-            conversation.returned = handed_back(label.outlet)
+        own = [site for site in label.outlets() if occupants[site] == 1]
+        conversation.returned = handed_back(own[-1]) if own else None
     if len(labels) > 1:
         _Family(labels).link()
     return list(found.values())
@@ -69,7 +69,7 @@ class _Family:
         self._receivers: defaultdict[Conversation, list[Conversation]] = defaultdict(list)
         self._senders: defaultdict[Conversation, list[Conversation]] = defaultdict(list)
         for (sender, receiver), is_sure in self._handovers.reached.items():
-            if is_sure or not self._are_peers(sender, receiver):
+            if is_sure or not self._are_peers(sender, receiver) or self._collects(receiver):
                 self._receivers[sender].append(receiver)
                 self._senders[receiver].append(sender)
         self._callers: defaultdict[str, list[tuple[Conversation, Exchange]]] = defaultdict(list)
@@ -82,16 +82,22 @@ class _Family:
 
     def link(self) -> None:
         for conversation in self._labels:
-            conversation.briefs = self._is_planner(conversation)
+            conversation.auxiliary = self._is_planner(conversation)
         for find in (self._caller, self._encloser, self._receiver, self._briefer, self._host):
             for child in self._labels:
-                parent = None if child.parent or child.briefs else find(child)
+                parent = None if child.parent or child.auxiliary else find(child)
                 if parent is not None and child not in parent.ancestry():
                     child.parent = parent
                     self._parents.add(parent)
         for conversation, label in self._labels.items():
-            if conversation.parent and conversation.name == UNNAMED and not label.path:
+            if conversation.parent and _lacks_own_name(label, self._labels[conversation.parent]):
                 conversation.name = self._tool_name(conversation) or "worker"
+
+    def _collects(self, receiver: Conversation) -> bool:
+        """Whether it reads the different answers of all the others, however short they are."""
+        others = [each for each in self._labels if each is not receiver]
+        hears_all = all((each, receiver) in self._handovers.reached for each in others)
+        return hears_all and len(set(map(answer_of, others))) > 1
 
     def _tool_name(self, child: Conversation) -> str:
         calls = (call for _, turn in self._callers[child.started_by] for call in turn.open_calls)
@@ -113,7 +119,9 @@ class _Family:
         for other in self._handovers.waiting_for(child):
             evidence, call_id = self._handovers.delegation(other, child)
             is_inner = self._labels[child].encloses(self._labels[other])
-            if not is_inner and evidence > self._are_peers(other, child) * 2:
+            # A planner's structured output is a tool call too, but the answers go elsewhere.
+            is_bypassed = other.finished < child.started and self._receivers[child]
+            if not is_inner and not is_bypassed and evidence > self._are_peers(other, child) * 2:
                 rank = evidence, other.started
                 if best is None or rank > best[0]:
                     best = rank, other, call_id
@@ -128,10 +136,22 @@ class _Family:
             for other in self._receivers[child]
             if not self._is_nested(other) or self._labels[other].encloses(self._labels[child])
         ]
+        if child in self._parents and not self._labels[child].is_sent:
+            # A guardrail or an editor that reads the orchestrator's answer does not direct it.
+            for other in [each for each in receivers if self._only_follows(each, child)]:
+                other.auxiliary = True
+                receivers.remove(other)
         return max(receivers, key=lambda other: other.finished, default=None)
 
+    def _only_follows(self, other: Conversation, lead: Conversation) -> bool:
+        return (
+            other.started > lead.finished
+            and other not in self._parents
+            and all(lead in sender.ancestry() for sender in self._senders[other])
+        )
+
     def _briefer(self, child: Conversation) -> Conversation | None:
-        planners = [other for other in self._senders[child] if other.briefs]
+        planners = [other for other in self._senders[child] if other.auxiliary]
         return planners[-1] if planners and child not in self._parents else None
 
     def _host(self, child: Conversation) -> Conversation | None:
@@ -165,3 +185,8 @@ class _Family:
 
     def _are_peers(self, first: Conversation, second: Conversation) -> bool:
         return self._roles[first] == self._roles[second]
+
+
+def _lacks_own_name(label: Label, parent: Label) -> bool:
+    is_in_parents_window = label.group and label.group is parent.group and not label.task
+    return (label.name == UNNAMED and not label.path) or bool(is_in_parents_window)

@@ -32,6 +32,8 @@ class Site:
     summarises: bool = False
     received: object = field(default=None, repr=False)
     returned: object = field(default=None, repr=False)
+    # For a window: the pinned site to go back to. It is kept here so that threads share nothing.
+    outer: Site | None = field(default=None, repr=False)
 
     def outwards(self) -> Iterator[Site]:
         site: Site | None = self
@@ -67,6 +69,18 @@ class Label:
     @property
     def node(self) -> str:
         return self.task.name if self.task else ""
+
+    @property
+    def is_sent(self) -> bool:
+        return any(site.sent for site in self.outlets())
+
+    def outlets(self) -> Iterator[Site]:
+        """Each site that its output leaves through, outwards as far as a tool."""
+        for site in self.outlet.outwards() if self.outlet else ():
+            if site.kind != "run":
+                yield site
+            if site.kind == "tool":
+                return
 
     def encloses(self, other: Label) -> bool:
         inner = other.group.parent if other.group else None
@@ -122,22 +136,28 @@ class window:
         self._name = name
 
     def __enter__(self) -> None:
-        pinned_site.set(Site("window", self._name, current_site(), received=pinned_site.get()))
+        pinned_site.set(Site("window", self._name, current_site(), outer=pinned_site.get()))
 
     def __exit__(self, *_: object) -> None:
-        # The outer site travels on the inner one, so that threads and tasks can share this object.
         if entered := pinned_site.get():
-            pinned_site.set(cast(Site | None, entered.received))
+            pinned_site.set(entered.outer)
 
     def __call__(self, function: Function) -> Function:
         @wraps(function)
         def named(*args: object, **kwargs: object) -> object:
             with self:
-                return function(*args, **kwargs)
+                return _noted(function(*args, **kwargs))
 
         @wraps(function)
         async def named_coroutine(*args: object, **kwargs: object) -> object:
             with self:
-                return await function(*args, **kwargs)
+                return _noted(await function(*args, **kwargs))
 
         return cast(Function, named_coroutine if inspect.iscoroutinefunction(function) else named)
+
+
+def _noted(output: object) -> object:
+    """Keep a text that the window returns. Its caller will pick from anything richer."""
+    if isinstance(output, str) and (site := pinned_site.get()):
+        site.returned = output
+    return output

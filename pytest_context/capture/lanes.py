@@ -26,6 +26,8 @@ class Lane:
     # Those of its exchanges that summarised a lane, which may be this one.
     summarised: dict[Exchange, Lane] = field(default_factory=dict)
     busy: bool = False
+    # Whether its calls have come from more than one step of a graph.
+    spans_steps: bool = False
 
     @property
     def last(self) -> Exchange:
@@ -46,6 +48,7 @@ class Lanes:
         if lane is None:
             lane = Lane(len(self.all), label.name, label)
             self.all.append(lane)
+        lane.spans_steps |= label.task is not lane.label.task
         lane.label, lane.busy = label, True
         return lane
 
@@ -96,6 +99,14 @@ class Lanes:
         for lane in candidates:
             if lineage.carries_on(lane.exchanges, messages, wording):
                 return lane
+        for lane in candidates:
+            has_news = any(other.exchanges[0].started > lane.last.finished for other in quoted)
+            # A lead whose prompt is built afresh, from the notes that its workers have sent.
+            if has_news and wording.restates(lane.last.prompt):
+                return lane
+        is_delegated = any(o.label.group is label.group and o.last.open_calls for o in recent)
+        if is_delegated and label.group and label.group.kind == "window":
+            return None
         return next((c for c in candidates if _stays_in_place(c, label, wording)), None)
 
     def _open(self, lanes: list[Lane], prompt: Prompt, label: Label) -> list[Lane]:
@@ -128,10 +139,8 @@ def _stays_in_place(lane: Lane, label: Label, wording: lineage.Wording) -> bool:
     if label.group is None or label.group is not known.group:
         return False
     if label.group.kind == "window":
-        return not lane.last.open_calls
+        return True
     if label.task is known.task or label.node != known.node:
         return False
     # A later step of one node: its loop goes on, unless it has been handed a fresh brief.
-    return (
-        bool(lane.last.open_calls) or len(lane.exchanges) > 1 or wording.restates(lane.last.prompt)
-    )
+    return bool(lane.last.open_calls) or lane.spans_steps or wording.restates(lane.last.prompt)

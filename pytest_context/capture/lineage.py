@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 from pytest_context.analysis.overlap import spaced, words
 from pytest_context.content import History, Message, Prompt
@@ -10,6 +11,7 @@ from pytest_context.exchange import Exchange
 
 # Two system prompts of one agent differ by a date or by notes; two agents' differ by more.
 _SAME_SYSTEM = 0.85
+_KEPT_IN_ORDER = 0.75
 _OPENING_WORDS, _OPENING_CHARACTERS = 12, 400
 _ASKS_FOR_SUMMARY = re.compile(r"summar|compact|condens|recap|resum", re.IGNORECASE)
 
@@ -86,8 +88,11 @@ class Wording:
 
     def restates(self, earlier: Prompt) -> bool:
         """Whether this is `earlier` rendered again from a state that has grown."""
-        known = {word for text in earlier.texts() for word in words(text) if not word.isdigit()}
-        return known < set(self._text.split())
+        old = [word for text in earlier.texts() for word in words(text) if not word.isdigit()]
+        new = [word for word in self._text.split() if not word.isdigit()]
+        pairs = set(pairwise(old))
+        is_in_order = len(pairs & set(pairwise(new))) >= _KEPT_IN_ORDER * len(pairs)
+        return set(old) < set(self._text.split()) and is_in_order
 
     def replaces(self, turns: Sequence[Exchange], summary: Exchange) -> bool:
         """Whether the reply of `summary` stands here for what this request drops from `turns`."""
@@ -108,8 +113,10 @@ class Wording:
             if block.kind in ("text", "tool_result") and block.text and block not in kept
         ]
         read = Wording(summary.prompt)
-        summarised = sum(read.holds_opening(text) for text in dropped)
-        return summarised * 2 >= max(len(dropped), 1)
+        summarised = [text for text in dropped if read.holds_opening(text)]
+        # One that read only the final answer is collecting it.
+        is_collector = reply is not None and summarised == [reply.text]
+        return not is_collector and len(summarised) * 2 >= max(len(dropped), 1)
 
 
 def _asks_for_summary(prompt: Prompt) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import is_dataclass
+from functools import cache
 
 from pytest_context.capture.labels import Site
 from pytest_context.formats.anthropic import read_message
@@ -15,6 +16,7 @@ def handed_back(site: Site | None) -> Callable[[], str] | None:
     if site is None or site.returned is None:
         return None
 
+    @cache
     def text() -> str:
         given = set(_texts(site.received))
         return "\n".join(each for each in _texts(site.returned) if each and each not in given)

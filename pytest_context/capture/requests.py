@@ -1,12 +1,12 @@
 """An outgoing HTTP request, reduced to what we may keep of it."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pytest_context.content import Json
+from pytest_context.capture.bodies import BodyReader
+from pytest_context.content import MALFORMED, Json
 from pytest_context.formats.endpoints import Api, identify, is_model_request
-from pytest_context.secrets import REDACTED, redact
+from pytest_context.secrets import REDACTED
 
 _OUR_HEADER = "x-pytest-context"
 _CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-amz-security-token")
@@ -26,7 +26,12 @@ class HttpRequest:
 
 
 def read_http_request(
-    method: str, path: str, headers: Mapping[str, str], content: bytes, in_process: bool
+    method: str,
+    path: str,
+    headers: Mapping[str, str],
+    content: bytes,
+    in_process: bool,
+    bodies: BodyReader,
 ) -> HttpRequest | None:
     """The request without its credentials, or None if it is not one that we observe."""
     endpoint = identify(method, path, headers.get("user-agent", ""))
@@ -35,8 +40,8 @@ def read_http_request(
     values = (headers.get(name, "").removeprefix("Bearer ") for name in _CREDENTIAL_HEADERS)
     credentials = tuple(value for value in values if len(value) >= _SHORTEST_CREDENTIAL)
     try:
-        body = json.loads(redact(content.decode(), credentials))
-    except ValueError:
+        body = bodies.read(content.decode(), credentials)
+    except MALFORMED:
         body = None
     body = body if isinstance(body, dict) else {}
     if endpoint.api != "other" and not is_model_request(endpoint.api, body):

@@ -8,6 +8,7 @@ from functools import cache, partial
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from pytest_context.capture.bodies import BodyReader
 from pytest_context.capture.patches import Patches
 from pytest_context.capture.requests import HttpRequest, read_http_request
 from pytest_context.errors import ContextError, UsageError
@@ -24,9 +25,11 @@ _SDK_ERRORS = {"anthropic": "AnthropicError", "openai": "OpenAIError"}
 
 
 def tap_http(patches: Patches, intercept: Intercept) -> None:
+    bodies = BodyReader()
+
     def patch(httpx: ModuleType) -> None:
         def tapped(pick: Callable[[object, object], object]) -> Callable[..., _Tap]:
-            return lambda client, url: _Tap(httpx, pick(client, url), intercept)
+            return lambda client, url: _Tap(httpx, pick(client, url), intercept, bodies)
 
         for client in (httpx.Client, httpx.AsyncClient):
             if not hasattr(client, _SEAM):
@@ -38,7 +41,10 @@ def tap_http(patches: Patches, intercept: Intercept) -> None:
 
 
 class _Tap:
-    def __init__(self, httpx: ModuleType, transport: Any, intercept: Intercept) -> None:
+    def __init__(
+        self, httpx: ModuleType, transport: Any, intercept: Intercept, bodies: BodyReader
+    ) -> None:
+        self._bodies = bodies
         self._httpx = httpx
         self._transport = transport
         self._intercept = intercept
@@ -75,7 +81,12 @@ class _Tap:
         except self._httpx.RequestNotRead:
             content = b""
         seen = read_http_request(
-            request.method, request.url.path, request.headers, content, self._is_in_process()
+            request.method,
+            request.url.path,
+            request.headers,
+            content,
+            self._is_in_process(),
+            self._bodies,
         )
         try:
             return self._intercept(seen) if seen else None

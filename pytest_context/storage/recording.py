@@ -6,7 +6,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -90,7 +90,7 @@ class Recording:
 
     def save(self, path: Path) -> None:
         __tracebackhide__ = True
-        calls = [asdict(call) for call in self.calls]
+        calls = [vars(call) for call in self.calls]
         content = {"calls": calls, "pieces": self._pieces, "seconds": round(self.seconds, 3)}
         write_document(path, "recording", VERSION, content)
 

@@ -1,4 +1,4 @@
-"""A suite that does not use the plugin, with and without it installed."""
+"""A suite that does not use the plugin, with the plugin on, off and absent."""
 
 import tempfile
 from pathlib import Path
@@ -12,11 +12,16 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "test_plain.py").write_text("def test_sum():\n    assert 1 + 1 == 2\n")
-        pythons = {
-            "pytest alone": environment(folder / ".plain", "pytest"),
-            "with the plugin": environment(folder / ".ours", CHECKOUT),
+        plain, ours = (
+            environment(folder / ".plain", "pytest"),
+            environment(folder / ".ours", CHECKOUT),
+        )
+        commands = {
+            "switched off": [ours, *PYTEST, "-p", "no:context"],
+            "switched on": [ours, *PYTEST],
+            "not installed": [plain, *PYTEST],
         }
-        costs = compare({key: [python, *PYTEST] for key, python in pythons.items()}, folder, ROUNDS)
+        costs = compare(commands, folder, ROUNDS)
     print(f"Start-up of a one-test suite. CPU time, the best of {ROUNDS}. Target: 1.05x.")
     show_ratios({key: cost.seconds for key, cost in costs.items()})
 
