@@ -24,7 +24,7 @@ lint: .venv/test-installed
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	cd example_project && "$(BIN)/mypy"
-	"$(BIN)/lint-imports"
+	"$(BIN)/lint-imports" --no-logo
 
 benchmarks: .venv/test-installed
 	for name in startup trials observation concurrency scaling audit; do \

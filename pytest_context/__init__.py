@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pytest_context.api import assert_well_formed as assert_well_formed
     from pytest_context.api import count as count
     from pytest_context.api import load as load
-    from pytest_context.capture.labels import window as window
+    from pytest_context.capture.naming import window as window
     from pytest_context.errors import ContextError as ContextError
     from pytest_context.errors import ContextRegression as ContextRegression
     from pytest_context.errors import ContextWarning as ContextWarning
@@ -79,7 +79,7 @@ _HOMES = {
     "count": "api",
     "from_promptfoo": "sweeps.promptfoo",
     "load": "api",
-    "window": "capture.labels",
+    "window": "capture.naming",
 }
 
 if not TYPE_CHECKING:

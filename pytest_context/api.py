@@ -6,6 +6,7 @@ import json
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 
 from pytest_context.analysis.assembly import build_trace
@@ -18,10 +19,13 @@ from pytest_context.formats.openai import translate_tool
 from pytest_context.formats.saved import read_messages, read_transcripts
 from pytest_context.trace import Parts, Trace
 
+_WEIGHED = ("system", "messages", "tools")
+
 
 def count(*, model: str | None = None, **request: Any) -> Parts:
     """The parts of a request that is not sent. It takes any field of a Messages request."""
     __tracebackhide__ = True
+    _refuse_misspelt(request)
     current = extensions()
     meter = current.meter()
     body = json.loads(json.dumps({"model": model or current.model, **request}, default=_as_json))
@@ -54,6 +58,15 @@ def assert_well_formed(messages: Iterable[object]) -> None:
     """Fail if a tool call or result among Anthropic, OpenAI or LangChain messages is unpaired."""
     __tracebackhide__ = True
     Referee().rule(check_messages(read_messages(list(messages)).messages()))
+
+
+def _refuse_misspelt(fields: Iterable[str]) -> None:
+    """The API keeps gaining fields, so only a near miss of one that is weighed is refused."""
+    __tracebackhide__ = True
+    for name in (name for name in fields if name not in _WEIGHED):
+        near = get_close_matches(name.removesuffix("_prompt"), _WEIGHED, n=1, cutoff=0.75)
+        if near:
+            raise UsageError(f"a Messages request has no field {name!r}: did you mean {near[0]}?")
 
 
 def _is_foreign(message: dict[str, Any]) -> bool:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 # A function is called only if the baseline is to be written, which may be worth further trials.
 Figures: TypeAlias = "Json | Callable[[], Json]"
 Section: TypeAlias = Literal["curves", "comparisons", "shrinks", "orchestrations"]
+# In a baseline's experiment. An agent may gain or lose a model, so one in common is enough.
+MODELS_CALLED = "models_called"
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from langchain_core.messages.utils import count_tokens_approximately
 from recorded_calls import consecutive, read_calls
 
 from pytest_context.counting.estimate import Estimator
-from pytest_context.counting.meter import default_meter
+from pytest_context.counting.meter import Meter
 from pytest_context.counting.models import TOKENIZERS, Framing, profile_of
 from pytest_context.counting.scale import Scale
 from pytest_context.counting.window import Scales, WindowMeter
@@ -87,7 +87,8 @@ def language_rows(path):
         errors = []
         for model, reported in row["input_tokens"].items():
             body = {"model": model, "messages": [{"role": "user", "content": row["text"]}]}
-            errors.append(default_meter().count(read_request(body), body).total / reported - 1)
+            parts = Meter(Estimator(), "estimate").count(read_request(body), body)
+            errors.append(parts.total / reported - 1)
         yield [row["id"], *(f"{error:+.1%}" for error in errors)]
 
 

@@ -1,5 +1,5 @@
 import pytest
-from pytest_context import fillers, scorers
+from pytest_context import StaleRecording, fillers, scorers
 
 from magallanes import Monolith, Orchestrator, Task
 
@@ -28,6 +28,11 @@ def test_neutral_control(sweep, monolith):
 
 
 @pytest.mark.small_model
+@pytest.mark.xfail(
+    "config.getoption('--context-allow-stale')",
+    raises=StaleRecording,
+    reason="a bare assert cannot be left unjudged",
+)
 def test_what_breaks_the_monolith(sweep, monolith, other_ships):
     look_alikes = fillers.corpus(other_ships)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from pytest_context.analysis import regression
 from pytest_context.analysis.curve import Curve
-from pytest_context.analysis.curve_checks import NO_CALLS_ADVICE, TOO_FEW, Finding, beside, culprit
+from pytest_context.analysis.curve_checks import TOO_FEW, Finding, beside, culprit
 from pytest_context.analysis.curve_scores import (
     MATERIAL,
     TIE,
@@ -18,6 +18,7 @@ from pytest_context.analysis.curve_scores import (
     refuse_truth,
     shown,
 )
+from pytest_context.analysis.curve_tokens import NO_CALLS_ADVICE, unbilled, unmeasured
 from pytest_context.analysis.curve_verdict import Verdict
 from pytest_context.analysis.limits import provenance
 from pytest_context.analysis.point import Point
@@ -121,11 +122,25 @@ class Comparison:
             f"against {old._tokens_per_trial:,.0f} a trial), limit {limit:g}x"
             f"{provenance(old._calls + new._calls)}"
         )
-        check = Check("assert_cost_ratio", "passed", headline)
+        reservation = unbilled([*self.reference, *self.candidate])
+        check = Check("assert_cost_ratio", "passed", headline + reservation)
         if ratios[length] > limit + TIE:
             dearest = max((trial.trace for trial in new.trials), key=lambda t: t.total_tokens)
             check = Check(check.name, "failed", headline + culprit(dearest), self._detail())
+        elif gap := self._gap_in_cost():
+            check = Check(check.name, "failed", f"{gap}, limit {limit:g}x", self._detail())
         self._referee.rule(check)
+
+    def _gap_in_cost(self) -> str:
+        """Where the candidate only looks cheap."""
+        subject = f"the cost of {self._candidate_name} is unknown at"
+        if lengths := [a.length for a, b in self._pairs if b.overflows and not a.overflows]:
+            return f"{subject} {self._at(*lengths)}, where it alone overflowed"
+        if lengths := sorted(
+            {*unmeasured(self.reference.points), *unmeasured(self.candidate.points)}
+        ):
+            return f"{subject} {self._at(*lengths)}, where a curve has no model call"
+        return ""
 
     @property
     def _pairs(self) -> list[tuple[Point, Point]]:
@@ -170,6 +185,8 @@ class Comparison:
             spread = hypot(
                 margin(self.reference[length].scores), margin(self.candidate[length].scores)
             )
+            if spread == inf:
+                return self._too_few() or length in noisy
             unproven = required > 0 and length in noisy and length not in failing
             return unproven or abs(gain[length] - required) < spread - TIE
 
@@ -177,8 +194,7 @@ class Comparison:
         noise = ""
         # One clear failure settles the matter; a pass needs every length to be clear.
         if close and (not failing or close == failing):
-            unknown = self._too_few() or margin(self.candidate[close[0]].scores) == inf
-            noise = TOO_FEW if unknown else f"within noise at {self._at(*close)}"
+            noise = TOO_FEW if self._too_few() else f"within noise at {self._at(*close)}"
         worst = min(gain, key=lambda length: gain[length])
         headline = (
             f"the gain of {self._candidate_name} over {self._reference_name} is "

@@ -13,7 +13,6 @@ from pytest_context.analysis.curve_checks import (
     Finding,
     check_elbow,
     check_score,
-    check_tokens,
     describe_elbow,
     scores_of,
 )
@@ -25,6 +24,7 @@ from pytest_context.analysis.curve_scores import (
     refuse_truth,
     shown,
 )
+from pytest_context.analysis.curve_tokens import check_tokens
 from pytest_context.analysis.elbow import Elbow
 from pytest_context.analysis.point import Point, TrialResult
 from pytest_context.analysis.regression import Regression
@@ -117,7 +117,7 @@ class Curve:
         """Fail unless quality holds through the length `at_least`."""
         __tracebackhide__ = True
         required = self._within_reach(at_least, "at_least", self._design.search_high)
-        threshold = self._design.threshold.replaced(keep, floor)
+        threshold = self._design.threshold.amended(keep, floor)
         self._rule(
             "assert_elbow", lambda points: check_elbow(points, self._design, required, threshold)
         )
@@ -198,6 +198,8 @@ class Curve:
 
     def _data(self) -> CurveData:
         calls = [call for point in self.points for call in point._calls]
+        # A refused request is estimated, but adds nothing to the tokens that a curve shows.
+        calls = [call for call in calls if not call._exchange.overflowed] or calls
         data: CurveData = {
             "name": self._design.name,
             "unit": self._design.unit,

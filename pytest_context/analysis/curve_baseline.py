@@ -7,16 +7,20 @@ measure, and accepting dearer trials does not replace the reviewed scores.
 from __future__ import annotations
 
 from functools import partial
-from math import ceil
 from statistics import fmean
 from typing import TYPE_CHECKING
 
 from pytest_context.analysis import regression
-from pytest_context.analysis.curve_checks import NO_CALLS, NO_CALLS_ADVICE, scores_of, unbilled
+from pytest_context.analysis.curve_checks import scores_of
 from pytest_context.analysis.curve_design import Design
 from pytest_context.analysis.curve_scores import TIE, Scores
-from pytest_context.analysis.figures import budget_figures, explain_growth
-from pytest_context.analysis.limits import provenance
+from pytest_context.analysis.curve_tokens import (
+    NO_CALLS,
+    NO_CALLS_ADVICE,
+    judge_tokens,
+    token_figures,
+)
+from pytest_context.analysis.figures import models_called
 from pytest_context.analysis.regression import FEWEST_REPEATS, RULED_OUT, Regression
 from pytest_context.checks import Check
 from pytest_context.errors import ContextRegression, UsageError
@@ -26,7 +30,6 @@ if TYPE_CHECKING:
     from pytest_context.analysis.curve import Curve
     from pytest_context.content import Json
     from pytest_context.results import ChangeData, Outcome
-    from pytest_context.trace import Trace
 
 _NAME = "assert_no_regression"
 _DECIMALS = 4
@@ -74,17 +77,13 @@ def _experiment(curve: Curve) -> Json:
         "unit": design.unit,
         "seed": design.seed,
         "filler": design.filler_fingerprint,
+        **models_called(call for point in curve.points for call in point._calls),
     }
 
 
 def _rule_on_tokens(curve: Curve, growth: float, *, alone: bool) -> None:
     __tracebackhide__ = True
-    # Only the first repeats count: whether more were added has nothing to do with cost.
-    traces = {
-        point.length: [trial.trace for trial in point.trials[: curve._design.repeats]]
-        for point in curve.points
-    }
-    figures = _token_figures(traces)
+    figures = token_figures(curve.points, curve._design)
     if alone and not figures:
         headline = f"tokens not measured: {NO_CALLS}"
         curve._referee.rule(Check(_NAME, "failed", headline, NO_CALLS_ADVICE))
@@ -92,70 +91,8 @@ def _rule_on_tokens(curve: Curve, growth: float, *, alone: bool) -> None:
         f"tokens-{curve._design.key}",
         experiment=_experiment(curve),
         figures=lambda: figures,
-        judge=partial(_judge_tokens, curve, growth, figures),
+        judge=partial(judge_tokens, curve.points, curve._design, growth, figures),
     )
-
-
-def _token_figures(traces: dict[int, list[Trace]]) -> Json:
-    """Tokens per trial, and the budgets of the shortest and longest trial, to explain a rise."""
-    spent = {length: [t for t in group if t.total_tokens] for length, group in traces.items()}
-    measured = [length for length in spent if spent[length]]
-    if not measured:
-        return {}
-    return {
-        "tokens_per_trial": {
-            str(length): ceil(fmean(trace.total_tokens for trace in group))
-            for length, group in traces.items()
-        },
-        "budgets": {
-            str(length): budget_figures(trace)
-            for length in (measured[0], measured[-1])
-            if (trace := spent[length][0]).source != "declared"
-        },
-    }
-
-
-def _judge_tokens(curve: Curve, growth: float, figures: Json, stored: Json) -> Check:
-    __tracebackhide__ = True
-    if not figures and not stored:
-        return Check(_NAME, "passed", f"only quality is gated: {NO_CALLS}")
-    if not figures:
-        headline = f"tokens not measured, though the baseline has them: {NO_CALLS}"
-        return Check(_NAME, "failed", headline, NO_CALLS_ADVICE)
-    if not stored:
-        return Check(_NAME, "failed", "tokens are measured now, and the baseline has none")
-    design = curve._design
-    old, new = (
-        {length: int(side["tokens_per_trial"][str(length)]) for length in curve._lengths}
-        for side in (stored, figures)
-    )
-    # Nothing is billed for an overflow, so a length that has stopped overflowing has not grown.
-    rises = {length: new[length] / old[length] - 1 for length in old if old[length]}
-    worst = max(rises, key=lambda length: rises[length])
-    changes: list[ChangeData] = [
-        {"figure": f"tokens per trial at {design.at(n)}", "old": old[n], "new": new[n]} for n in old
-    ]
-    if rises[worst] <= growth + TIE:
-        headline = f"tokens per trial changed by {rises[worst]:+.1%} at most, limit {growth:+.1%}"
-        headline += unbilled(curve.points)
-        overflowed = {point.length for point in curve.points if point.overflows}
-        improved = any(rise < -growth for n, rise in rises.items() if n not in overflowed)
-        return Check(_NAME, "passed", headline, changes=changes, improved=improved)
-    headline = (
-        f"tokens per trial grew {old[worst]:,} -> {new[worst]:,} at {design.at(worst)} "
-        f"({rises[worst]:+.1%}, limit {growth:+.1%}){provenance(curve[worst]._calls)}"
-        f"{_cause(worst, stored, figures)}"
-    )
-    rows = [[n, old[n], new[n], f"{rises[n]:+.1%}" if n in rises else "-"] for n in old]
-    detail = table(rows, [design.unit, "baseline", "now", "change"], labels=0)
-    return Check(_NAME, "failed", headline, detail, changes)
-
-
-def _cause(length: int, stored: Json, figures: Json) -> str:
-    old, new = stored["budgets"], figures["budgets"]
-    # For a length between the stored ones, the longer has all that the shorter has, and more.
-    key = max(old.keys() & new.keys(), key=lambda n: (int(n) == length, int(n)), default=None)
-    return "" if key is None else f": {explain_growth(old[key], new[key])}"
 
 
 def _rule_on_scores(curve: Curve) -> None:

@@ -1,4 +1,4 @@
-"""A curve's thresholds: its elbow, its scores and its tokens."""
+"""A curve's thresholds: its elbow and its scores."""
 
 from __future__ import annotations
 
@@ -12,15 +12,13 @@ from pytest_context.analysis import elbow as elbows
 from pytest_context.analysis.curve_design import Design
 from pytest_context.analysis.curve_scores import TIE, Scores, margin
 from pytest_context.analysis.elbow import Elbow, Threshold
-from pytest_context.analysis.limits import blame, provenance
+from pytest_context.analysis.limits import blame
 from pytest_context.analysis.point import Point
 from pytest_context.checks import Check
 from pytest_context.trace import Trace
 from pytest_context.wording import counted, excerpt, table
 
 TOO_FEW = "too few repeats to tell from noise"
-NO_CALLS = "no model call was seen in any trial"
-NO_CALLS_ADVICE = "For a system that cannot be observed, call trial.add_usage(...)."
 MORE_TRIALS = "Raise repeats= or max_repeats=, or pass deterministic=True if scores never vary."
 
 
@@ -57,12 +55,6 @@ def beside(value: float, limit: float) -> str:
 def culprit(trace: Trace) -> str:
     """What the tokens went on, to end a headline. Declared tokens have no parts to blame."""
     return "" if trace.source == "declared" else f": {blame(trace)}"
-
-
-def unbilled(points: Sequence[Point]) -> str:
-    """A reservation for a token gate that passes, since a refused request costs nothing."""
-    overflows = sum(point.overflows for point in points)
-    return f", not counting what overflowed in {counted(overflows, 'trial')}" if overflows else ""
 
 
 def describe_elbow(points: Sequence[Point], design: Design) -> str:
@@ -134,28 +126,6 @@ def check_score(points: Sequence[Point], design: Design, at_least: float) -> Fin
     headline += _cause(worst) if failing else ""
     detail = f"{_score_table(points, design)}\n\n{_worst_trial(worst, design)}"
     return Finding.of("assert_score", not failing, headline, detail, noise)
-
-
-def check_tokens(points: Sequence[Point], design: Design, at_most: float) -> Check:
-    if not any(point._measured for point in points):
-        headline = f"tokens not measured, limit {at_most:,.0f}: {NO_CALLS}"
-        return Check("assert_tokens", "failed", headline, NO_CALLS_ADVICE)
-    trials = [trial for point in points for trial in point.trials]
-    dearest = max(trials, key=lambda trial: trial.trace.total_tokens)
-    headline = (
-        f"a trial spent {dearest.trace.total_tokens:,} tokens{provenance(dearest.trace.calls)} "
-        f"at {design.at(dearest.length)}, limit {at_most:,.0f}"
-    )
-    if dearest.trace.total_tokens <= at_most:
-        return Check("assert_tokens", "passed", headline + unbilled(points))
-    rows = []
-    for point in points:
-        spent = [trial.trace.total_tokens for trial in point.trials]
-        over = sum(tokens > at_most for tokens in spent)
-        rows.append([point.length, max(spent), point.peak or 0, f"{over} of {len(spent)}"])
-    headers = [design.unit or "length", "dearest trial", "peak context", "over the limit"]
-    detail = table(rows, headers, labels=0)
-    return Check("assert_tokens", "failed", headline + culprit(dearest.trace), detail)
 
 
 def _elbow_words(elbow: Elbow, design: Design) -> str:

@@ -45,6 +45,13 @@ class Threshold:
             None if floor is None else as_share(floor, "floor"),
         )
 
+    def amended(self, keep: float | None, floor: float | None) -> Threshold:
+        """This threshold, with only what is given changed."""
+        __tracebackhide__ = True
+        return self.replaced(
+            self.keep if keep is None else keep, self.floor if floor is None else floor
+        )
+
     def level(self, base: float) -> float:
         return max((self.keep or 0) * base, self.floor or 0)
 

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_context.analysis import measures
 from pytest_context.analysis.advice import ADVICE
 from pytest_context.analysis.limits import require_amount
 from pytest_context.analysis.measures import WINDOW_MEASURES
-from pytest_context.checks import Check
+from pytest_context.checks import MODELS_CALLED, Check
 from pytest_context.content import Json
 from pytest_context.results import ChangeData
-from pytest_context.trace import PART_NAMES, Trace
+from pytest_context.trace import PART_NAMES, Call, Trace, Window
 from pytest_context.wording import plain, table
 
 _CHECK = "assert_no_regression"
 _BY_NAME = ("tools_by_name", "tool_results_by_name")
+_UNNAMED = ("agent", "worker")
+_ROLE_WORDS, _ROLE_CHARACTERS = 8, 400
 
 
 @dataclass(frozen=True)
@@ -87,11 +89,15 @@ class Tolerance:
         return "over" if self.exceeded(move.old, move.new) else ""
 
 
+def models_called(calls: Iterable[Call]) -> Json:
+    return {MODELS_CALLED: sorted({call.model for call in calls if call.model})}
+
+
 def budget_figures(trace: Trace) -> Json:
     """Parallel workers have no stable order, so namesakes are stored as their worst case."""
     families: dict[str, Json] = {}
-    for window in (window for window in trace.windows if window.calls):
-        family = families.setdefault(measures.family_name(window), {key: {} for key in _BY_NAME})
+    for window, title in _titles(trace).items():
+        family = families.setdefault(title, {key: {} for key in _BY_NAME})
         for name in WINDOW_MEASURES:
             family[name] = max(family.get(name, 0), round(measures.measure_of(window, name)))
         for call in window.calls:
@@ -99,6 +105,24 @@ def budget_figures(trace: Trace) -> Json:
                 for tool, tokens in getattr(call.parts, key).items():
                     family[key][tool] = max(family[key].get(tool, 0), tokens)
     return {"total": trace.total_tokens, "calls": len(trace.calls), "windows": families}
+
+
+def _titles(trace: Trace) -> dict[Window, str]:
+    """Agents without a name are told apart by role, or the larger would hide the smaller."""
+    names = {window: measures.family_name(window) for window in trace.windows if window.calls}
+    roles = {window: _role(window) for window, name in names.items() if name in _UNNAMED}
+    for name in _UNNAMED:
+        namesakes = {window: role for window, role in roles.items() if names[window] == name}
+        if len(set(namesakes.values())) > 1:
+            names |= {window: f"{name} ({role})" for window, role in namesakes.items() if role}
+    return names
+
+
+def _role(window: Window) -> str:
+    """The first plain words of its system prompt, which leaves out dates, ids and keys."""
+    opening = " ".join(window.calls[0]._exchange.prompt.system)[:_ROLE_CHARACTERS]
+    said = (word.strip(".,:;!?") for word in opening.split())
+    return " ".join([word for word in said if word.isalpha() and len(word) < 16][:_ROLE_WORDS])
 
 
 def compare_budgets(old: Json, new: Json, tolerance: Tolerance, note: str) -> Check:
@@ -117,21 +141,27 @@ def explain_growth(old: Json, new: Json) -> str:
     return "; ".join(filter(None, causes)) or "no part of the context grew: the replies did"
 
 
-def counterparts(
-    old: Mapping[str, Json], new: Mapping[str, Json], size: str
-) -> list[tuple[str, Json, Json]]:
-    """Each new entry with its old one. A renamed one is held to the largest that has gone."""
+def counterparts(old: Mapping[str, Json], new: Mapping[str, Json]) -> list[tuple[str, Json, Json]]:
+    """Each new entry with its old one. A renamed one is held to the worst that have gone."""
     gone = [figures for name, figures in old.items() if name not in new]
-    former = max(gone, key=lambda figures: figures[size], default=None)
+    former = _worst_case(gone) if gone else None
     pairs = ((name, old.get(name, former), figures) for name, figures in new.items())
     return [(name, before, after) for name, before, after in pairs if before is not None]
+
+
+def _worst_case(entries: Sequence[Json]) -> Json:
+    worst = {}
+    for key in {key for entry in entries for key in entry}:
+        values = [entry[key] for entry in entries if key in entry]
+        worst[key] = _worst_case(values) if isinstance(values[0], dict) else max(values)
+    return worst
 
 
 def _window_moves(old: Json, new: Json) -> list[Move]:
     several = len(new["windows"]) > 1
     return [
         Move(figure, name * several, before[figure], after[figure], _cause(figure, before, after))
-        for name, before, after in counterparts(old["windows"], new["windows"], "peak")
+        for name, before, after in counterparts(old["windows"], new["windows"])
         for figure in WINDOW_MEASURES
     ]
 

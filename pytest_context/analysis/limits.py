@@ -67,9 +67,16 @@ def check_limits(trace: Trace, limits: Mapping[str, float], window: str | None =
     if not windows:
         names = ", ".join(plain(each.name) for each in trace.windows)
         return Check(_CHECK, "failed", f"no window matches {window!r}: there are {names}")
+    absent = [name for name in limits if _is_left_out(name, windows)]
+    if len(absent) == len(limits):
+        headline = f"{WINDOW_MEASURES[absent[0]]} not measured: the transcript leaves that out"
+        return Check(_CHECK, "failed", headline, "Load a request body or a tool catalogue.")
     held: list[str] = []
     breaches: list[_Breach] = []
     for name, limit in limits.items():
+        if name in absent:
+            held.append(f"{name} not in the transcript")
+            continue
         readings = _readings(trace, windows, name)
         held.append(f"{name} {_figure(max(value for value, _ in readings), limit)} of {limit:,}")
         breaches += [_breach(trace, w, name, v, limit) for v, w in readings if v > limit]
@@ -118,6 +125,13 @@ def turns_table(window: Window) -> str:
         for turn in shown
     ]
     return table(rows, ["turn", "system", "tools", "history", "tool results", "context"])
+
+
+def _is_left_out(name: str, windows: list[Window]) -> bool:
+    calls = (call for window in windows for call in window.calls)
+    return name in ("system", "tools", "fixed") and all(
+        call._exchange.prompt.partial and not getattr(call.parts, name) for call in calls
+    )
 
 
 def _readings(trace: Trace, windows: list[Window], name: str) -> list[tuple[float, Window]]:

@@ -94,7 +94,7 @@ def _dominant(sizes: dict[str, int], call: Call) -> str:
     text = _share(part, sizes)
     if part == "tool_results":
         return f"{text}, and {_inside(part, call)}"
-    if part == "tools":
+    if part == "tools" or (part == "system" and call.parts.inferred):
         text += f" ({_inside(part, call)})"
     if sizes.get("tool_results", 0) >= max(_NOTABLE_SHARE * call.context, 1):
         text += f"; {_share('tool_results', sizes)}, and {_inside('tool_results', call)}"

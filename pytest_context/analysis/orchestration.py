@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pytest_context.analysis import worker_checks as faults
-from pytest_context.analysis.figures import Tolerance
+from pytest_context.analysis.figures import Tolerance, models_called
 from pytest_context.analysis.limits import nothing_measured, provenance, require_amount
 from pytest_context.analysis.measures import name_matches
 from pytest_context.analysis.worker_checks import Bounds, Pattern
@@ -170,7 +170,7 @@ class OrchestratedRun:
         note = provenance(self.trace.calls)
         self._referee.rule_against_baseline(
             self._referee.baseline_key(f"workers-{worker}" if worker else "workers", name, figures),
-            experiment={},
+            experiment=models_called(self.trace.calls),
             figures=figures,
             judge=lambda stored: compare_workers(stored, figures, workers, tolerance, note),
         )

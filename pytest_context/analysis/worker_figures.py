@@ -34,7 +34,7 @@ def compare_workers(
 ) -> Check:
     growth = explain_growth(old["budget"], new["budget"])
     crossings, spends = [], []
-    for name, before, after in counterparts(old["workers"], new["workers"], "spent"):
+    for name, before, after in counterparts(old["workers"], new["workers"]):
         namesakes = [worker for worker in workers if family_name(worker._window) == name]
         leaks = max(namesakes, key=lambda worker: worker.crossing)._leaks
         cause = f"it leaks {leak_summary(leaks)}" if leaks else "its distillate is longer"

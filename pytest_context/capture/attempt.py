@@ -106,7 +106,7 @@ class Attempt:
             self.seconds = replay.recording.seconds if replay else time.perf_counter() - self._began
 
     def _is_overflow(self, error: BaseException | None) -> bool:
-        """Whether the exception, or one that led to it, reports a context overflow."""
+        """Whether the exception, or one that it was raised from, reports a context overflow."""
         seen = set()
         while error is not None and id(error) not in seen:
             seen.add(id(error))
@@ -115,7 +115,8 @@ class Attempt:
             names = {kind.__name__ for kind in type(error).__mro__}
             if "ContextOverflowError" in names or mentions_overflow(str(error)):
                 return True
-            error = error.__cause__ or error.__context__
+            # Not `__context__`: a bug in the handler of an overflow is a crash.
+            error = error.__cause__
         return False
 
     def _save(self) -> None:

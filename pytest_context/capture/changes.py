@@ -4,11 +4,13 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from pytest_context.analysis.overlap import likeness, words
+from pytest_context.analysis.overlap import likeness, spaced, words
 from pytest_context.content import Block, Prompt
 from pytest_context.wording import counted, excerpt, plain
 
 _LEAD_IN = 15
+# Characters by which timestamps and ids may differ in length from run to run.
+_JITTER = 100
 
 
 def first_difference(old: Prompt, new: Prompt) -> str:
@@ -81,9 +83,11 @@ def differs_in_completion_order(old: Prompt, new: Prompt, replies: Iterable[str]
         return False
     if old.system == new.system and _results_sorted(old) == _results_sorted(new):
         return True
-    before, after = (words("\n".join(prompt.texts())) for prompt in (old, new))
-    if Counter(before) != Counter(after):
+    texts = ["\n".join(prompt.texts()) for prompt in (old, new)]
+    before, after = map(words, texts)
+    if Counter(before) != Counter(after) or Counter(texts[0]) != Counter(texts[1]):
         return False
+    replies = list(replies)
     authors: dict[str, int | None] = {}
     for author, reply in enumerate(replies):
         for word in set(words(reply)):
@@ -92,7 +96,22 @@ def differs_in_completion_order(old: Prompt, new: Prompt, replies: Iterable[str]
     def order(sequence: Sequence[str]) -> list[int]:
         return [author for word in sequence if (author := authors.get(word)) is not None]
 
-    return order(before) != order(after)
+    return order(before) != order(after) or _only_replies_moved(texts[0], texts[1], replies)
+
+
+def _only_replies_moved(old: str, new: str, replies: Sequence[str]) -> bool:
+    """For replies as short as yes or no, which have no word of their own to be followed by."""
+    said = [spaced(reply) for reply in replies if words(reply)]
+    lines = zip(old.splitlines(), new.splitlines(), strict=False)
+    moved = [spaced(now) for was, now in lines if was != now]
+    return len(moved) > 1 and all(any(reply in line for reply in said) for line in moved)
+
+
+def differs_in_size(old: Prompt, new: Prompt) -> bool:
+    def size(prompt: Prompt) -> int:
+        return sum(map(len, [*prompt.texts(), *(tool.text for tool in prompt.declared_tools)]))
+
+    return abs(size(old) - size(new)) > _JITTER
 
 
 def _results_sorted(prompt: Prompt) -> tuple[list[Block], list[Block]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TypeVar
 
 from pytest_context.capture.lanes import Lane
@@ -15,6 +16,9 @@ Halt = TypeVar("Halt", bound=BaseException)
 
 # Refusals that say nothing about the request: the key, the quota, the provider's load.
 _OUTAGE_STATUSES = (401, 402, 403, 408, 409, 429)
+# Anthropic reports an empty account as a 400.
+_NO_CREDIT = re.compile(r"credit balance|usage limits?\b", re.IGNORECASE)
+_TIMESTAMP = re.compile(r"\d[\d:./T-]{4,}")
 # An agent that swallows this many refusals in a row would loop for ever.
 _PATIENCE = 25
 
@@ -32,7 +36,7 @@ class Faults:
         self.halted: BaseException | None = None
         self._refusals = 0
         # By the conversation sent, so that a fallback to another model mends an outage too.
-        self._outages: dict[tuple[History, tuple[str, ...]], list[tuple[Exchange, str]]] = {}
+        self._outages: dict[tuple[History, str], list[tuple[Exchange, str]]] = {}
         self._overflowing: set[Lane] = set()
 
     @property
@@ -60,20 +64,25 @@ class Faults:
         self, exchange: Exchange, lane: Lane | None, response: Response | None, reply: Reply
     ) -> bool:
         """Note how a call ended, and return whether that was an outage."""
-        key = exchange.prompt.history, exchange.prompt.system
-        is_refusal = response is not None and 300 <= response.status < 500
-        is_own_fault = is_refusal and response and response.status not in _OUTAGE_STATUSES
-        if reply.error and not reply.overflowed and not is_own_fault:
-            self._outages.setdefault(key, []).append((exchange, reply.error))
-            return True
-        failures = self._outages.pop(key, [])
-        if unmended := [each for each in failures if each[0].finished > exchange.started]:
-            self._outages[key] = unmended
+        status = response.status if response else 0
+        is_own_fault = 300 <= status < 500 and status not in _OUTAGE_STATUSES
+        is_outage = not is_own_fault or bool(_NO_CREDIT.search(reply.error))
+        # An unknown model is refused on every run, so that is recorded, but it is no answer.
+        if reply.error and not reply.overflowed and (is_outage or (lane and status == 404)):
+            self._outages.setdefault(_sent(exchange), []).append((exchange, reply.error))
+            return is_outage
+        if self._outages:
+            self._mend(exchange)
         if lane and reply.overflowed:
             self._overflowing.add(lane)
         elif lane and not reply.error:
             self._overflowing.discard(lane)
         return False
+
+    def _mend(self, exchange: Exchange) -> None:
+        failures = self._outages.pop(_sent(exchange), [])
+        if unmended := [each for each in failures if each[0].finished > exchange.started]:
+            self._outages[_sent(exchange)] = unmended
 
     def outage(self, *, in_process_too: bool = True) -> ProviderOutage | None:
         for failures in list(self._outages.values()):
@@ -84,3 +93,8 @@ class Faults:
                     "the agent carried on: its result cannot be judged"
                 )
         return None
+
+
+def _sent(exchange: Exchange) -> tuple[History, str]:
+    """What a retry has in common with the call that failed, even if it builds its prompt again."""
+    return exchange.prompt.history, _TIMESTAMP.sub("", "\n".join(exchange.prompt.system))

@@ -2,16 +2,10 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import wraps
-from typing import Any, Literal, TypeVar, cast
-
-from pytest_context.errors import UsageError
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from typing import Literal
 
 UNNAMED = "agent"
 
@@ -125,39 +119,3 @@ run_finders: list[Callable[[], Site | None]] = []
 
 def current_site() -> Site | None:
     return innermost(pinned_site.get(), *(find() for find in run_finders[-1:]))
-
-
-class window:
-    """Name the window of the model calls made inside it. A context manager or a decorator."""
-
-    def __init__(self, name: str) -> None:
-        if not isinstance(name, str) or not name:
-            raise UsageError(f'window takes a name, as in window("researcher"), not {name!r}')
-        self._name = name
-
-    def __enter__(self) -> None:
-        pinned_site.set(Site("window", self._name, current_site(), outer=pinned_site.get()))
-
-    def __exit__(self, *_: object) -> None:
-        if entered := pinned_site.get():
-            pinned_site.set(entered.outer)
-
-    def __call__(self, function: Function) -> Function:
-        @wraps(function)
-        def named(*args: object, **kwargs: object) -> object:
-            with self:
-                return _noted(function(*args, **kwargs))
-
-        @wraps(function)
-        async def named_coroutine(*args: object, **kwargs: object) -> object:
-            with self:
-                return _noted(await function(*args, **kwargs))
-
-        return cast(Function, named_coroutine if inspect.iscoroutinefunction(function) else named)
-
-
-def _noted(output: object) -> object:
-    """Keep a text that the window returns. Its caller will pick from anything richer."""
-    if isinstance(output, str) and (site := pinned_site.get()):
-        site.returned = output
-    return output

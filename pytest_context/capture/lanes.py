@@ -71,12 +71,17 @@ class Lanes:
         following = None
         for history in prompt.history.backwards():
             if following is not None:
-                candidates = self._open(self._ending_at.get(history, []), prompt, label)
+                ending = self._ending_at.get(history, [])
+                candidates = self._open(ending, prompt, label)
                 for lane in candidates:
                     if lineage.echoes(following, lane.last):
                         return lane
                 for lane in candidates:
                     if lineage.accepts_other_reply(lane.last, prompt, history):
+                        return lane
+                for lane in filter(_is_free, ending):
+                    is_in_place = lane.label.key == label.key and lane.label.name == label.name
+                    if is_in_place and lineage.chats_on(lane.last, prompt, following):
                         return lane
             following = history.message
         return None
@@ -111,15 +116,13 @@ class Lanes:
 
     def _open(self, lanes: list[Lane], prompt: Prompt, label: Label) -> list[Lane]:
         """Those that could take the call, beginning with any in the same group."""
-        fitting = [
-            lane
-            for lane in lanes
-            if not lane.busy
-            and not lane.label.summarises
-            and lane.summarised.get(lane.last, lane) is lane
-            and _is_same_agent(lane, prompt, label)
-        ]
+        fitting = [lane for lane in lanes if _is_free(lane) and _is_same_agent(lane, prompt, label)]
         return sorted(fitting, key=lambda lane: lane.label.group is not label.group)
+
+
+def _is_free(lane: Lane) -> bool:
+    is_summariser = lane.label.summarises or lane.summarised.get(lane.last, lane) is not lane
+    return not lane.busy and not is_summariser
 
 
 def _is_same_agent(lane: Lane, prompt: Prompt, label: Label) -> bool:

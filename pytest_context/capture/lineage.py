@@ -13,6 +13,8 @@ from pytest_context.exchange import Exchange
 _SAME_SYSTEM = 0.85
 _KEPT_IN_ORDER = 0.75
 _OPENING_WORDS, _OPENING_CHARACTERS = 12, 400
+# More than the "You are a" that any two roles share.
+_TEMPLATE_WORDS = 5
 _ASKS_FOR_SUMMARY = re.compile(r"summar|compact|condens|recap|resum", re.IGNORECASE)
 
 
@@ -48,6 +50,17 @@ def echoes(message: Message, exchange: Exchange) -> bool:
         return any(call in calls for call in message.tool_calls)
     said = reply.text.strip()
     return message.text.strip() == said if said else message.blocks[:1] == reply.blocks[:1]
+
+
+def chats_on(exchange: Exchange, prompt: Prompt, following: Message) -> bool:
+    """Whether this is a chat's next turn, with its system prompt filled in from one template."""
+    earlier = exchange.prompt
+    is_next_turn = prompt.history.length == earlier.history.length + 2 and not exchange.open_calls
+    if not is_next_turn or earlier.declared_tools != prompt.declared_tools:
+        return False
+    before, after = (words("\n".join(each.system)) for each in (earlier, prompt))
+    ends = slice(_TEMPLATE_WORDS), slice(-_TEMPLATE_WORDS, None)
+    return echoes(following, exchange) and any(before[end] == after[end] for end in ends)
 
 
 def accepts_other_reply(exchange: Exchange, prompt: Prompt, shared: History) -> bool:
@@ -140,6 +153,8 @@ def carries_on(turns: Sequence[Exchange], messages: list[Message], wording: Word
         return True
     if any(b.kind == "tool_result" and b.call_id in awaited for m in messages for b in m.blocks):
         return True
+    if _extends_scratchpad(last, messages):
+        return True
     if not last.overflowed and not (awaited and len(turns) > 1):
         return False
     before = last.prompt.history.messages()
@@ -149,3 +164,13 @@ def carries_on(turns: Sequence[Exchange], messages: list[Message], wording: Word
     # Cut down by code in mid-loop, to the task and a note.
     is_bare_task = messages == before[:1]
     return not is_bare_task and wording.holds(before[0].text)
+
+
+def _extends_scratchpad(last: Exchange, messages: list[Message]) -> bool:
+    """Whether the last message has grown by the reply to it, as a ReAct loop in text does."""
+    history = last.prompt.history
+    if not (last.reply and last.reply.text.strip()) or history.length != len(messages):
+        return False
+    before, after = history.message.text.rstrip(), messages[-1].text
+    added = after.removeprefix(before).lstrip()
+    return after.startswith(before) and added.startswith(last.reply.text.strip())

@@ -106,14 +106,20 @@ class Observation:
         finally:
             self._outside, self._refuse_outside = before
 
-    def conclude(self, *, completed: bool) -> None:
-        """End the test's own scope, and save its recording if the test ran to a verdict."""
+    def conclude(self, *, completed: bool, may_be_partial: bool = False) -> None:
+        """End the test's own scope, and save its recording if the test ran to a verdict.
+
+        One that `may_be_partial` never replaces a recording of more calls.
+        """
         __tracebackhide__ = True
         scope = self.scope
         scope.settle()
         is_sound = completed and not scope.faults.halted and not scope.faults.outage()
         path = self._folder.recording
-        if scope.recording and is_sound and (scope.recording.calls or path.exists()):
+        if not (scope.recording and is_sound and (scope.recording.calls or path.exists())):
+            return
+        earlier = _reusable(path) if may_be_partial else None
+        if earlier is None or len(earlier.calls) <= len(scope.recording.calls):
             scope.recording.save(path)
 
     def can_run(self, key: str) -> bool:

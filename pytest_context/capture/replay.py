@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pytest_context.capture import changes
 from pytest_context.capture.lanes import Lane
 from pytest_context.content import Json, Prompt
+from pytest_context.formats.endpoints import Api
+from pytest_context.formats.replies import Response, read_reply
 from pytest_context.storage.recording import RecordedCall, Recording, digest
 from pytest_context.wording import counted, excerpt, plain
 
@@ -23,7 +25,7 @@ class NoCounterpart(Exception):
 @dataclass(frozen=True)
 class Match:
     call: RecordedCall
-    # For a request that has changed: what it was, and the first difference.
+    # For a request that has to be measured anew: what it was, and the first difference.
     recorded: Prompt | None = None
     change: str = ""
 
@@ -62,12 +64,12 @@ class Replay:
                 return Match(self._unused.pop(index), change="a count_tokens request has changed")
         raise NoCounterpart(f"this request to {plain(body['path'])} was not recorded")
 
-    def turn(self, api: str, body: Json, prompt: Prompt, lane: Lane, others: list[Lane]) -> Match:
+    def turn(self, api: Api, body: Json, prompt: Prompt, lane: Lane, others: list[Lane]) -> Match:
         exact = self._exact(api, body)
         if exact:
             index = min(exact, key=lambda index: self._unsuitability(index, lane))
             self.windows.setdefault(lane, self._unused[index].window)
-            return Match(self._unused.pop(index))
+            return self._same(index, body, prompt)
         if lane not in self.windows:
             self.windows[lane] = self._counterpart(prompt, lane)
         window = self._by_window[self.windows[lane]]
@@ -79,12 +81,31 @@ class Replay:
             )
         recorded = self._prompt(index)
         _require_same_kind(self._unused[index].api, recorded, api, prompt)
-        call = self._unused.pop(index)
+        _require_called_tools(api, self._unused[index], recorded, prompt)
+        old, new = self._normalised(index, body) or (recorded, prompt)
         replies = _replies(other for other in others if other is not lane)
-        if changes.differs_in_completion_order(recorded, prompt, replies):
-            return Match(call)
+        if changes.differs_in_completion_order(old, new, replies):
+            return self._same(index, body, prompt)
         place = f"call {len(lane.exchanges) + 1} of `{plain(lane.name)}`"
-        return Match(call, recorded, f"in {place}, {changes.first_difference(recorded, prompt)}")
+        change = f"in {place}, {changes.first_difference(old, new)}"
+        return Match(self._unused.pop(index), recorded, change)
+
+    def _same(self, index: int, body: Json, prompt: Prompt) -> Match:
+        """What a normaliser hides is no change, but its size still counts."""
+        call = self._unused.pop(index)
+        if self._normalise(body) is body or not changes.differs_in_size(
+            self._prompt(index), prompt
+        ):
+            return Match(call)
+        return Match(call, self._prompt(index))
+
+    def _normalised(self, index: int, body: Json) -> tuple[Prompt, Prompt] | None:
+        """The recorded and the new request as the normalisers leave them, if there are any."""
+        if (new := self._normalise(body)) is body:
+            return None
+        call = self.recording.calls[index]
+        old = next(each for at, each in self.recording.bodies(call.window) if at == index)
+        return self._read(call.api, self._normalise(old)), self._read(call.api, new)
 
     def _key(self, api: str, body: Json) -> str:
         return digest([api, self._normalise(body)])
@@ -148,3 +169,16 @@ def _require_same_kind(old_api: str, old: Prompt, new_api: str, new: Prompt) -> 
     ):
         if was != now:
             raise NoCounterpart(plain(f"the call was recorded with {name}={was}, and has {now}"))
+
+
+def _require_called_tools(api: Api, call: RecordedCall, old: Prompt, new: Prompt) -> None:
+    """The agent would answer with an error, and that would be measured in place of a result."""
+    gone = {tool.name for tool in old.declared_tools} - {tool.name for tool in new.declared_tools}
+    if not gone:
+        return
+    reply = read_reply(api, Response(call.status, call.content_type, call.content)).message
+    for block in reply.tool_calls if reply else ():
+        if block.tool in gone:
+            raise NoCounterpart(
+                f"the recorded reply calls `{plain(block.tool)}`, which is not offered"
+            )

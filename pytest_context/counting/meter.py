@@ -101,8 +101,3 @@ class Meter:
         scale = Scale(model, counter.count)
         skimming = Scale(model, skim) if isinstance(counter, Estimator) else scale
         return Scales(scale, scale, skimming, scale)
-
-
-def default_meter() -> Meter:
-    """A meter on the offline estimate."""
-    return Meter(Estimator(), "estimate")

@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_context import api
 from pytest_context.analysis.assembly import build_trace
-from pytest_context.analysis.figures import Tolerance, budget_figures, compare_budgets
+from pytest_context.analysis.figures import (
+    Tolerance,
+    budget_figures,
+    compare_budgets,
+    models_called,
+)
 from pytest_context.analysis.integrity import check_requests, check_retained
 from pytest_context.analysis.limits import check_limits, nothing_measured, provenance
 from pytest_context.formats.saved import read_transcripts
@@ -68,7 +73,7 @@ class TokenBudget:
         figures, note = budget_figures(trace), provenance(trace.calls)
         self._referee.rule_against_baseline(
             self._referee.baseline_key("budget", name, figures),
-            experiment={},
+            experiment=models_called(trace.calls),
             figures=figures,
             judge=lambda stored: compare_budgets(stored, figures, tolerance, note),
         )

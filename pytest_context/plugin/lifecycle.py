@@ -60,7 +60,9 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
             run.watched.conclude(error)
         raise
     if run.watched:
-        run.watched.conclude(None)
+        # pytest keeps what a unittest method raised on the item, and raises nothing.
+        kept = getattr(item, "_excinfo", None)
+        run.watched.conclude(kept[0].value if kept else None)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -68,7 +68,8 @@ class Run:
             # Interrupted in mid-test: what it has spent is still owed an account.
             interrupted, self.watched = self.watched, None
             interrupted.observation.stop()
-            self._tests[interrupted.nodeid] = interrupted.outline("interrupted")
+            outline = interrupted.outline("interrupted")
+            self._tests[outline["nodeid"]] = outline
         if self._is_worker or not (self._tests or self.wants_result):
             return
         from pytest_context.plugin import outputs

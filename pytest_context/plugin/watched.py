@@ -17,7 +17,7 @@ from pytest_context.capture.faults import Unheeded
 from pytest_context.capture.observation import Observation
 from pytest_context.checks import Referee
 from pytest_context.content import Json
-from pytest_context.errors import StaleRecording, UsageError
+from pytest_context.errors import ContextError, ContextRegression, StaleRecording, UsageError
 from pytest_context.extensions import Extensions, register_builtins
 from pytest_context.plugin.budget import TokenBudget
 from pytest_context.plugin.collection import uses_us
@@ -98,7 +98,9 @@ class WatchedTest:
         """End the call phase. Without an `error`, make the checks that were left until now."""
         __tracebackhide__ = True
         has_verdict = error is None or isinstance(error, AssertionError | pytest.fail.Exception)
-        self.observation.conclude(completed=has_verdict)
+        was_judged = isinstance(error, ContextRegression) and self.observation.scope.calls > 0
+        may_be_partial = error is not None and not was_judged
+        self.observation.conclude(completed=has_verdict, may_be_partial=may_be_partial)
         if has_verdict and self.observation.is_recording:
             self._save_counts()
         if isinstance(error, KeyboardInterrupt):
@@ -107,6 +109,11 @@ class WatchedTest:
         if error is None:
             self._make_deferred_checks()
             self._warn_of_reservations()
+        elif self._first_change and not isinstance(error, ContextRegression | ContextError):
+            error.add_note(
+                f"The replies came from a stale recording: {self._first_change}\n"
+                f"Record it again: {self.referee.rerecord_command}"
+            )
 
     def write_baselines(self) -> None:
         __tracebackhide__ = True
@@ -121,6 +128,9 @@ class WatchedTest:
         """Follow the test's outcome, and put the result on its last report."""
         if not report.passed and self._outcome != "failed":
             self._outcome = "xfailed" if hasattr(report, "wasxfail") else report.outcome
+        if report.when == "setup" and uses_us(self._item):
+            # Stands unless the teardown replaces it, which a crashed xdist worker never reaches.
+            report.__dict__["context_result"] = bare_result(self._item, "failed")
         if report.when != "teardown":
             return
         result = self._result()
@@ -156,6 +166,10 @@ class WatchedTest:
         for section, describe in self.referee.sections:
             result[section].append(describe())  # type: ignore[arg-type]
         return result
+
+    @property
+    def _first_change(self) -> str | None:
+        return next((change for scope in self.observation.scopes for change in scope.changes), None)
 
     def _resolve_mode(self, mode: str) -> str:
         if self._run.cap and not uses_us(self._item):
@@ -193,7 +207,13 @@ class WatchedTest:
             self.referee.warn(
                 plain(f"the model is {model}, but calls used {', '.join(sorted(used))}")
             )
-        change = next((change for scope in scopes for change in scope.changes), None)
+        refused = sum(len(scope.rejected) for scope in scopes)
+        if refused and any(check.outcome == "passed" for check in self.referee.checks):
+            self.referee.warn(
+                f"the provider refused {counted(refused, 'request')} as invalid, and the agent "
+                "carried on: the figures leave that out"
+            )
+        change = self._first_change
         unused = sum(s.replay.unused for s in scopes if s.replay and not s.recording)
         if change or unused:
             reason = change or f"{counted(unused, 'recorded call')} went unused"

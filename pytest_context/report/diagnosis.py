@@ -70,10 +70,12 @@ def _findings(budget: BudgetData) -> list[Note]:
     notes = []
     if dominant := diagnosis["dominant"]:
         part = dominant["part"].replace("_", " ")
-        inferred = any(window["inferred"] for window in budget["windows"])
-        tag = "Dominant part, of what is not inferred:" if inferred else "Dominant part:"
+        if part == "system" and any(window["inferred"] for window in budget["windows"]):
+            part = "system, with what is inferred"
         notes += [
-            Note(f"{part} ({percent(dominant['share'])} of the peak context)", tag=tag),
+            Note(
+                f"{part} ({percent(dominant['share'])} of the peak context)", tag="Dominant part:"
+            ),
             Note(dominant["failure_mode"], tag="Failure to expect:"),
             Note(dominant["lever"], tag="Lever:"),
         ]

@@ -86,4 +86,5 @@ def _curve_figures(curve: CurveData) -> Iterator[tuple[str, str]]:
         yield "elbow", f"{elbow['last_good']:,} to {elbow['first_bad']:,}"
     costs = [figures.per_trial(point["tokens"], point) for point in points]
     if costs and costs[-1] is not None:
-        yield f"tokens a trial at {points[-1]['length']:,}", whole(costs[-1])
+        mark = ", overflowed" if points[-1]["overflows"] else ""
+        yield f"tokens a trial at {points[-1]['length']:,}", whole(costs[-1]) + mark

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from pytest_context.checks import Check, Figures
+from pytest_context.checks import MODELS_CALLED, Check, Figures
 from pytest_context.content import MALFORMED, Json
 from pytest_context.errors import UsageError
 from pytest_context.storage.documents import UnreadableFile, read_document, write_document
@@ -75,10 +76,16 @@ def _judge_stored(path: Path, experiment: Json, judge: Callable[[Json], Check]) 
         differences = [
             f"{name} was {stored['experiment'].get(name)!r} and is {experiment.get(name)!r}"
             for name in sorted(stored["experiment"] | experiment)
-            if stored["experiment"].get(name) != experiment.get(name)
+            if _differs(name, stored["experiment"].get(name), experiment.get(name))
         ]
         if differences:
             return Check(_CHECK, "failed", f"baseline not comparable: {'; '.join(differences)}")
         return judge(stored["figures"])
     except MALFORMED as error:
         raise UnreadableFile(f"{path}: the baseline is corrupt: {error!r}") from None
+
+
+def _differs(name: str, old: Any, new: Any) -> bool:
+    if name == MODELS_CALLED:
+        return bool(old and new) and set(old).isdisjoint(new)
+    return bool(old != new)

@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 from pytest_context.analysis import elbow
 from pytest_context.analysis.comparison import Comparison
 from pytest_context.analysis.curve import Curve
-from pytest_context.analysis.curve_checks import scores_of
 from pytest_context.analysis.curve_design import Design
-from pytest_context.analysis.curve_scores import MATERIAL, as_integer, as_share, margin, shown
+from pytest_context.analysis.curve_scores import as_integer, as_share, shown
 from pytest_context.analysis.point import Point, TrialResult
 from pytest_context.errors import UsageError
 from pytest_context.sweeps.experiment import (
@@ -89,13 +88,10 @@ class Sweep:
         if not runner.awaits:
             return self._curve(runner, trials, partial(_more, runner))
         # An assertion cannot await, so whatever it may need is run now.
-        done, *steps = runner.design.schedule
-        for step in steps:
-            cases = _runnable(runner, range(done, step))
-            if not cases or _is_clear(Curve(trials, runner.design, self._bench.referee)):
-                break
+        further = range(runner.design.repeats, runner.design.schedule[-1])
+        is_fresh = all(trial._stale is None for trial in trials)
+        if is_fresh and (cases := _runnable(runner, further)):
             trials += await runner.arun(cases)
-            done = step
         return self._curve(runner, trials)
 
     def compare(self, reference: Curve, candidate: Curve) -> Comparison:
@@ -251,15 +247,6 @@ def _more(runner: Runner, repeats: range) -> list[TrialResult]:
     __tracebackhide__ = True
     cases = _runnable(runner, repeats)
     return runner.run(cases) if cases else []
-
-
-def _is_clear(curve: Curve) -> bool:
-    """Whether more trials would tell nothing new about the elbow or any score."""
-    if curve._stale is not None:
-        return True
-    span = elbow.plausible(scores_of(curve.points), curve._design.threshold)
-    pinned = all(len(set(p.scores)) == 1 or margin(p.scores) <= MATERIAL for p in curve.points)
-    return span is not None and span[0] == span[1] and pinned
 
 
 def _probe(runner: Runner, search: Search) -> list[TrialResult]:

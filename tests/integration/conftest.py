@@ -5,8 +5,8 @@ import pytest
 
 from pytest_context.analysis.assembly import build_trace
 from pytest_context.capture.observation import Observation
-from pytest_context.counting.meter import default_meter
 from pytest_context.storage import layout
+from tests.support.metering import default_meter
 
 
 @pytest.fixture

@@ -11,10 +11,18 @@ from dataclasses import replace
 import pytest
 
 from pytest_context.counting.builtin import pytest_context_counter
-from pytest_context.counting.meter import Meter, default_meter
+from pytest_context.counting.meter import Meter
 from pytest_context.formats.anthropic import read_message, read_request, read_usage
 from scripts.recorded_calls import consecutive, read_calls
-from tests.support.metering import MODEL, Requests, assert_consistent, exchange, turn, user
+from tests.support.metering import (
+    MODEL,
+    Requests,
+    assert_consistent,
+    default_meter,
+    exchange,
+    turn,
+    user,
+)
 
 
 def rows(path):

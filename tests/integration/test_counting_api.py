@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from pytest_context.counting.builtin import pytest_context_counter
-from pytest_context.counting.meter import Meter, default_meter
+from pytest_context.counting.meter import Meter
 from pytest_context.formats.anthropic import read_request
 from tests.support.metering import (
     MODEL,
@@ -15,6 +15,7 @@ from tests.support.metering import (
     assert_consistent,
     assistant,
     call,
+    default_meter,
     exchange,
     result,
     tool,

@@ -181,3 +181,25 @@ def test_a_recording_grows_with_its_content_not_the_square_of_its_turns(project)
         project.run("--context-mode=record").assert_outcomes(passed=1)
         sizes.append(project.only("recording.json").stat().st_size)
     assert sizes[1] < 11 * sizes[0]
+
+
+@pytest.mark.parametrize("end", ["assert False", "self.skipTest('no')", "raise OSError"])
+@pytest.mark.parametrize("base", ["unittest.TestCase", "Plain"])
+def test_a_test_that_ends_early_keeps_its_fuller_recording(base, end, project):
+    project.write(f"""
+import unittest
+
+class Plain:
+    skipTest = staticmethod(pytest.skip)
+
+@pytest.mark.token_budget(calls=2)
+class TestAgent({base}):
+    def test_two(self):
+        ask(client, "First")
+        ask(client, "Second")
+""")
+    project.run("--context-mode=record").assert_outcomes(passed=1)
+    recorded = project.files()
+    project.change('ask(client, "Second")', end)
+    assert "passed" not in project.run("--context-mode=record").parseoutcomes()
+    assert project.files() == recorded

@@ -60,10 +60,12 @@ def test_a_crashed_xdist_worker_keeps_its_completed_trials(project):
         "    return ask", "    if trial.length == 2: __import__('os')._exit(9)\n    return ask"
     )
     result = project.run(
-        "-p", "xdist", "-n1", "--context-mode=record", "--context-report", subprocess=True
+        "-p", "xdist", "-n1", "--context-mode=record", "--context-json=out.json", subprocess=True
     )
     result.stdout.fnmatch_lines(["*crashed while running 'test_agent.py::test_curve'*"])
     assert (result.ret, len(project.files())) == (1, 2)
+    [test] = json.loads((project.pytester.path / "out.json").read_text())["tests"]
+    assert (test["nodeid"], test["outcome"]) == ("test_agent.py::test_curve", "failed")
     project.write(SWEEP)
     project.run("--context-mode=record").assert_outcomes(passed=1)
     assert len(project.model.requests) == 4

@@ -171,3 +171,61 @@ def pytest_context_normalise_request(request):
         ids="def pytest_context_normalise_request(request): request['messages'][0]['content'] = ''"
     )
     project.run("--context-strict").assert_outcomes(passed=1)
+
+
+def test_a_reply_that_calls_a_renamed_tool_is_not_replayed(project):
+    project.write(BUDGET)
+    project.record("--context-update=new")
+    project.change('{"read":', '{"fetch":')
+    project.run().stdout.fnmatch_lines(["E *MissingRecording: *calls `read`, which is not offered"])
+
+
+JOIN = """
+def test_join(token_budget):
+    lines = [f"{topic}: {ask(client, topic)}" for topic in TOPICS]
+    ask(client, "\\n".join(lines[::1]), system="Write.")
+"""
+
+
+def test_short_answers_joined_in_another_order_replay_exactly(project):
+    project.model.script = lambda body: "no" if "crew" in str(body) else "yes"
+    project.write(JOIN)
+    project.record()
+    project.change("[::1]", "[::-1]")
+    project.run("--context-strict").assert_outcomes(passed=1)
+
+
+def test_padding_is_a_change_even_in_another_order(project):
+    project.write(JOIN)
+    project.model.script = lambda body: f"about {body['messages'][0]['content']}ville"
+    project.record()
+    project.change(".join(lines[::1])", ".join(line + ' =' * 900 for line in lines[::-1])")
+    project.run("--context-strict").assert_outcomes(failed=1)
+
+
+BLANKING = "def pytest_context_normalise_request(request): return {**request, 'system': ''}"
+
+
+def test_what_a_normaliser_hides_is_still_measured(project):
+    project.pytester.makeconftest(BLANKING)
+    project.write(BUDGET)
+    project.record("--context-update=new")
+    project.change(*LONGER_PROMPT)
+    project.run().stdout.fnmatch_lines(["E *ContextRegression: system grew * (projected)*"])
+
+
+def test_what_a_normaliser_hides_is_never_blamed(project):
+    project.pytester.makeconftest(BLANKING)
+    project.write(BUDGET)
+    project.record("--context-update=new")
+    project.change(*REWORDING)
+    project.change("SENTENCES = 40", "SENTENCES = 41")
+    project.run().stdout.fnmatch_lines(["*stale: in call 2 of `agent`, message 3, a result of*"])
+
+
+def test_a_failure_on_a_stale_reply_mentions_the_recording(project):
+    project.write("def test_echo(token_budget): assert ask(client, 'Ahoy') == 'Ahoy'")
+    project.model.script = lambda body: "Ahoy"
+    project.record()
+    project.change("Ahoy", "Avast")
+    project.run().stdout.fnmatch_lines(["E *The replies came from a stale recording: in call 1*"])

@@ -157,6 +157,7 @@ def test_a_task_that_changes_with_length_is_invalid(sweep, model, client):
     assert len(model.requests) == 3
 
 
+@pytest.mark.filterwarnings("ignore:the context of .* did not grow")
 def test_the_task_may_first_be_sent_by_an_orchestrator_after_its_workers(sweep, model, client):
     def team(trial):
         found = ask(client, f"Read these {trial.length} pages.", system="You read.")
@@ -214,12 +215,8 @@ def test_arun_adds_an_async_systems_trials_before_it_returns(sweep):
     async def steady(trial):
         return trial.length < 25
 
-    async def noisy(trial):
-        return coin(trial)
-
-    keywords = {**EXPERIMENT, "repeats": 5, "max_repeats": 20}
-    assert len(asyncio.run(sweep.arun(steady, **keywords))[0].trials) == 5
-    assert len(asyncio.run(sweep.arun(noisy, **keywords))[0].trials) == 20
+    curve = asyncio.run(sweep.arun(steady, **EXPERIMENT, repeats=3, max_repeats=20))
+    assert [len(point.trials) for point in curve] == [20] * 4
 
 
 def test_search_brackets_the_elbow_and_gates_on_it(sweep):

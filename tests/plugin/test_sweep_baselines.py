@@ -114,6 +114,24 @@ def test_tokens_that_vanish_do_not_pass(run, pytester):
     pytester.runpytest().stdout.fnmatch_lines(["E *tokens not measured, though the baseline*"])
 
 
+def test_tokens_are_compared_on_the_seeds_that_both_runs_have(run):
+    keywords = {"price": "1_000 * (1 + trial.repeat)", "gate": "quality=False"}
+    run("--context-update=new", keywords="repeats=2", **keywords)
+    run(keywords="repeats=6", **keywords).assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize(
+    ("price", "line"),
+    [
+        ("int('prompt is too long' if trial.length == 50 else 1_000)", "trials overflow at 50 *"),
+        ("(-500 if trial.length == 50 else 1_000)", "tokens not measured at 50 documents, *"),
+    ],
+)
+def test_a_length_that_stops_being_billed_does_not_pass(run, price, line):
+    run("--context-update=new", gate="quality=False")
+    run(price=price, gate="quality=False").stdout.fnmatch_lines([f"E *ContextRegression: {line}"])
+
+
 def test_damaged_scores_are_a_clear_error(run, pytester):
     run("--context-update=new")
     for path, text in baselines(pytester).items():

@@ -130,3 +130,9 @@ def test_two_fillers_are_told_apart_by_name(sweep):
 def test_curves_from_scores_can_be_compared(sweep):
     curves = (Curve.from_scores({0: [1] * 5, 9: [score] * 5}) for score in (0, 1))
     assert sweep.compare(*curves).pays_from == 9
+
+
+def test_a_clean_split_of_four_repeats_is_beyond_noise(compare):
+    found = compare([0] * 4, [1] * 4, deterministic=False, repeats=4)
+    found.assert_better()
+    assert found._referee.checks[-1].headline.endswith("required at least 0.1")

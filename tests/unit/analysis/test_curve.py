@@ -111,3 +111,9 @@ def test_the_margin_of_graded_scores_is_students():
 def test_repeats_double_up_to_the_cap():
     assert Design(repeats=5, max_repeats=25).schedule == [5, 10, 20, 25]
     assert Design(repeats=5, max_repeats=25, deterministic=True).schedule == [5]
+
+
+def test_a_floor_adds_to_the_relative_threshold_of_an_assertion():
+    falling = Curve.from_scores({0: 1, 10: 1, 25: 0.6, 50: 0.6})
+    assert "between lengths 10 and 25" in headline(falling.assert_elbow, at_least=50, floor=0.5)
+    falling.assert_elbow(at_least=50, keep=0.5, floor=0.5)

@@ -4,9 +4,9 @@ import pytest
 
 from pytest_context.analysis.assembly import build_trace
 from pytest_context.analysis.diagnosis import describe_budget
-from pytest_context.counting.meter import default_meter
 from pytest_context.exchange import Conversation, Exchange
 from pytest_context.formats import anthropic
+from tests.support.metering import default_meter
 from tests.unit.formats.saved_support import (
     assistant,
     read,

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_context.counting.meter import Meter, default_meter
+from pytest_context.counting.meter import Meter
 from pytest_context.counting.scale import Scale
 from pytest_context.exchange import Charge, Usage
 from pytest_context.formats.anthropic import read_message
@@ -15,6 +15,7 @@ from tests.support.metering import (
     assert_consistent,
     assistant,
     call,
+    default_meter,
     exchange,
     result,
     tool,

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from pytest_context.analysis.assembly import build_trace
 from pytest_context.analysis.diagnosis import describe_budget
-from pytest_context.counting.meter import default_meter
 from pytest_context.errors import UsageError
 from pytest_context.formats.saved import FORMATS, read_messages
+from tests.support.metering import default_meter
 from tests.unit.formats.saved_support import (
     assistant,
     contexts,

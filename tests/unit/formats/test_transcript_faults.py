@@ -4,7 +4,7 @@ import pytest
 
 from pytest_context.analysis.assembly import build_trace
 from pytest_context.analysis.diagnosis import describe_budget
-from pytest_context.counting.meter import default_meter
+from tests.support.metering import default_meter
 from tests.unit.formats.saved_support import assistant, read, reply_row, save, user, user_row
 
 

@@ -40,7 +40,7 @@ def test_every_figure_says_where_it_came_from():
     assert "Peak <=5,900" in words
     assert "<= marks an upper bound" in words
     assert "250 of the system tokens are inferred" in words
-    assert "Dominant part, of what is not inferred: tool results" in words
+    assert "Dominant part: tool results" in words
 
 
 def test_a_long_excerpt_keeps_its_start():

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 import pytest_context
 from pytest_context import Document, UsageError, fillers
-from pytest_context.counting.meter import default_meter
 from pytest_context.sweeps.document import digest
 from tests.support.histories import assert_valid_request
+from tests.support.metering import default_meter
 from tests.support.trials import trial_of
 
 METER = default_meter()
