@@ -2,10 +2,11 @@
 
 import tempfile
 from pathlib import Path
+from statistics import median
 
-from tests.benchmarks.processes import CHECKOUT, PYTEST, compare, environment, show_ratios
+from tests.benchmarks.processes import CHECKOUT, PYTEST, environment, measure
 
-ROUNDS = 40
+ROUNDS = 150
 
 
 def main():
@@ -21,9 +22,15 @@ def main():
             "switched on": [ours, *PYTEST],
             "not installed": [plain, *PYTEST],
         }
-        costs = compare(commands, folder, ROUNDS)
-    print(f"Start-up of a one-test suite. CPU time, the best of {ROUNDS}. Target: 1.05x.")
-    show_ratios({key: cost.seconds for key, cost in costs.items()})
+        rounds = [
+            {name: measure(command, folder).seconds for name, command in commands.items()}
+            for _ in range(ROUNDS)
+        ]
+    # The difference is smaller than a machine's drift, so only neighbouring runs are compared.
+    print(f"Start-up of a one-test suite. CPU time, the median of {ROUNDS} ratios. Target: 1.05x.")
+    for name in ("switched off", "not installed"):
+        ratio = median(seconds["switched on"] / seconds[name] for seconds in rounds)
+        print(f"  switched on against {name}: {ratio:.3f}x")
 
 
 if __name__ == "__main__":
