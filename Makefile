@@ -7,8 +7,8 @@ PROJECTS := pyproject.toml example_project/pyproject.toml
 .PHONY: demo demo-regression model test lint benchmarks
 
 demo: .venv/demo-installed
-	cd example_project && "$(BIN)/pytest" -q -p no:randomly --context-mode=replay --context-report \
-		-k "stays_in_budget or return_distillates or sweeps"
+	cd example_project && "$(BIN)/pytest" -q -p no:randomly -p no:asyncio \
+		--context-mode=replay --context-report -k "stays_in_budget or return_distillates or sweeps"
 
 demo-regression: .venv/demo-installed
 	"$(BIN)/python" example_project/demo_regression.py

@@ -121,7 +121,7 @@ def judge_tokens(
         headline = (
             f"tokens per trial grew {was:,} -> {now:,} at {design.at(worst.length)} "
             f"({rise:+.1%}, {limit}){provenance(worst._calls)}"
-            f"{_cause(worst.length, stored, figures)}"
+            f"{_cause(worst.length, design, stored, figures)}"
         )
     elif overflowing := [n for n in old if None in new[n] and None not in old[n]]:
         headline = f"trials overflow at {design.at(*overflowing)}, and none did in the baseline"
@@ -155,8 +155,11 @@ def _means_over_shared_seeds(
     return ceil(fmean(was for was, _ in pairs)), ceil(fmean(now for _, now in pairs))
 
 
-def _cause(length: int, stored: Json, figures: Json) -> str:
+def _cause(length: int, design: Design, stored: Json, figures: Json) -> str:
     old, new = stored["budgets"], figures["budgets"]
     # For a length between the stored ones, the longer has all that the shorter has, and more.
     key = max(old.keys() & new.keys(), key=lambda n: (int(n) == length, int(n)), default=None)
-    return "" if key is None else f": {explain_growth(old[key], new[key])}"
+    if key is None:
+        return ""
+    elsewhere = "" if int(key) == length else f"at {design.at(int(key))}, "
+    return f": {elsewhere}{explain_growth(old[key], new[key])}"

@@ -66,7 +66,9 @@ def _figures(test: TestData) -> Iterator[tuple[str, str]]:
         judged = any(gain["gain"] is not None for gain in comparison["gains"])
         start = comparison["pays_from"]
         pays = f"from {start:,}" if start is not None else "no" if judged else "not judged"
-        yield f"{comparison_title(comparison)}: pays", pays
+        paying = [g for g in comparison["gains"] if start is not None and g["length"] >= start]
+        doubt = ", within noise" if any(gain["within_noise"] for gain in paying) else ""
+        yield f"{comparison_title(comparison)}: pays", pays + doubt
     if provenance := [*test["origins"], *sorted(filter(None, sources))]:
         yield "source", ", ".join(dict.fromkeys(provenance))
 

@@ -210,6 +210,13 @@ def test_no_score_of_a_projected_trial_is_judged(call, pytester, body):
     assert [check["outcome"] for check in test["checks"]] == ["not judged"]
 
 
+def test_a_cause_from_another_length_says_so(call):
+    call("--context-mode=record", "--context-update=new").assert_outcomes(passed=1)
+    body = "sweep(lambda t: agent(t) and (t.length != 1 or agent(t))).assert_no_regression()"
+    result = call("--context-mode=live", body=body)
+    result.stdout.fnmatch_lines(["E *tokens per trial grew * at 1 document (*): at 3 documents, *"])
+
+
 def test_a_projected_score_cannot_be_read_even_when_stale_is_allowed(call):
     body = "assert sweep(agent)[0].score == 1"
     call("--context-mode=record", body=body).assert_outcomes(passed=1)

@@ -51,4 +51,9 @@ def test_curves_of_one_name_keep_their_own_rows():
 
 def test_paying_from_the_start_differs_from_never_paying():
     runs = [run(case(comparisons=[comparison(pays_from=n)]), model=str(n)) for n in (0, None)]
-    assert ["> orchestrated against monolith: pays", "from 0", "no"] in rows_of(*runs)
+    assert ["> orchestrated against monolith: pays", "from 0, within noise", "no"] in rows_of(*runs)
+
+
+def test_a_clear_gain_pays_without_a_reservation():
+    clear = run(case(comparisons=[comparison(pays_from=25)]))
+    assert ["> orchestrated against monolith: pays", "from 25"] in rows_of(clear)
