@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pytest_context.analysis import measures
 from pytest_context.analysis.advice import ADVICE
@@ -95,16 +97,19 @@ def models_called(calls: Iterable[Call]) -> Json:
 
 def budget_figures(trace: Trace) -> Json:
     """Parallel workers have no stable order, so namesakes are stored as their worst case."""
-    families: dict[str, Json] = {}
-    for window, title in _titles(trace).items():
-        family = families.setdefault(title, {key: {} for key in _BY_NAME})
-        for name in WINDOW_MEASURES:
-            family[name] = max(family.get(name, 0), round(measures.measure_of(window, name)))
-        for call in window.calls:
-            for key in _BY_NAME:
-                for tool, tokens in getattr(call.parts, key).items():
-                    family[key][tool] = max(family[key].get(tool, 0), tokens)
-    return {"total": trace.total_tokens, "calls": len(trace.calls), "windows": families}
+    windows = worst_by_name((title, _figures(window)) for window, title in _titles(trace).items())
+    return {"total": trace.total_tokens, "calls": len(trace.calls), "windows": windows}
+
+
+def worst_by_name(entries: Iterable[tuple[str, Json]]) -> Json:
+    return _worst_case([{name: figures} for name, figures in entries])
+
+
+def _figures(window: Window) -> Json:
+    figures: Json = {name: round(measures.measure_of(window, name)) for name in WINDOW_MEASURES}
+    for key in _BY_NAME:
+        figures[key] = _worst_case([getattr(call.parts, key) for call in window.calls])
+    return figures
 
 
 def _titles(trace: Trace) -> dict[Window, str]:
@@ -149,12 +154,16 @@ def counterparts(old: Mapping[str, Json], new: Mapping[str, Json]) -> list[tuple
     return [(name, before, after) for name, before, after in pairs if before is not None]
 
 
-def _worst_case(entries: Sequence[Json]) -> Json:
-    worst = {}
-    for key in {key for entry in entries for key in entry}:
-        values = [entry[key] for entry in entries if key in entry]
-        worst[key] = _worst_case(values) if isinstance(values[0], dict) else max(values)
-    return worst
+def _worst_case(entries: Sequence[Mapping[str, Any]]) -> Json:
+    """Each figure at its highest, at any depth."""
+    values = defaultdict(list)
+    for entry in entries:
+        for key, value in entry.items():
+            values[key].append(value)
+    return {
+        key: _worst_case(found) if isinstance(found[0], dict) else max(found)
+        for key, found in values.items()
+    }
 
 
 def _window_moves(old: Json, new: Json) -> list[Move]:

@@ -16,6 +16,7 @@ from pytest_context.exchange import Conversation, Exchange
 _PROBES = 12
 # How many later conversations a tool call that was never answered may have started.
 _FOLLOWERS = 32
+_JSON_OPENINGS = ("{", "[", '{"', '["', "[{")
 _JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*)"(\s*:)?')
 
 
@@ -162,13 +163,7 @@ class Handovers:
 
 def _items(answer: str) -> list[str]:
     """Its lines, or the values of an answer in JSON."""
-    if answer.lstrip().removeprefix("```json").lstrip()[:2].rstrip() in (
-        "{",
-        "[",
-        '{"',
-        '["',
-        "[{",
-    ):
+    if answer.lstrip().removeprefix("```json").lstrip()[:2].rstrip() in _JSON_OPENINGS:
         return [value for value, is_key in _JSON_STRING.findall(answer) if not is_key]
     return answer.splitlines()
 

@@ -33,8 +33,9 @@ def inherited(parent: Conversation, worker: Conversation) -> list[Block]:
         return copied
     # A supervisor's state, passed on whole: other workers' answers stand in it as the user's.
     given = set(first.history.blocks())
-    added = [block for block in last.prompt.history.blocks() if block not in opening.blocks()]
-    if added and given >= {*added, *opening.blocks()[:1]}:
+    opened_with = opening.blocks()
+    added = [block for block in last.prompt.history.blocks() if block not in opened_with]
+    if added and given >= {*added, *opened_with[:1]}:
         return added
     return _flattened(history, spoken, briefing, first)
 

@@ -8,6 +8,7 @@ from pytest_context.analysis.figures import (
     budget_figures,
     counterparts,
     explain_growth,
+    worst_by_name,
 )
 from pytest_context.analysis.measures import family_name
 from pytest_context.analysis.worker_checks import leak_summary
@@ -19,11 +20,10 @@ from pytest_context.trace import Trace
 
 def worker_figures(workers: Sequence[Worker], whole: Trace | None) -> Json:
     """The worst case among namesakes, and the budget of the `whole` run or else of the workers."""
-    families: dict[str, Json] = {}
-    for worker in workers:
-        family = families.setdefault(family_name(worker._window), {"crossing": 0, "spent": 0})
-        for name in family:
-            family[name] = max(family[name], getattr(worker, name))
+    families = worst_by_name(
+        (family_name(worker._window), {"crossing": worker.crossing, "spent": worker.spent})
+        for worker in workers
+    )
     windows = [worker._window for worker in workers]
     trace = whole or Trace([call for window in windows for call in window.calls], windows)
     return {"workers": families, "budget": budget_figures(trace)}

@@ -47,7 +47,7 @@ class Replay:
         self._prompts: dict[int, Prompt] = {}
         for index, body in recording.bodies():
             call = recording.calls[index]
-            self._by_key[self._key(call.api, body)].append(index)
+            self._by_key[digest([call.api, normalise(body)])].append(index)
             self._by_window[call.window].append(index)
 
     @property
@@ -56,7 +56,7 @@ class Replay:
 
     def side_call(self, body: Json) -> Match:
         """The answer to a request that is not a turn, such as the agent's own token count."""
-        exact = self._exact("other", body)
+        exact = self._exact("other", self._normalise(body))
         if exact:
             return Match(self._unused.pop(exact[0]))
         for index, call in self._unused.items():
@@ -65,11 +65,13 @@ class Replay:
         raise NoCounterpart(f"this request to {plain(body['path'])} was not recorded")
 
     def turn(self, api: Api, body: Json, prompt: Prompt, lane: Lane, others: list[Lane]) -> Match:
-        exact = self._exact(api, body)
+        normalised = self._normalise(body)
+        is_normalised = normalised is not body
+        exact = self._exact(api, normalised)
         if exact:
             index = min(exact, key=lambda index: self._unsuitability(index, lane))
             self.windows.setdefault(lane, self._unused[index].window)
-            return self._same(index, body, prompt)
+            return self._same(index, prompt, is_normalised)
         if lane not in self.windows:
             self.windows[lane] = self._counterpart(prompt, lane)
         window = self._by_window[self.windows[lane]]
@@ -82,36 +84,30 @@ class Replay:
         recorded = self._prompt(index)
         _require_same_kind(self._unused[index].api, recorded, api, prompt)
         _require_called_tools(api, self._unused[index], recorded, prompt)
-        old, new = self._normalised(index, body) or (recorded, prompt)
+        old, new = recorded, prompt
+        if is_normalised:
+            old, new = self._normalised_prompt(index), self._read(api, normalised)
         replies = _replies(other for other in others if other is not lane)
         if changes.differs_in_completion_order(old, new, replies):
-            return self._same(index, body, prompt)
+            return self._same(index, prompt, is_normalised)
         place = f"call {len(lane.exchanges) + 1} of `{plain(lane.name)}`"
         change = f"in {place}, {changes.first_difference(old, new)}"
         return Match(self._unused.pop(index), recorded, change)
 
-    def _same(self, index: int, body: Json, prompt: Prompt) -> Match:
+    def _same(self, index: int, prompt: Prompt, is_normalised: bool) -> Match:
         """What a normaliser hides is no change, but its size still counts."""
         call = self._unused.pop(index)
-        if self._normalise(body) is body or not changes.differs_in_size(
-            self._prompt(index), prompt
-        ):
-            return Match(call)
-        return Match(call, self._prompt(index))
+        if is_normalised and changes.differs_in_size(self._prompt(index), prompt):
+            return Match(call, self._prompt(index))
+        return Match(call)
 
-    def _normalised(self, index: int, body: Json) -> tuple[Prompt, Prompt] | None:
-        """The recorded and the new request as the normalisers leave them, if there are any."""
-        if (new := self._normalise(body)) is body:
-            return None
+    def _normalised_prompt(self, index: int) -> Prompt:
         call = self.recording.calls[index]
-        old = next(each for at, each in self.recording.bodies(call.window) if at == index)
-        return self._read(call.api, self._normalise(old)), self._read(call.api, new)
+        body = next(each for at, each in self.recording.bodies(call.window) if at == index)
+        return self._read(call.api, self._normalise(body))
 
-    def _key(self, api: str, body: Json) -> str:
-        return digest([api, self._normalise(body)])
-
-    def _exact(self, api: str, body: Json) -> list[int]:
-        return [i for i in self._by_key.get(self._key(api, body), ()) if i in self._unused]
+    def _exact(self, api: str, normalised: Json) -> list[int]:
+        return [i for i in self._by_key.get(digest([api, normalised]), ()) if i in self._unused]
 
     def _unsuitability(self, index: int, lane: Lane) -> tuple[bool, bool, bool]:
         """Ranks calls with identical requests, so that each window gets its own replies."""

@@ -7,7 +7,7 @@ from langgraph.graph import END, START, StateGraph
 
 from pytest_context import ContextRegression, window
 from tests.support import graphs
-from tests.support.agents import TOPICS, answer, ask, document, finding, loop, team
+from tests.support.agents import MODEL, TOPICS, answer, ask, document, finding, loop, team
 from tests.support.model import text_of
 
 READ = {"read": document}
@@ -92,3 +92,17 @@ def test_a_leak_through_shared_notes_is_found(client, orchestrated_system):
     run = orchestrated_system(loop, client, "Report.", tools, system="You lead.", edit=with_notes)
     with pytest.raises(ContextRegression, match="`read`"):
         run.assert_isolated()
+
+
+def test_a_supervisor_that_hands_on_its_whole_state_is_not_isolated(client, orchestrated_system):
+    def system():
+        state = [{"role": "user", "content": "Report on the voyage."}]
+        for topic in TOPICS[:2]:
+            client.messages.create(model=MODEL, max_tokens=9, system="You route.", messages=state)
+            brief = f"Research the {topic}."
+            said = answer(loop(client, brief, READ, system="You research.", messages=state))
+            state.append({"role": "user", "content": said})
+        client.messages.create(model=MODEL, max_tokens=9, system="You route.", messages=state)
+
+    with pytest.raises(ContextRegression, match="inherit"):
+        orchestrated_system(system).assert_isolated()
