@@ -9,18 +9,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pytest_context import strategies as strategies
-    from pytest_context.analysis.comparison import Comparison as Comparison
-    from pytest_context.analysis.curve import Curve as Curve
-    from pytest_context.analysis.elbow import Elbow as Elbow
-    from pytest_context.analysis.orchestration import OrchestratedRun as OrchestratedRun
-    from pytest_context.analysis.point import Point as Point
-    from pytest_context.analysis.point import TrialResult as TrialResult
-    from pytest_context.analysis.regression import Regression as Regression
-    from pytest_context.analysis.workers import Worker as Worker
+    from pytest_context.analysis.curves.comparison import Comparison as Comparison
+    from pytest_context.analysis.curves.curve import Curve as Curve
+    from pytest_context.analysis.curves.elbow import Elbow as Elbow
+    from pytest_context.analysis.curves.point import Point as Point
+    from pytest_context.analysis.curves.point import TrialResult as TrialResult
+    from pytest_context.analysis.curves.regression import Regression as Regression
+    from pytest_context.analysis.workers.run import OrchestratedRun as OrchestratedRun
+    from pytest_context.analysis.workers.worker import Worker as Worker
     from pytest_context.api import assert_well_formed as assert_well_formed
     from pytest_context.api import count as count
     from pytest_context.api import load as load
-    from pytest_context.capture.naming import window as window
     from pytest_context.errors import ContextError as ContextError
     from pytest_context.errors import ContextRegression as ContextRegression
     from pytest_context.errors import ContextWarning as ContextWarning
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
     from pytest_context.errors import ProviderOutage as ProviderOutage
     from pytest_context.errors import StaleRecording as StaleRecording
     from pytest_context.errors import UsageError as UsageError
-    from pytest_context.formats.transcript import Transcript as Transcript
     from pytest_context.hooks import Counter as Counter
     from pytest_context.plugin.budget import TokenBudget as TokenBudget
     from pytest_context.plugin.systems import OrchestratedSystem as OrchestratedSystem
@@ -44,42 +42,44 @@ if TYPE_CHECKING:
     from pytest_context.trace import Parts as Parts
     from pytest_context.trace import Trace as Trace
     from pytest_context.trace import Window as Window
+    from pytest_context.transcripts.transcript import Transcript as Transcript
+    from pytest_context.windows.named import window as window
 
 _MODULES = {"fillers": "sweeps.fillers", "scorers": "sweeps.scorers", "strategies": "strategies"}
 _HOMES = {
     "Call": "trace",
-    "Comparison": "analysis.comparison",
+    "Comparison": "analysis.curves.comparison",
     "ContextError": "errors",
     "ContextRegression": "errors",
     "ContextWarning": "errors",
     "Counter": "hooks",
-    "Curve": "analysis.curve",
+    "Curve": "analysis.curves.curve",
     "Document": "sweeps.document",
-    "Elbow": "analysis.elbow",
+    "Elbow": "analysis.curves.elbow",
     "LimitReached": "errors",
     "MissingRecording": "errors",
-    "OrchestratedRun": "analysis.orchestration",
+    "OrchestratedRun": "analysis.workers.run",
     "OrchestratedSystem": "plugin.systems",
     "Parts": "trace",
-    "Point": "analysis.point",
+    "Point": "analysis.curves.point",
     "ProviderOutage": "errors",
-    "Regression": "analysis.regression",
+    "Regression": "analysis.curves.regression",
     "Shrunk": "sweeps.shrink",
     "StaleRecording": "errors",
     "Sweep": "sweeps.sweep",
     "TokenBudget": "plugin.budget",
     "Trace": "trace",
-    "Transcript": "formats.transcript",
+    "Transcript": "transcripts.transcript",
     "Trial": "sweeps.trial",
-    "TrialResult": "analysis.point",
+    "TrialResult": "analysis.curves.point",
     "UsageError": "errors",
     "Window": "trace",
-    "Worker": "analysis.workers",
+    "Worker": "analysis.workers.worker",
     "assert_well_formed": "api",
     "count": "api",
     "from_promptfoo": "sweeps.promptfoo",
     "load": "api",
-    "window": "capture.naming",
+    "window": "windows.named",
 }
 
 if not TYPE_CHECKING:

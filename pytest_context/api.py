@@ -9,15 +9,15 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
-from pytest_context.analysis.assembly import build_trace
-from pytest_context.analysis.integrity import check_messages
+from pytest_context.analysis.budget.history_checks import check_messages
 from pytest_context.checks import Referee
+from pytest_context.counting.build_trace import build_trace
 from pytest_context.errors import ContextWarning, UsageError
 from pytest_context.extensions import extensions as extensions
-from pytest_context.formats.anthropic import read_request
-from pytest_context.formats.openai import translate_tool
-from pytest_context.formats.saved import read_messages, read_transcripts
+from pytest_context.protocols.anthropic import read_request
+from pytest_context.protocols.openai import translate_tool
 from pytest_context.trace import Parts, Trace
+from pytest_context.transcripts.loading import read_messages, read_transcripts
 
 _WEIGHED = ("system", "messages", "tools")
 

@@ -10,16 +10,16 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_context.analysis.assembly import build_trace
-from pytest_context.analysis.diagnosis import describe_budget
-from pytest_context.analysis.limits import LIMIT_NAMES, check_limits
+from pytest_context.analysis.budget.diagnosis import describe_budget
+from pytest_context.analysis.budget.limits import LIMIT_NAMES, check_limits
+from pytest_context.counting.build_trace import build_trace
 from pytest_context.counting.models import ASSUMED_MODEL
 from pytest_context.errors import ContextError, UsageError
 from pytest_context.extensions import extensions
-from pytest_context.formats.saved import read_transcripts
-from pytest_context.report.budget import render_budget
-from pytest_context.report.files import read_result
 from pytest_context.report.matrix import render_matrix
+from pytest_context.report.sections.budget import render_budget
+from pytest_context.storage.results_file import read_result
+from pytest_context.transcripts.loading import read_transcripts
 
 AUDIT_VERSION = 1
 

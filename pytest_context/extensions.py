@@ -63,10 +63,10 @@ def extensions() -> Extensions:
 
 
 def register_builtins(manager: pluggy.PluginManager) -> None:
-    from pytest_context.counting import builtin
-    from pytest_context.formats.saved import READERS
+    from pytest_context.counting.counters import hook
+    from pytest_context.transcripts.loading import READERS
 
-    for plugin in (builtin, *READERS):
+    for plugin in (hook, *READERS):
         if not manager.is_registered(plugin):
             manager.register(plugin)
 

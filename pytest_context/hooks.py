@@ -9,7 +9,7 @@ import pluggy
 if TYPE_CHECKING:
     from collections.abc import MutableMapping
 
-    from pytest_context.formats.transcript import Transcript
+    from pytest_context.transcripts.transcript import Transcript
 
 _hookspec = pluggy.HookspecMarker("pytest")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from pytest_context.secrets import redact
+from pytest_context.redaction import redact
 
 
 def counted(number: int, noun: str) -> str:

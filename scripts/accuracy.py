@@ -18,12 +18,12 @@ from fit_framing import count_exactly, equation, fit
 from langchain_core.messages.utils import count_tokens_approximately
 from recorded_calls import consecutive, read_calls
 
-from pytest_context.counting.estimate import Estimator
+from pytest_context.counting.counters.estimate import Estimator
 from pytest_context.counting.meter import Meter
 from pytest_context.counting.models import TOKENIZERS, Framing, profile_of
-from pytest_context.counting.scale import Scale
-from pytest_context.counting.window import Scales, WindowMeter
-from pytest_context.formats.anthropic import read_request
+from pytest_context.counting.request_counter import Scale
+from pytest_context.counting.window_meter import Scales, WindowMeter
+from pytest_context.protocols.anthropic import read_request
 from pytest_context.wording import table
 
 estimate = Estimator().count

@@ -17,10 +17,10 @@ from recorded_calls import read_calls
 from scipy.optimize import linprog
 
 from pytest_context.counting import models
-from pytest_context.counting.ctok import CtokCounter
+from pytest_context.counting.counters.ctok import CtokCounter
 from pytest_context.counting.models import Framing, profile_of
-from pytest_context.counting.scale import Scale, keeps_thinking
-from pytest_context.counting.tally import Hindsight, Tally
+from pytest_context.counting.request_counter import Scale, keeps_thinking
+from pytest_context.counting.running_totals import Hindsight, Tally
 
 OUTPUT = Path(models.__file__).parent / "data" / "framing.json"
 CONSTANTS = [field.name for field in fields(Framing)]

@@ -20,8 +20,8 @@ import ctok
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from pytest_context.counting import estimate
-from pytest_context.counting.ctok import CtokCounter
+from pytest_context.counting.counters import estimate
+from pytest_context.counting.counters.ctok import CtokCounter
 from pytest_context.counting.models import TOKENIZERS
 
 OUTPUT = Path(estimate.__file__).parent / "data" / "text.json"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from pytest_context.exchange import Charge, Exchange, Usage
-from pytest_context.formats.anthropic import PromptReader, read_message
+from pytest_context.protocols.anthropic import PromptReader, read_message
 
 
 @dataclass

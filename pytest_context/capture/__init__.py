@@ -1,1 +1,9 @@
-"""Observation, recording and replay of an unmodified agent's model calls."""
+"""Observes, records and replays an unmodified agent's model calls.
+
+1. `observation` starts the `patches/` for one test.
+2. Each request is read (`http_request`, `body_cache`) and given to a `scope`: the test's own, or
+   that of a `trial_attempt`.
+3. `replay` answers it from the recording, or `request_diff` says why it cannot. A live request
+   goes out under the `spend_cap`, and is a `pending_response` until its last byte.
+4. `failures` remembers what went wrong, since the agent may swallow the exception.
+"""

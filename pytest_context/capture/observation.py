@@ -11,27 +11,27 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from pytest_context.capture import keys
-from pytest_context.capture.attempt import Attempt
-from pytest_context.capture.faults import Diverged
-from pytest_context.capture.flight import Flight
-from pytest_context.capture.labels import current_site, label_of, run_finders
-from pytest_context.capture.patches import Patches
-from pytest_context.capture.requests import HttpRequest
+from pytest_context.capture.failures import Diverged
+from pytest_context.capture.http_request import HttpRequest
+from pytest_context.capture.patches import api_keys
+from pytest_context.capture.patches.httpx_transport import tap_http
+from pytest_context.capture.patches.patcher import Patches
+from pytest_context.capture.patches.threads import carry_into_threads
+from pytest_context.capture.pending_response import Flight
 from pytest_context.capture.scope import Scope, Terms, current_scope, is_aside
-from pytest_context.capture.tap import tap_http
-from pytest_context.capture.threads import carry_into_threads
+from pytest_context.capture.trial_attempt import Attempt
 from pytest_context.content import Json
 from pytest_context.counting.meter import Meter
 from pytest_context.errors import MissingRecording, StaleRecording, UsageError
 from pytest_context.exchange import Exchange
-from pytest_context.storage.documents import UnreadableFile
-from pytest_context.storage.layout import TestFolder
+from pytest_context.storage.paths import TestFolder
 from pytest_context.storage.recording import Recording
+from pytest_context.storage.versioned_json import UnreadableFile
+from pytest_context.windows.call_site import current_site, label_of, run_finders
 
 if TYPE_CHECKING:
-    from pytest_context.capture.callbacks import RunTree
-    from pytest_context.capture.spend import SpendCap
+    from pytest_context.capture.patches.langchain_callbacks import RunTree
+    from pytest_context.capture.spend_cap import SpendCap
 
 # Later than any tick of a loaded transcript, whose calls were made before the test.
 _FIRST_TICK = 2**32
@@ -89,8 +89,8 @@ class Observation:
         carry_into_threads(self._patches)
         self._patches.when_imported("langchain_core.tracers.context", self._watch_langchain)
         if self.mode == "replay":
-            keys.supply_key_variables(self._patches)
-            keys.excuse_keyless_anthropic_clients(self._patches)
+            api_keys.supply_key_variables(self._patches)
+            api_keys.excuse_keyless_anthropic_clients(self._patches)
 
     def stop(self) -> None:
         self.scope.closed = True
@@ -216,7 +216,7 @@ class Observation:
         return Scope(self._terms, self._outside).depart(request, label_of(None))
 
     def _watch_langchain(self, tracing: ModuleType) -> None:
-        from pytest_context.capture.callbacks import RunTree
+        from pytest_context.capture.patches.langchain_callbacks import RunTree
 
         self._run_tree = tree = RunTree(self._find_scope)
         tracing.register_configure_hook(tree, inheritable=True)

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from pytest_context.capture import changes
-from pytest_context.capture.lanes import Lane
+from pytest_context.capture import request_diff
 from pytest_context.content import Json, Prompt
-from pytest_context.formats.endpoints import Api
-from pytest_context.formats.replies import Response, read_reply
+from pytest_context.protocols.registry import Api
+from pytest_context.protocols.responses import Response, read_reply
 from pytest_context.storage.recording import RecordedCall, Recording, digest
+from pytest_context.windows.grouping import Lane
 from pytest_context.wording import counted, excerpt, plain
 
 # Below this, in both its messages and its role, a window with another label is a new one.
@@ -88,16 +88,16 @@ class Replay:
         if is_normalised:
             old, new = self._normalised_prompt(index), self._read(api, normalised)
         replies = _replies(other for other in others if other is not lane)
-        if changes.differs_in_completion_order(old, new, replies):
+        if request_diff.differs_in_completion_order(old, new, replies):
             return self._same(index, prompt, is_normalised)
         place = f"call {len(lane.exchanges) + 1} of `{plain(lane.name)}`"
-        change = f"in {place}, {changes.first_difference(old, new)}"
+        change = f"in {place}, {request_diff.first_difference(old, new)}"
         return Match(self._unused.pop(index), recorded, change)
 
     def _same(self, index: int, prompt: Prompt, is_normalised: bool) -> Match:
         """What a normaliser hides is no change, but its size still counts."""
         call = self._unused.pop(index)
-        if is_normalised and changes.differs_in_size(self._prompt(index), prompt):
+        if is_normalised and request_diff.differs_in_size(self._prompt(index), prompt):
             return Match(call, self._prompt(index))
         return Match(call)
 
@@ -129,7 +129,7 @@ class Replay:
 
         def fit(window: int) -> tuple[bool, bool, float, float]:
             call = self.recording.calls[firsts[window]]
-            said, role = changes.resemblance(self._prompt(firsts[window]), prompt)
+            said, role = request_diff.resemblance(self._prompt(firsts[window]), prompt)
             same_start = bool(call.started_by) and call.started_by == lane.label.started_by
             return call.label == lane.label.key, same_start, said + role, max(said, role)
 

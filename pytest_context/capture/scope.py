@@ -10,22 +10,22 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pytest_context.capture.faults import Diverged, Faults
-from pytest_context.capture.flight import Flight
-from pytest_context.capture.kinship import conversations_of
-from pytest_context.capture.labels import Label
-from pytest_context.capture.lanes import Lane, Lanes
+from pytest_context.capture.failures import Diverged, Faults
+from pytest_context.capture.http_request import HttpRequest
+from pytest_context.capture.pending_response import Flight
 from pytest_context.capture.replay import Match, NoCounterpart, Replay
-from pytest_context.capture.requests import HttpRequest
 from pytest_context.content import MALFORMED, Json, Prompt
 from pytest_context.errors import LimitReached, MissingRecording
 from pytest_context.exchange import Conversation, Exchange, Origin
-from pytest_context.formats import openai
-from pytest_context.formats.anthropic import PromptReader
-from pytest_context.formats.replies import Reply, Response, read_reply
-from pytest_context.formats.server_state import ServerThreads, WholeRequest, after_server_edits
-from pytest_context.secrets import redact
+from pytest_context.protocols import openai
+from pytest_context.protocols.anthropic import PromptReader
+from pytest_context.protocols.responses import Reply, Response, read_reply
+from pytest_context.protocols.server_state import ServerThreads, WholeRequest, after_server_edits
+from pytest_context.redaction import redact
 from pytest_context.storage.recording import Recording
+from pytest_context.windows.call_site import Label
+from pytest_context.windows.grouping import Lane, Lanes
+from pytest_context.windows.parents import conversations_of
 
 current_scope: ContextVar[Scope | None] = ContextVar("pytest_context_scope", default=None)
 is_aside: ContextVar[bool] = ContextVar("pytest_context_aside", default=False)

@@ -1,1 +1,9 @@
-"""Token counters, and the split of a context into its four parts."""
+"""Decides how many tokens each call holds, and how they divide among the parts of a context.
+
+1. `pieces` cuts a request into pieces, and `request_counter` sizes each with one of the
+   `counters/`, helped by `models` and `media`.
+2. `usage_split` adjusts those sizes until they add up to the total that the provider reported.
+   Where a replayed request has changed, `projection` works out that total.
+3. `window_meter` does this for each call of a window, keeping `running_totals`.
+4. `meter` does it for every window, and `build_trace` returns the `Trace`.
+"""

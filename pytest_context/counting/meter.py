@@ -7,10 +7,10 @@ from operator import attrgetter
 from typing import Any
 
 from pytest_context.content import Block, Prompt
-from pytest_context.counting.api import ApiCounter
-from pytest_context.counting.estimate import Estimator, skim
-from pytest_context.counting.scale import Scale
-from pytest_context.counting.window import Scales, WindowMeter
+from pytest_context.counting.counters.anthropic_api import ApiCounter
+from pytest_context.counting.counters.estimate import Estimator, skim
+from pytest_context.counting.request_counter import Scale
+from pytest_context.counting.window_meter import Scales, WindowMeter
 from pytest_context.exchange import Exchange
 from pytest_context.hooks import Counter
 from pytest_context.trace import Call, Parts

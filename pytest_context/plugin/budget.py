@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from pytest_context import api
-from pytest_context.analysis.assembly import build_trace
-from pytest_context.analysis.figures import (
+from pytest_context.analysis.budget.baseline import (
     Tolerance,
     budget_figures,
     compare_budgets,
     models_called,
 )
-from pytest_context.analysis.integrity import check_requests, check_retained
-from pytest_context.analysis.limits import check_limits, nothing_measured, provenance
-from pytest_context.formats.saved import read_transcripts
+from pytest_context.analysis.budget.history_checks import check_requests, check_retained
+from pytest_context.analysis.budget.limits import check_limits, nothing_measured, provenance
+from pytest_context.counting.build_trace import build_trace
+from pytest_context.transcripts.loading import read_transcripts
 
 if TYPE_CHECKING:
     from pytest_context.capture.observation import Observation

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-# The same as storage.layout.FOLDER_NAME, whose import a run that does not use us should not pay.
+# The same as storage.paths.FOLDER_NAME, whose import a run that does not use us should not pay.
 _FOLDER = "__context__"
 _FIXTURES = frozenset({"token_budget", "sweep", "orchestrated_system"})
 _EXCUSED = pytest.StashKey[ExitStack]()
@@ -25,8 +25,8 @@ def uses_us(item: pytest.Item) -> bool:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     options = early_config.known_args_namespace
     if options.context_mode == "replay":
-        from pytest_context.capture.keys import supply_key_variables
-        from pytest_context.capture.patches import Patches
+        from pytest_context.capture.patches.api_keys import supply_key_variables
+        from pytest_context.capture.patches.patcher import Patches
 
         patches = Patches()
         early_config.add_cleanup(patches.close)
@@ -49,8 +49,8 @@ def _excuse_keyless_clients(config: pytest.Config, folder: Path) -> None:
     # os.path, because an option's value may be taken for a path, and be too long for one.
     if _EXCUSED in config.stash or not os.path.isdir(folder / _FOLDER):  # noqa: PTH112
         return
-    from pytest_context.capture.keys import excuse_keyless_openai_clients
-    from pytest_context.capture.patches import Patches
+    from pytest_context.capture.patches.api_keys import excuse_keyless_openai_clients
+    from pytest_context.capture.patches.patcher import Patches
 
     patches = config.stash[_EXCUSED] = Patches()
     config.add_cleanup(patches.close)

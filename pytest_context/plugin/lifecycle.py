@@ -11,13 +11,13 @@ from pytest_context.plugin.collection import uses_us
 from pytest_context.plugin.run import RUN
 
 if TYPE_CHECKING:
-    from pytest_context.plugin.watched import WatchedTest
+    from pytest_context.plugin.observed_test import WatchedTest
 
 
 def watch(item: pytest.Item) -> WatchedTest:
     """The running test's observation, begun now if nothing has asked for it yet."""
     __tracebackhide__ = True
-    from pytest_context.plugin.watched import WatchedTest
+    from pytest_context.plugin.observed_test import WatchedTest
 
     run = item.config.stash[RUN]
     if run.watched is None:
@@ -91,7 +91,7 @@ def pytest_runtest_makereport(
             run.watched = None
         watched.annotate(report)
     elif report.failed and uses_us(item):
-        from pytest_context.plugin.watched import bare_result
+        from pytest_context.plugin.observed_test import bare_result
 
         # Observation could not begin, and a report without this test would look green.
         report.__dict__["context_result"] = bare_result(item, "failed")

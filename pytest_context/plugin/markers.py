@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from pytest_context.analysis.limits import validate_limits
+from pytest_context.analysis.budget.limits import validate_limits
 from pytest_context.errors import UsageError
 
 

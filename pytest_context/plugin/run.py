@@ -11,8 +11,8 @@ import pytest
 from pytest_context.extensions import Extensions, register_builtins
 
 if TYPE_CHECKING:
-    from pytest_context.capture.spend import SpendCap
-    from pytest_context.plugin.watched import WatchedTest
+    from pytest_context.capture.spend_cap import SpendCap
+    from pytest_context.plugin.observed_test import WatchedTest
     from pytest_context.results import RunData, TestData
 
 _FILE_OPTIONS = ("context_json", "context_markdown", "context_html")
@@ -34,7 +34,7 @@ class Run:
         self._result: RunData | None = None
         self._written: list[str] = []
         if config.option.context_html and not self._is_worker:
-            from pytest_context.plugin.outputs import require_html_extra
+            from pytest_context.plugin.reporting import require_html_extra
 
             require_html_extra()
 
@@ -72,10 +72,12 @@ class Run:
             self._tests[outline["nodeid"]] = outline
         if self._is_worker or not (self._tests or self.wants_result):
             return
-        from pytest_context.plugin import outputs
+        from pytest_context.plugin import reporting
 
-        self._result = outputs.run_result(self._tests, self.model, self.config.option.context_mode)
-        self._written, all_written = outputs.write_files(self.config, self._result)
+        self._result = reporting.run_result(
+            self._tests, self.model, self.config.option.context_mode
+        )
+        self._written, all_written = reporting.write_files(self.config, self._result)
         if not all_written and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
         self.config.hook.pytest_context_result(result=self._result)
@@ -83,7 +85,7 @@ class Run:
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._result:
-            from pytest_context.plugin.outputs import summarise
+            from pytest_context.plugin.reporting import summarise
 
             updates = [line for _, lines in sorted(self._updates.items()) for line in lines]
             summarise(terminalreporter, self._result, [*updates, *self._written])
@@ -98,7 +100,7 @@ class Run:
             return None
         from tempfile import TemporaryDirectory
 
-        from pytest_context.capture.spend import SpendCap
+        from pytest_context.capture.spend_cap import SpendCap
 
         if shared := getattr(self.config, "workerinput", {}).get("context_spend"):
             return SpendCap(limit, Path(shared))

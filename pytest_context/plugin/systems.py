@@ -6,8 +6,8 @@ import asyncio
 import inspect
 from typing import TYPE_CHECKING, Any
 
-from pytest_context.analysis.assembly import build_trace
-from pytest_context.analysis.orchestration import OrchestratedRun
+from pytest_context.analysis.workers.run import OrchestratedRun
+from pytest_context.counting.build_trace import build_trace
 from pytest_context.errors import UsageError
 from pytest_context.trace import Trace
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from xml.etree import ElementTree
 
 from pytest_context.extras import require
-from pytest_context.report.figures import whole
+from pytest_context.report.numbers import whole
 from pytest_context.report.outline import Chart, CurvesChart, TurnsChart
-from pytest_context.report.text import shortened
+from pytest_context.report.terminal_layout import shortened
 from pytest_context.results import CurveData, ElbowData, OrchestrationData, WindowData
 from pytest_context.wording import plain
 

@@ -5,10 +5,10 @@ from importlib.resources import files
 from itertools import count
 
 from pytest_context.extras import require
-from pytest_context.report import outcomes
 from pytest_context.report.charts import Drawing, draw
-from pytest_context.report.curves import comparison_sections, comparison_title
 from pytest_context.report.outline import Chart, CurvesChart, Note
+from pytest_context.report.sections import outcomes
+from pytest_context.report.sections.curves import comparison_sections, comparison_title
 from pytest_context.results import RunData
 from pytest_context.wording import counted, plain
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from pytest_context.report import markup, outcomes
-from pytest_context.report.curves import comparison_sections, comparison_title
+from pytest_context.report import markdown_syntax
 from pytest_context.report.outline import Block
+from pytest_context.report.sections import outcomes
+from pytest_context.report.sections.curves import comparison_sections, comparison_title
 from pytest_context.results import RunData, TestData
 from pytest_context.wording import counted
 
@@ -35,8 +36,8 @@ def render_markdown(run: RunData) -> str:
     kept = _within_limit(entries)
     spend = counted(run["live_tokens"], "live token")
     parts = [
-        f"## pytest-context: {markup.text(outcomes.tally(run))}",
-        markup.text(f"{outcomes.setting(run)}, {spend}."),
+        f"## pytest-context: {markdown_syntax.text(outcomes.tally(run))}",
+        markdown_syntax.text(f"{outcomes.setting(run)}, {spend}."),
     ]
     if hidden := len(entries) - len(kept):
         parts.append(
@@ -62,32 +63,35 @@ def _entries(run: RunData) -> Iterator[_Entry]:
     for test in others:
         changes = [c for k in test["checks"] if k["outcome"] == "passed" for c in k["changes"]]
         if moved := outcomes.change_blocks(changes):
-            body = f"{markup.code(test['nodeid'])}\n\n{markup.blocks(moved)}"
+            body = f"{markdown_syntax.code(test['nodeid'])}\n\n{markdown_syntax.blocks(moved)}"
             yield _Entry("Changes from the baselines", _Rank.CHANGE, body)
     for test in failed + others:
         remark = f"{test['outcome']} ({outcomes.origin(test)})"
-        body = markup.sections(outcomes.sections_of(test)) or "Nothing more to show."
-        yield _Entry("Details", _Rank.DETAIL, markup.folded(test["nodeid"], remark, body))
+        body = markdown_syntax.sections(outcomes.sections_of(test)) or "Nothing more to show."
+        yield _Entry("Details", _Rank.DETAIL, markdown_syntax.folded(test["nodeid"], remark, body))
     for test, comparison in outcomes.comparisons_of(run):
         *tables, verdict = comparison_sections(comparison)
         parts = [
-            f"#### {markup.text(comparison_title(comparison))}",
-            markup.folded(test["nodeid"], f"({outcomes.origin(test)})", markup.sections(tables)),
-            markup.blocks(verdict.blocks),
+            f"#### {markdown_syntax.text(comparison_title(comparison))}",
+            markdown_syntax.folded(
+                test["nodeid"], f"({outcomes.origin(test)})", markdown_syntax.sections(tables)
+            ),
+            markdown_syntax.blocks(verdict.blocks),
         ]
         yield _Entry("Comparisons", _Rank.VERDICT, "\n\n".join(parts))
 
 
 def _findings(test: TestData) -> str:
-    parts = [f"{markup.code(test['nodeid'])} {markup.text(f'({outcomes.origin(test)})')}"]
+    origin = markdown_syntax.text(f"({outcomes.origin(test)})")
+    parts = [f"{markdown_syntax.code(test['nodeid'])} {origin}"]
     for check in outcomes.telling_checks(test):
         blocks: list[Block] = [outcomes.check_note(check, test)]
-        parts.append(markup.blocks(blocks + outcomes.change_blocks(check["changes"])))
+        parts.append(markdown_syntax.blocks(blocks + outcomes.change_blocks(check["changes"])))
         if check["detail"]:
-            detail = markup.fenced(outcomes.detail_of(check))
-            parts.append(markup.folded(check["name"], "in full", detail))
+            detail = markdown_syntax.fenced(outcomes.detail_of(check))
+            parts.append(markdown_syntax.folded(check["name"], "in full", detail))
     warnings = outcomes.warning_notes(test)[-5:]
-    return "\n\n".join(parts + [markup.note(warning) for warning in warnings])
+    return "\n\n".join(parts + [markdown_syntax.note(warning) for warning in warnings])
 
 
 def _within_limit(entries: list[_Entry]) -> list[_Entry]:

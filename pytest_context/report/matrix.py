@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from pytest_context import wording
-from pytest_context.report import figures, markup, outcomes
-from pytest_context.report.curves import comparison_title
-from pytest_context.report.figures import ABSENT, whole
+from pytest_context.report import markdown_syntax, numbers
+from pytest_context.report.numbers import ABSENT, whole
 from pytest_context.report.outline import Table
+from pytest_context.report.sections import outcomes
+from pytest_context.report.sections.curves import comparison_title
 from pytest_context.results import CurveData, RunData, TestData
 
 
@@ -24,7 +25,7 @@ def render_matrix(runs: Sequence[RunData], markdown: bool = False) -> str:
     spent = (sum(run["live_tokens"] for run in runs if run["model"] == model) for model in models)
     rows += [["tests failed", *map(whole, failed)], ["live tokens", *map(whole, spent)]]
     headers = ["test", *map(wording.plain, models)]
-    return markup.table(Table(headers, rows)) if markdown else wording.table(rows, headers)
+    return markdown_syntax.table(Table(headers, rows)) if markdown else wording.table(rows, headers)
 
 
 def _merged(runs: Sequence[RunData]) -> dict[str, dict[str, TestData]]:
@@ -77,7 +78,7 @@ def _curve_figures(curve: CurveData) -> Iterator[tuple[str, str]]:
     """The two ends of the curve are given, because a uniformly bad model has no elbow either."""
     points, elbow = curve["points"], curve["elbow"]
     for point in points[:1] + points[1:][-1:]:
-        yield f"score at {point['length']:,}", figures.score(point)
+        yield f"score at {point['length']:,}", numbers.score(point)
     if elbow is None:
         yield "elbow", "not judged"
     elif elbow["last_good"] is None:
@@ -86,7 +87,7 @@ def _curve_figures(curve: CurveData) -> Iterator[tuple[str, str]]:
         yield "elbow", f"none through {elbow['last_good']:,}"
     else:
         yield "elbow", f"{elbow['last_good']:,} to {elbow['first_bad']:,}"
-    costs = [figures.per_trial(point["tokens"], point) for point in points]
+    costs = [numbers.per_trial(point["tokens"], point) for point in points]
     if costs and costs[-1] is not None:
         mark = ", overflowed" if points[-1]["overflows"] else ""
         yield f"tokens a trial at {points[-1]['length']:,}", whole(costs[-1]) + mark

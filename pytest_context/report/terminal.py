@@ -1,7 +1,8 @@
 """The report of `--context-report`."""
 
-from pytest_context.report.curves import comparison_sections, comparison_title
-from pytest_context.report.outcomes import (
+from pytest_context.report.outline import Note
+from pytest_context.report.sections.curves import comparison_sections, comparison_title
+from pytest_context.report.sections.outcomes import (
     comparisons_of,
     origin,
     outcome_style,
@@ -9,8 +10,7 @@ from pytest_context.report.outcomes import (
     setting,
     tally,
 )
-from pytest_context.report.outline import Note
-from pytest_context.report.text import WIDTH, Line, note_lines, section_lines
+from pytest_context.report.terminal_layout import WIDTH, Line, note_lines, section_lines
 from pytest_context.results import RunData
 
 __all__ = ["Line", "render_terminal"]

@@ -8,8 +8,8 @@ from typing import Any
 from pytest_context.checks import MODELS_CALLED, Check, Figures
 from pytest_context.content import MALFORMED, Json
 from pytest_context.errors import UsageError
-from pytest_context.storage.documents import UnreadableFile, read_document, write_document
-from pytest_context.storage.layout import TestFolder
+from pytest_context.storage.paths import TestFolder
+from pytest_context.storage.versioned_json import UnreadableFile, read_document, write_document
 
 VERSION = 1
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pytest_context.errors import UsageError
-from pytest_context.storage.documents import read_document, write_document
+from pytest_context.storage.versioned_json import read_document, write_document
 
 VERSION = 1
 

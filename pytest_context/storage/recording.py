@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_context.content import MALFORMED, Json
-from pytest_context.storage.documents import UnreadableFile, read_document, write_document
+from pytest_context.storage.versioned_json import UnreadableFile, read_document, write_document
 
 VERSION = 1
 

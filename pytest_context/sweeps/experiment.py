@@ -8,10 +8,10 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Any, Literal, TypedDict
 
-from pytest_context.analysis.curve_scores import as_integer, shown
+from pytest_context.analysis.curves.statistics import as_integer, shown
 from pytest_context.errors import UsageError
 from pytest_context.sweeps import fillers
-from pytest_context.sweeps.filler import Filler
+from pytest_context.sweeps.fillers.base import Filler
 
 _FEWEST_LENGTHS = 4
 

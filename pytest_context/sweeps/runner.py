@@ -9,11 +9,11 @@ from functools import partial
 from inspect import isawaitable
 from typing import TYPE_CHECKING, Any
 
-from pytest_context.analysis.curve_design import Design
-from pytest_context.analysis.point import TrialResult
-from pytest_context.analysis.workers import find_orchestrator
+from pytest_context.analysis.curves.design import Design
+from pytest_context.analysis.curves.point import TrialResult
+from pytest_context.analysis.workers.worker import find_orchestrator
 from pytest_context.errors import UsageError
-from pytest_context.sweeps.scorer import as_score
+from pytest_context.sweeps.scorers.equality import as_score
 from pytest_context.sweeps.trial import Trial
 from pytest_context.wording import excerpt
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from math import sqrt
 from statistics import fmean
 
-from pytest_context.analysis import elbow
-from pytest_context.analysis.curve_scores import Scores, margin
-from pytest_context.analysis.elbow import Threshold
+from pytest_context.analysis.curves import elbow
+from pytest_context.analysis.curves.elbow import Threshold
+from pytest_context.analysis.curves.statistics import Scores, margin
 
 WIDTH = 0.1
 # Every verdict is relative to the score at `low`, and trials there are the cheapest.

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TYPE_CHECKING, Literal, NoReturn, TypeAlias
 
-from pytest_context.analysis.curve_checks import beside
-from pytest_context.analysis.curve_scores import TIE, refuse_truth
+from pytest_context.analysis.curves.score_checks import beside
+from pytest_context.analysis.curves.statistics import TIE, refuse_truth
 from pytest_context.errors import UsageError
-from pytest_context.sweeps.control import neutral_twins
 from pytest_context.sweeps.document import Document, digest
 from pytest_context.sweeps.runner import Case, Runner
+from pytest_context.sweeps.shrink_control import neutral_twins
 from pytest_context.wording import counted, plain
 
 if TYPE_CHECKING:

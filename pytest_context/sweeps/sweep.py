@@ -9,12 +9,12 @@ from itertools import takewhile
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
-from pytest_context.analysis import elbow
-from pytest_context.analysis.comparison import Comparison
-from pytest_context.analysis.curve import Curve
-from pytest_context.analysis.curve_design import Design
-from pytest_context.analysis.curve_scores import as_integer, as_share, shown
-from pytest_context.analysis.point import Point, TrialResult
+from pytest_context.analysis.curves import elbow
+from pytest_context.analysis.curves.comparison import Comparison
+from pytest_context.analysis.curves.curve import Curve
+from pytest_context.analysis.curves.design import Design
+from pytest_context.analysis.curves.point import Point, TrialResult
+from pytest_context.analysis.curves.statistics import as_integer, as_share, shown
 from pytest_context.errors import UsageError
 from pytest_context.sweeps.experiment import (
     Conditions,
@@ -25,7 +25,7 @@ from pytest_context.sweeps.experiment import (
 )
 from pytest_context.sweeps.pool import Pool
 from pytest_context.sweeps.runner import Bench, Case, Runner
-from pytest_context.sweeps.scorer import identity
+from pytest_context.sweeps.scorers.equality import identity
 from pytest_context.sweeps.search import Search, is_narrow
 from pytest_context.sweeps.shrink import Shrinker, Shrunk
 from pytest_context.sweeps.trial import Trial

@@ -3,9 +3,9 @@ from contextlib import contextmanager
 import anthropic
 import pytest
 
-from pytest_context.analysis.assembly import build_trace
 from pytest_context.capture.observation import Observation
-from pytest_context.storage import layout
+from pytest_context.counting.build_trace import build_trace
+from pytest_context.storage import paths
 from tests.support.metering import default_meter
 
 
@@ -23,7 +23,7 @@ def observe(tmp_path):
     def observing(mode="live"):
         observation = Observation(
             mode=mode,
-            folder=layout.TestFolder(tmp_path),
+            folder=paths.TestFolder(tmp_path),
             meter=default_meter(),
             normalise=lambda body: body,
             record_command="pytest",

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from pytest_context.cli import main
-from tests.unit.formats.saved_support import reply_row, save, user_row
+from tests.unit.transcripts.support import reply_row, save, user_row
 
 ROWS = [
     user_row("u1", None, "go"),

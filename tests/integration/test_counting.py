@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_context.counting.builtin import pytest_context_counter
+from pytest_context.counting.counters.hook import pytest_context_counter
 from pytest_context.counting.meter import Meter
-from pytest_context.formats.anthropic import read_message, read_request, read_usage
+from pytest_context.protocols.anthropic import read_message, read_request, read_usage
 from scripts.recorded_calls import consecutive, read_calls
 from tests.support.metering import (
     MODEL,

@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from pytest_context.counting.builtin import pytest_context_counter
+from pytest_context.counting.counters.hook import pytest_context_counter
 from pytest_context.counting.meter import Meter
-from pytest_context.formats.anthropic import read_request
+from pytest_context.protocols.anthropic import read_request
 from tests.support.metering import (
     MODEL,
     Requests,

@@ -5,12 +5,12 @@ import shutil
 
 import pytest
 
-from pytest_context.analysis.assembly import build_trace
-from pytest_context.analysis.diagnosis import describe_budget
+from pytest_context.analysis.budget.diagnosis import describe_budget
+from pytest_context.counting.build_trace import build_trace
 from pytest_context.errors import UsageError
-from pytest_context.formats.saved import FORMATS
+from pytest_context.transcripts.loading import FORMATS
 from tests.support.metering import default_meter
-from tests.unit.formats.saved_support import contexts, read
+from tests.unit.transcripts.support import contexts, read
 
 SESSION = "claude_code/ae4a77f8-aedd-4bc1-888f-c94edc91af04"
 

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pytest_context.report.files import read_result
+from pytest_context.storage.results_file import read_result
 
 SUITE = """
 import os

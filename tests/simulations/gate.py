@@ -9,8 +9,8 @@ from collections import Counter
 
 from tabulate import tabulate
 
-from pytest_context.analysis.curve_design import Design
-from pytest_context.analysis.regression import judge, significance
+from pytest_context.analysis.curves.design import Design
+from pytest_context.analysis.curves.regression import judge, significance
 
 LENGTHS = (0, 10, 25, 50)
 FALLING = (0.92, 0.85, 0.61, 0.34)

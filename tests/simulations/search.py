@@ -14,7 +14,7 @@ from itertools import pairwise
 
 from tabulate import tabulate
 
-from pytest_context.analysis.elbow import Threshold, fit
+from pytest_context.analysis.curves.elbow import Threshold, fit
 from pytest_context.sweeps.search import Search
 from tests.simulations.gate import graded, pass_fail
 

@@ -1,9 +1,9 @@
 """Requests and exchanges for the meter's tests, and a counter whose figures are plain to see."""
 
-from pytest_context.counting.estimate import Estimator
+from pytest_context.counting.counters.estimate import Estimator
 from pytest_context.counting.meter import Meter
 from pytest_context.exchange import Charge, Exchange, Usage
-from pytest_context.formats.anthropic import PromptReader
+from pytest_context.protocols.anthropic import PromptReader
 from pytest_context.trace import PART_NAMES
 
 MODEL = "claude-sonnet-4-5"

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from pytest_context.content import Block
-from pytest_context.counting.builtin import pytest_context_counter
+from pytest_context.counting.counters.hook import pytest_context_counter
 from pytest_context.errors import UsageError
 from tests.support.metering import MODEL, Requests, tool, turn, user, word_meter, words
 
@@ -53,9 +53,9 @@ def test_another_plugins_counter_is_left_to_it():
 
 
 def test_the_hook_imports_no_counter():
-    program = "import sys, pytest_context.counting.builtin; print(*sys.modules)"
+    program = "import sys, pytest_context.counting.counters.hook; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert not {"pytest_context.counting.estimate", "anthropic", "ctok"} & set(loaded)
+    assert not {"pytest_context.counting.counters.estimate", "anthropic", "ctok"} & set(loaded)
 
 
 def test_a_missing_ctok_is_named(monkeypatch):

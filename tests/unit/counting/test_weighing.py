@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_context.counting.meter import Meter
-from pytest_context.counting.scale import Scale
+from pytest_context.counting.request_counter import Scale
 from pytest_context.exchange import Charge, Usage
-from pytest_context.formats.anthropic import read_message
+from pytest_context.protocols.anthropic import read_message
 from tests.support.metering import (
     Requests,
     WordCounter,

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from pytest_context.report.budget import render_budget
+from pytest_context.report.sections.budget import render_budget
 from tests.unit.report.samples import budget, content, diagnosis, turn, window
 
 

@@ -9,10 +9,10 @@ from cmarkgfm.cmark import Options
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_context.report import markup
-from pytest_context.report.figures import old_new_difference
+from pytest_context.report import markdown_syntax
 from pytest_context.report.markdown import render_markdown
 from pytest_context.report.matrix import render_matrix
+from pytest_context.report.numbers import old_new_difference
 from pytest_context.report.outline import Note
 from tests.unit.report import samples
 from tests.unit.report.samples import case, check, run
@@ -57,7 +57,7 @@ def test_no_text_changes_the_structure_or_notifies_anyone(name):
 
 @pytest.mark.parametrize("words", [w for w in MARKUP if w.strip() == w and w != "`a`"])
 def test_text_reads_as_it_was_written(words):
-    for markdown in (markup.note(Note(words)), markup.code(words)):
+    for markdown in (markdown_syntax.note(Note(words)), markdown_syntax.code(words)):
         page = Rendered(markdown)
         assert (page.tags, page.text.strip()) == (["p"], words)
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_context.secrets import redact
-from pytest_context.storage.layout import safe_name
+from pytest_context.redaction import redact
+from pytest_context.storage.paths import safe_name
 from pytest_context.storage.recording import Recording
 
 FACTS = {"api": "messages", "label": "", "started_by": "", "status": 200, "seconds": 0.1}

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_context.analysis.elbow import Elbow, Threshold, locate
+from pytest_context.analysis.curves.elbow import Elbow, Threshold, locate
 from pytest_context.sweeps.search import Search, is_narrow
 
 

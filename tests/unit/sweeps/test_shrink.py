@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_context import Document, fillers
-from pytest_context.sweeps.control import neutral_twins
 from pytest_context.sweeps.document import messages_of
 from pytest_context.sweeps.shrink import minimise
+from pytest_context.sweeps.shrink_control import neutral_twins
 
 
 def count(text):

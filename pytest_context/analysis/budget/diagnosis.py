@@ -1,0 +1,213 @@
+"""A trace's budget as report data: where the tokens go, and what to do about it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from heapq import nlargest
+
+from pytest_context.analysis.budget.advice import advise
+from pytest_context.analysis.budget.measures import worst_call
+from pytest_context.analysis.budget.prices import price
+from pytest_context.content import Block, History
+from pytest_context.counting.meter import Meter
+from pytest_context.results import (
+    BudgetData,
+    CompactionData,
+    ContentData,
+    DiagnosisData,
+    DominantData,
+    ToolCostData,
+    TurnData,
+    WindowData,
+)
+from pytest_context.trace import Call, Trace, Window
+from pytest_context.wording import excerpt
+
+_LISTED = 5
+# Size in bytes picks this many candidates, and only those are weighed.
+_WEIGHED = 25
+_BYTES_FOR_MEDIA = 6_000
+# A shorter text, such as "ok" or a stock error, is expected to recur.
+_SHORTEST_DUPLICATE = 200
+
+# A block, how often it occurs, and where.
+_Finding = tuple[Block, int, Window]
+
+
+def describe_budget(trace: Trace, meter: Meter) -> BudgetData:
+    return {
+        "calls": len(trace.calls),
+        "peak": trace.peak,
+        "input_tokens": trace.input_tokens,
+        "output_tokens": trace.output_tokens,
+        "source": trace.source,
+        "counter": meter.name,
+        "windows": [_describe_window(window) for window in trace.windows],
+        "diagnosis": _diagnose(trace, meter),
+    }
+
+
+def _dominant_part(window: Window) -> DominantData | None:
+    """The largest part of the window's peak context."""
+    if not window.peak:
+        return None
+    parts = worst_call(window, "peak").parts
+    part, failure_mode, lever = advise(parts)
+    share = getattr(parts, part) / parts.total
+    return {"part": part, "share": share, "failure_mode": failure_mode, "lever": lever}
+
+
+def _describe_window(window: Window) -> WindowData:
+    dearest = max(window.calls, key=lambda call: call.parts.fixed, default=None)
+    return {
+        "name": window.name,
+        "parent": window.parent.name if window.parent else None,
+        "peak": window.peak,
+        "fixed": window.fixed,
+        "inferred": dearest.parts.inferred if dearest else 0,
+        "growth_per_turn": window.growth_per_turn,
+        "spent": window.spent,
+        "turns": [_describe_turn(call) for call in window.calls],
+    }
+
+
+def _describe_turn(call: Call) -> TurnData:
+    parts = call.parts
+    return {
+        "context": parts.total,
+        "system": parts.system,
+        "tools": parts.tools,
+        "history": parts.history,
+        "tool_results": parts.tool_results,
+        "output_tokens": call.output_tokens,
+        "source": call.source,
+        "upper_bound": call.upper_bound,
+    }
+
+
+def _diagnose(trace: Trace, meter: Meter) -> DiagnosisData:
+    windows = [window for window in trace.windows if window.calls]
+    compactions = {window: list(_find_compactions(window)) for window in windows}
+    traffic = {window: _tool_traffic(window) for window in windows}
+    tool_calls = {w: [block for block in traffic[w] if block.kind == "tool_call"] for w in windows}
+    results = ((b, 1, w) for w in windows for b in traffic[w] if b.kind == "tool_result")
+    duplicates = (f for window in windows for f in _find_duplicates(window, compactions[window]))
+    repeats = (f for window in windows for f in _find_repeats(window, tool_calls[window]))
+    uses = Counter(block.tool for block in {b for calls in tool_calls.values() for b in calls})
+    offered = [call.parts for call in trace.calls if call.parts.tools]
+    return {
+        "tools": _tool_costs(trace, uses),
+        "hidden_tool_prompt": max(
+            (parts.tools - sum(parts.tools_by_name.values()) for parts in offered), default=0
+        ),
+        "largest_results": _heaviest(results, meter),
+        "duplicates": _heaviest(duplicates, meter),
+        "repeated_calls": _heaviest(repeats, meter),
+        "compactions": [found for window in windows for found in compactions[window]],
+        "cache_read_share": _cache_read_share(trace),
+        "dominant": _dominant_part(max(windows, key=lambda w: w.peak)) if windows else None,
+        "dollars": price(trace.calls),
+    }
+
+
+def _tool_costs(trace: Trace, uses: Counter[str]) -> list[ToolCostData]:
+    costs: dict[str, int] = {}
+    for call in trace.calls:
+        for name, tokens in call.parts.tools_by_name.items():
+            costs[name] = max(tokens, costs.get(name, 0))
+    dearest_first = sorted(costs, key=lambda name: (-costs[name], name))
+    return [{"name": name, "tokens": costs[name], "calls": uses[name]} for name in dearest_first]
+
+
+def _tool_traffic(window: Window) -> list[Block]:
+    """Each tool call and result that it read or wrote, once. Code may have made the call."""
+    visited: set[History] = set()
+    messages = []
+    for call in window.calls:
+        for history in call._exchange.seen.history.backwards():
+            if history in visited:
+                break
+            visited.add(history)
+            messages.append(history.message)
+        if call._exchange.reply:
+            messages.append(call._exchange.reply)
+    kinds = ("tool_call", "tool_result")
+    return list(dict.fromkeys(b for message in messages for b in message.blocks if b.kind in kinds))
+
+
+def _find_duplicates(window: Window, compactions: list[CompactionData]) -> Iterator[_Finding]:
+    """Texts that one request holds twice, sought where the window was at its fullest."""
+    before_compactions = [window.calls[c["turn"] - 2] for c in compactions if c["turn"] > 1]
+    found: dict[str, _Finding] = {}
+    for call in dict.fromkeys([*before_compactions, worst_call(window, "peak"), window.calls[-1]]):
+        prompt = call._exchange.seen
+        copies: dict[str, list[Block]] = {}
+        for block in (*(Block("text", text) for text in prompt.system), *prompt.history.blocks()):
+            if len(block.text) >= _SHORTEST_DUPLICATE and block.kind != "tool_call":
+                copies.setdefault(block.text, []).append(block)
+        for text, blocks in copies.items():
+            if len(blocks) > (found[text][1] if text in found else 1):
+                found[text] = blocks[0], len(blocks), window
+    return iter(found.values())
+
+
+def _find_repeats(window: Window, tool_calls: list[Block]) -> Iterator[_Finding]:
+    times = Counter((block.tool, block.text) for block in tool_calls)
+    for (tool, arguments), count in times.items():
+        if count > 1:
+            yield Block("tool_call", arguments, tool), count, window
+
+
+def _heaviest(findings: Iterable[_Finding], meter: Meter) -> list[ContentData]:
+    weighed: list[ContentData] = [
+        {
+            "window": window.name,
+            "tool": block.tool,
+            "excerpt": excerpt(block.text),
+            "tokens": meter.block(block, window.calls[-1].model),
+            "times": times,
+        }
+        for block, times, window in nlargest(_WEIGHED, findings, key=_bulk)
+    ]
+    return nlargest(_LISTED, weighed, key=lambda item: item["tokens"] * item["times"])
+
+
+def _bulk(finding: _Finding) -> int:
+    block, times, _ = finding
+    text = block.text
+    size = len(text) if text.isascii() else len(text.encode(errors="replace"))
+    return times * (size + block.sealed + _BYTES_FOR_MEDIA * len(block.media))
+
+
+def _find_compactions(window: Window) -> Iterator[CompactionData]:
+    """The turns at which the context fell because its history was rewritten."""
+    asked: set[History] = set()
+    before = 0
+    for turn, call in enumerate(window.calls, 1):
+        exchange = call._exchange
+        if exchange.edited is not None and exchange.usage is not None:
+            # The server's summarising pass read the context as it was.
+            before = max([before, *(charge.input_tokens for charge in exchange.usage.charges)])
+        if call.context < before and (exchange.edited or _is_rewritten(call, asked)):
+            yield {"window": window.name, "turn": turn, "before": before, "after": call.context}
+        asked.add(exchange.prompt.history)
+        before = call.context
+
+
+def _is_rewritten(call: Call, asked: set[History]) -> bool:
+    """False if the request goes on from an earlier one: the last, or an older one by a rewind."""
+    for history in call._exchange.prompt.history.backwards():
+        if history in asked and history.length == call._exchange.prompt.history.length:
+            return False
+        if any(block.kind == "compaction" for block in history.message.blocks):
+            return True
+        if history.message.role == "assistant":
+            return history.previous not in asked
+    # No reply is left. A transcript would have marked a compaction, so there it is a fresh start.
+    return call._exchange.origin != "transcript"
+
+
+def _cache_read_share(trace: Trace) -> float | None:
+    usages = (call._exchange.usage for call in trace.calls if call.source == "reported")
+    charges = [charge for usage in usages if usage for charge in usage.charges]
+    total = sum(charge.input_tokens for charge in charges)
+    return sum(charge.cache_read for charge in charges) / total if total else None

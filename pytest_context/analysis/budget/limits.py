@@ -1,0 +1,171 @@
+"""Absolute limits on a trace."""
+
+from __future__ import annotations
+
+import difflib
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from pytest_context.analysis.budget import measures
+from pytest_context.analysis.budget.advice import advise
+from pytest_context.analysis.budget.measures import WINDOW_MEASURES
+from pytest_context.checks import Check
+from pytest_context.errors import UsageError
+from pytest_context.trace import PART_NAMES, Call, Trace, Window
+from pytest_context.wording import counted, plain, table
+
+LIMIT_NAMES = (*WINDOW_MEASURES, "total", "calls")
+
+_CHECK = "assert_within"
+_SHOWN_TURNS = 8
+
+
+@dataclass(frozen=True)
+class _Breach:
+    line: str
+    excess: float
+    window: Window
+    measure: str
+
+
+def require_amount(name: str, value: object) -> None:
+    __tracebackhide__ = True
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if not is_number or not 0 <= value < math.inf:  # type: ignore[operator]
+        raise UsageError(f"{name} must be a number, 0 or more, not {value!r}")
+
+
+def validate_limits(limits: Mapping[str, object]) -> None:
+    __tracebackhide__ = True
+    if not limits:
+        raise UsageError(f"no limit was given, so nothing is checked: use {', '.join(LIMIT_NAMES)}")
+    for name, value in limits.items():
+        if name not in LIMIT_NAMES:
+            near = difflib.get_close_matches(name, LIMIT_NAMES, n=1)
+            hint = f"did you mean {near[0]}?" if near else f"use {', '.join(LIMIT_NAMES)}"
+            raise UsageError(f"unknown limit {name!r}: {hint}")
+        require_amount(name, value)
+
+
+def nothing_measured(name: str) -> Check:
+    return Check(
+        name,
+        "failed",
+        "no model call was seen, so there is nothing to judge",
+        "Calls are seen when this process makes them with the Anthropic or OpenAI SDK, httpx or\n"
+        "LangChain, during the test or the set-up of its function-scoped fixtures.",
+    )
+
+
+def check_limits(trace: Trace, limits: Mapping[str, float], window: str | None = None) -> Check:
+    __tracebackhide__ = True
+    validate_limits(limits)
+    if not trace.calls:
+        return nothing_measured(_CHECK)
+    windows = [w for w in trace.windows if w.calls and measures.name_matches(w, window)]
+    if not windows:
+        names = ", ".join(plain(each.name) for each in trace.windows)
+        return Check(_CHECK, "failed", f"no window matches {window!r}: there are {names}")
+    absent = [name for name in limits if _is_left_out(name, windows)]
+    if len(absent) == len(limits):
+        headline = f"{WINDOW_MEASURES[absent[0]]} not measured: the transcript leaves that out"
+        return Check(_CHECK, "failed", headline, "Load a request body or a tool catalogue.")
+    held: list[str] = []
+    breaches: list[_Breach] = []
+    for name, limit in limits.items():
+        if name in absent:
+            held.append(f"{name} not in the transcript")
+            continue
+        readings = _readings(trace, windows, name)
+        held.append(f"{name} {_figure(max(value for value, _ in readings), limit)} of {limit:,}")
+        breaches += [_breach(trace, w, name, v, limit) for v, w in readings if v > limit]
+    if not breaches:
+        return Check(_CHECK, "passed", ", ".join(held) + provenance(trace.calls))
+    worst, *others = sorted(breaches, key=lambda breach: -breach.excess)
+    detail = [
+        "\n".join(f"also {breach.line}" for breach in others),
+        turns_table(worst.window),
+        lever(worst.window, worst.measure),
+    ]
+    return Check(_CHECK, "failed", worst.line, "\n\n".join(filter(None, detail)))
+
+
+def blame(trace: Trace) -> str:
+    """What a trace's tokens were mostly spent on."""
+    return measures.spend_culprit(trace.calls)
+
+
+def provenance(calls: Sequence[Call]) -> str:
+    """A note for a figure that the provider did not simply report, or nothing."""
+    source = Trace(list(calls), []).source
+    notes = [source] if source not in (None, "reported") else []
+    notes += ["an upper bound"] * any(call.upper_bound for call in calls)  # type: ignore[list-item]
+    return f" ({', '.join(map(str, notes))})" if notes else ""
+
+
+def lever(window: Window, measure: str) -> str:
+    parts = measures.worst_call(window, measure).parts
+    candidates = {
+        "fixed": ("system", "tools"),
+        "growth_per_turn": ("history", "tool_results"),
+        "largest_tool_result": ("tool_results",),
+    }.get(measure, (measure,) if measure in PART_NAMES else PART_NAMES)
+    _, failure, remedy = advise(parts, candidates)
+    return f"Expect {failure}.\nLever: {remedy}."
+
+
+def turns_table(window: Window) -> str:
+    """The first turns, the peak and the last."""
+    last = len(window.calls) - 1
+    peak = window.calls.index(measures.worst_call(window, "peak"))
+    shown = sorted({*range(min(_SHOWN_TURNS - 2, last + 1)), peak, max(last - 1, 0), last})
+    rows = [
+        [turn + 1, *(getattr(window.calls[turn].parts, name) for name in (*PART_NAMES, "total"))]
+        for turn in shown
+    ]
+    return table(rows, ["turn", "system", "tools", "history", "tool results", "context"])
+
+
+def _is_left_out(name: str, windows: list[Window]) -> bool:
+    calls = (call for window in windows for call in window.calls)
+    return name in ("system", "tools", "fixed") and all(
+        call._exchange.prompt.partial and not getattr(call.parts, name) for call in calls
+    )
+
+
+def _readings(trace: Trace, windows: list[Window], name: str) -> list[tuple[float, Window]]:
+    if name == "total":
+        return [(trace.total_tokens, max(windows, key=lambda window: window.spent))]
+    if name == "calls":
+        return [(len(trace.calls), max(windows, key=lambda window: len(window.calls)))]
+    return [(measures.measure_of(window, name), window) for window in windows]
+
+
+def _breach(trace: Trace, window: Window, name: str, value: float, limit: float) -> _Breach:
+    figure, place = _figure(value, limit), f"`{plain(window.name)}`"
+    if name == "calls":
+        line = f"{figure} model calls, limit {limit:,}: {place} made {len(window.calls):,}"
+        line += _busiest_tool(window)
+    elif name == "total":
+        line = f"total spend {figure} tokens{provenance(trace.calls)}, limit {limit:,}: "
+        line += f"{counted(len(trace.calls), 'call')}; {blame(trace)}"
+    else:
+        calls = window.calls if name == "growth_per_turn" else [measures.worst_call(window, name)]
+        where = f" in {place}" if len(trace.windows) > 1 else ""
+        line = f"{WINDOW_MEASURES[name]} {figure} tokens{provenance(calls)}{where}, "
+        line += f"limit {limit:,}: {measures.culprit(window, name)}"
+    measure = name if name in WINDOW_MEASURES else "peak"
+    return _Breach(line, value / max(limit, 1), window, measure)
+
+
+def _busiest_tool(window: Window) -> str:
+    replies = (call._exchange.reply for call in window.calls)
+    names = [block.tool for reply in replies if reply for block in reply.tool_calls]
+    tool, times = measures.largest({name: names.count(name) for name in set(names)})
+    return f", and called `{tool}` {counted(times, 'time')}" if times else ""
+
+
+def _figure(value: float, limit: float) -> str:
+    """A whole number, unless rounding would hide which side of the limit it is on."""
+    return f"{value:,.0f}" if (round(value) > limit) == (value > limit) else f"{value:,.2f}"

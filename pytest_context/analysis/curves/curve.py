@@ -1,0 +1,228 @@
+"""A quality curve, and the assertions on it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from math import inf
+from operator import attrgetter
+from typing import TYPE_CHECKING, NoReturn, TypeAlias
+
+from pytest_context.analysis.curves import baseline, elbow, regression
+from pytest_context.analysis.curves.design import Design
+from pytest_context.analysis.curves.elbow import Elbow
+from pytest_context.analysis.curves.point import Point, TrialResult
+from pytest_context.analysis.curves.regression import Regression
+from pytest_context.analysis.curves.score_checks import (
+    Finding,
+    check_elbow,
+    check_score,
+    describe_elbow,
+    scores_of,
+)
+from pytest_context.analysis.curves.statistics import (
+    as_integer,
+    as_number,
+    as_share,
+    refuse_truth,
+    shown,
+)
+from pytest_context.analysis.curves.token_checks import check_tokens
+from pytest_context.checks import Referee
+from pytest_context.errors import UsageError
+from pytest_context.trace import Trace
+
+if TYPE_CHECKING:
+    from pytest_context.results import CurveData
+
+# Runs these repeats at every length, or as many of them as can be run.
+MoreTrials: TypeAlias = Callable[[range], Sequence[TrialResult]]
+
+_POOR_START = 0.5
+
+
+class Curve:
+    """Scores by length. `points` are in order of length, and `curve[25]` is one of them."""
+
+    def __init__(
+        self,
+        trials: Iterable[TrialResult],
+        design: Design,
+        referee: Referee,
+        more: MoreTrials | None = None,
+    ) -> None:
+        self.points = _points(trials)
+        self._design = design
+        self._referee = referee
+        self._more = more
+
+    @classmethod
+    def from_scores(cls, scores: Mapping[int, Iterable[float] | float]) -> Curve:
+        """A curve from scores that were measured elsewhere: `{length: [scores]}`."""
+        __tracebackhide__ = True
+        if not isinstance(scores, Mapping) or len(scores) < 2:
+            raise UsageError("from_scores takes {length: [scores]}, with two lengths or more")
+        referee, unobserved = Referee(), Trace([], [])
+        trials = []
+        for key, given in scores.items():
+            length = as_integer(key, "a length")
+            several = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+            values = list(given) if isinstance(given, Iterable) and several else [given]
+            if not values:
+                raise UsageError(f"length {length:,} has no scores")
+            for repeat, value in enumerate(values):
+                score = as_share(value, f"a score at length {length:,}")
+                trials.append(TrialResult(length, repeat, unobserved, referee, score))
+        return cls(trials, Design(), referee)
+
+    def __getitem__(self, length: int) -> Point:
+        for point in self.points:
+            if point.length == length:
+                return point
+        raise KeyError(f"no point at length {length!r}: the lengths are {self._lengths}")
+
+    def __iter__(self) -> Iterator[Point]:
+        return iter(self.points)
+
+    def __bool__(self) -> NoReturn:
+        __tracebackhide__ = True
+        refuse_truth("a curve", "curve.assert_elbow(...) or curve.assert_score(...)")
+
+    def __repr__(self) -> str:
+        scores = (f"{p.length}: {'stale' if p._stale else f'{p.score:.2f}'}" for p in self.points)
+        return f"<Curve {self._design.name} {{{', '.join(scores)}}}>"
+
+    @property
+    def elbow(self) -> Elbow:
+        """Where the smoothed score first falls below 80% of its value at the shortest length."""
+        __tracebackhide__ = True
+        return self.locate_elbow()
+
+    def locate_elbow(self, keep: float | None = None, floor: float | None = None) -> Elbow:
+        """The elbow under a relative threshold (`keep`), an absolute one (`floor`), or both."""
+        __tracebackhide__ = True
+        return elbow.locate(scores_of(self.points), self._design.threshold.replaced(keep, floor))
+
+    def regression_from(self, baseline_curve: Curve, deterministic: bool = False) -> Regression:
+        """Whether this curve has fallen from another by more than noise explains."""
+        __tracebackhide__ = True
+        if not isinstance(baseline_curve, Curve):
+            raise UsageError(f"regression_from takes a Curve, not {shown(baseline_curve)}")
+        before, current = scores_of(baseline_curve.points), scores_of(self.points)
+        return regression.judge(before, current, deterministic=deterministic)
+
+    def assert_elbow(
+        self, at_least: int, *, keep: float | None = None, floor: float | None = None
+    ) -> None:
+        """Fail unless quality holds through the length `at_least`."""
+        __tracebackhide__ = True
+        required = self._within_reach(at_least, "at_least", self._design.search_high)
+        threshold = self._design.threshold.amended(keep, floor)
+        self._rule(
+            "assert_elbow", lambda points: check_elbow(points, self._design, required, threshold)
+        )
+        first = self.points[0]
+        if threshold.floor is None and self._stale is None and first.score < _POOR_START:
+            self._referee.warn(
+                f"{self._design.name} scores only {first.score:.2f} at "
+                f"{self._design.at(first.length)}, and a uniformly bad agent has no elbow: "
+                "give assert_elbow a floor=, or add assert_score"
+            )
+
+    def assert_score(self, at_least: float, *, through: int | None = None) -> None:
+        """Fail if the mean score is under `at_least` at any length, up to `through`."""
+        __tracebackhide__ = True
+        required = as_share(at_least, "at_least")
+        # A stale search stopped early, which is no fault of `through`.
+        reach = self._design.search_high if self._stale else None
+        last = inf if through is None else self._within_reach(through, "through", reach)
+        count = sum(length <= last for length in self._lengths)
+        if not count:
+            raise UsageError(f"through={through} checks nothing: the lengths are {self._lengths}")
+        self._rule(
+            "assert_score", lambda points: check_score(points, self._design, required), count
+        )
+
+    def assert_tokens(self, at_most: int) -> None:
+        """Fail if any one trial spent more tokens than this, input plus output."""
+        __tracebackhide__ = True
+        self._referee.rule(check_tokens(self.points, self._design, as_number(at_most, "at_most")))
+
+    def assert_no_regression(self, *, quality: bool = True, growth: float | None = 0.1) -> None:
+        """Fail if the scores have fallen, or the tokens per trial have grown, since the baseline.
+
+        `growth` is the share by which tokens may grow. None leaves them out.
+        """
+        __tracebackhide__ = True
+        baseline.rule(self, quality, None if growth is None else as_number(growth, "growth"))
+
+    @property
+    def _lengths(self) -> list[int]:
+        return [point.length for point in self.points]
+
+    @property
+    def _stale(self) -> str | None:
+        return _first_change(self.points)
+
+    def _within_reach(self, length: int, what: str, reach: int | None = None) -> float:
+        __tracebackhide__ = True
+        value, longest = as_number(length, what), reach or self._lengths[-1]
+        if value > longest:
+            raise UsageError(
+                f"{what}={length} is past the longest length, "
+                f"{self._design.at(longest)}: nothing was measured there"
+            )
+        return value
+
+    def _rule(
+        self, name: str, find: Callable[[list[Point]], Finding], count: int | None = None
+    ) -> None:
+        """Rule on the first `count` points, adding trials while the result is within noise."""
+        __tracebackhide__ = True
+        while (change := _first_change(self.points[:count])) is None:
+            finding = find(self.points[:count])
+            if not (finding.within_noise and self._top_up()):
+                self._referee.rule(finding.check)
+                return
+        self._referee.decline(name, change)
+
+    def _top_up(self) -> bool:
+        """Take the repeats to the next step towards `max_repeats`. False if none were added."""
+        __tracebackhide__ = True
+        done = len(self.points[0].trials)
+        step = next((step for step in self._design.schedule if step > done), None)
+        added = self._more(range(done, step)) if self._more and step else []
+        if added:
+            self.points = _points([*(t for point in self.points for t in point.trials), *added])
+        return bool(added)
+
+    def _data(self) -> CurveData:
+        calls = [call for point in self.points for call in point._calls]
+        # A refused request is estimated, but adds nothing to the tokens that a curve shows.
+        calls = [call for call in calls if not call._exchange.overflowed] or calls
+        data: CurveData = {
+            "name": self._design.name,
+            "unit": self._design.unit,
+            "filler": self._design.filler,
+            "seed": self._design.seed,
+            "source": Trace(calls, []).source,
+            "points": [point._data() for point in self.points],
+            "elbow": None,
+        }
+        if self._stale is None:
+            found = self.elbow
+            data["elbow"] = {
+                "last_good": found.last_good,
+                "first_bad": found.first_bad,
+                "summary": describe_elbow(self.points, self._design),
+            }
+        return data
+
+
+def _points(trials: Iterable[TrialResult]) -> list[Point]:
+    ordered = sorted(trials, key=attrgetter("length", "repeat"))
+    return [Point(length, list(group)) for length, group in groupby(ordered, attrgetter("length"))]
+
+
+def _first_change(points: Sequence[Point]) -> str | None:
+    return next((change for point in points if (change := point._stale) is not None), None)

@@ -1,0 +1,112 @@
+"""What was measured in one trial, and at one length."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from pytest_context.analysis.curves.statistics import standard_error
+
+if TYPE_CHECKING:
+    from pytest_context.checks import Referee
+    from pytest_context.results import PointData
+    from pytest_context.trace import Call, Trace
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class TrialResult:
+    """One run of the system. After a context overflow, `score` is 0."""
+
+    length: int
+    repeat: int
+    trace: Trace = field(repr=False)
+    _referee: Referee = field(repr=False)
+    _score: float = field(default=0.0, repr=False)
+    output: Any = field(default=None, repr=False)
+    seconds: float = 0.0
+    overflowed: bool = False
+    # The named scores, where the scorer returned a dict.
+    _criteria: Mapping[str, float] = field(default_factory=dict, repr=False)
+    # What has changed since the recording, where the trial was projected.
+    _stale: str | None = field(default=None, repr=False)
+
+    @property
+    def score(self) -> float:
+        __tracebackhide__ = True
+        if self._stale is not None:
+            raise self._referee.stale(f"the score at length {self.length:,}", self._stale)
+        return self._score
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Point:
+    """The trials at one length. `tokens` and `peak` are None where no model call was seen."""
+
+    length: int
+    trials: list[TrialResult] = field(repr=False)
+
+    @property
+    def scores(self) -> list[float]:
+        __tracebackhide__ = True
+        return [trial.score for trial in self.trials]
+
+    @property
+    def score(self) -> float:
+        """The mean score."""
+        __tracebackhide__ = True
+        return fmean(self.scores)
+
+    @property
+    def tokens(self) -> int | None:
+        """Input plus output, summed over the trials."""
+        return sum(trial.trace.total_tokens for trial in self.trials) if self._measured else None
+
+    @property
+    def peak(self) -> int | None:
+        """The largest context of any call."""
+        return max(trial.trace.peak for trial in self.trials) if self._measured else None
+
+    @property
+    def seconds(self) -> float:
+        """The mean duration of a trial."""
+        return fmean(trial.seconds for trial in self.trials)
+
+    @property
+    def overflows(self) -> int:
+        return sum(trial.overflowed for trial in self.trials)
+
+    @property
+    def _calls(self) -> list[Call]:
+        return [call for trial in self.trials for call in trial.trace.calls]
+
+    @property
+    def _measured(self) -> bool:
+        return any(trial.trace.calls for trial in self.trials)
+
+    @property
+    def _tokens_per_trial(self) -> float | None:
+        tokens = self.tokens
+        return None if tokens is None else tokens / len(self.trials)
+
+    @property
+    def _stale(self) -> str | None:
+        return next((trial._stale for trial in self.trials if trial._stale is not None), None)
+
+    def _data(self) -> PointData:
+        scores = self.scores if self._stale is None else []
+        windows = [window for trial in self.trials for window in trial.trace.windows]
+        worker_tokens = sum(window.spent for window in windows if window.parent is not None)
+        return {
+            "length": self.length,
+            "score": fmean(scores) if scores else None,
+            "scores": scores,
+            "standard_error": standard_error(scores),
+            "trials": len(self.trials),
+            "overflows": self.overflows,
+            "tokens": self.tokens,
+            "worker_tokens": worker_tokens if self._measured else None,
+            "peak": self.peak,
+            "seconds": self.seconds,
+        }

@@ -1,0 +1,190 @@
+"""A curve's thresholds: its elbow and its scores."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
+from statistics import fmean
+
+from pytest_context.analysis.budget.limits import blame
+from pytest_context.analysis.curves import elbow as elbows
+from pytest_context.analysis.curves.design import Design
+from pytest_context.analysis.curves.elbow import Elbow, Threshold
+from pytest_context.analysis.curves.point import Point
+from pytest_context.analysis.curves.statistics import TIE, Scores, margin
+from pytest_context.checks import Check
+from pytest_context.trace import Trace
+from pytest_context.wording import counted, excerpt, table
+
+TOO_FEW = "too few repeats to tell from noise"
+MORE_TRIALS = "Raise repeats= or max_repeats=, or pass deterministic=True if scores never vary."
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A check, and whether more trials could overturn it."""
+
+    check: Check
+    within_noise: bool
+
+    @classmethod
+    def of(cls, name: str, held: bool, headline: str, detail: str, noise: str) -> Finding:
+        if noise:
+            headline, detail = f"{headline} ({noise})", f"{detail}\n\n{MORE_TRIALS}"
+        check = Check(name, "passed" if held else "failed", headline, "" if held else detail)
+        return cls(check, bool(noise))
+
+
+def scores_of(points: Sequence[Point]) -> Scores:
+    __tracebackhide__ = True
+    return {point.length: point.scores for point in points}
+
+
+def beside(value: float, limit: float) -> str:
+    """`value` with enough decimals to show which side of `limit` it is on."""
+    digits = 2
+    while digits < 9 and abs(value - limit) > TIE:
+        if (round(value, digits) - limit) * (value - limit) > 0:
+            break
+        digits += 1
+    return f"{value:.{digits}f}"
+
+
+def culprit(trace: Trace) -> str:
+    """What the tokens went on, to end a headline. Declared tokens have no parts to blame."""
+    return "" if trace.source == "declared" else f": {blame(trace)}"
+
+
+def describe_elbow(points: Sequence[Point], design: Design) -> str:
+    """The elbow in words, with its uncertainty."""
+    scores = scores_of(points)
+    finding = _elbow_words(elbows.locate(scores, design.threshold), design).removeprefix("elbow ")
+    if design.deterministic:
+        return finding
+    span = elbows.plausible(scores, design.threshold)
+    if span is None:
+        return f"{finding} ({TOO_FEW})"
+    return finding if span[0] == span[1] else f"{finding} ({_span_words(*span, design)})"
+
+
+def check_elbow(
+    points: Sequence[Point], design: Design, at_least: float, threshold: Threshold
+) -> Finding:
+    def holds(elbow: Elbow) -> bool:
+        return elbow.last_good is not None and elbow.last_good >= at_least
+
+    scores = scores_of(points)
+    elbow, smoothed = elbows.locate(scores, threshold), elbows.fit(scores)
+    noise = ""
+    if not design.deterministic:
+        span = elbows.plausible(scores, threshold)
+        if span is None:
+            noise = TOO_FEW
+        elif len({holds(span[0]), holds(elbow), holds(span[1])}) > 1:
+            noise = _span_words(*span, design)
+
+    headline = f"{_elbow_words(elbow, design)}, required at least {at_least:,.10g}"
+    rows = _score_table(points, design, smoothed)
+    if elbow.first_bad is None:
+        return Finding.of("assert_elbow", True, headline, rows, noise)
+    place = list(scores).index(elbow.first_bad)
+    broken = points[place]
+    if elbow.last_good is None:
+        headline += f": the score there is {beside(broken.score, threshold.floor or 0)}"
+        headline += f", under the floor of {threshold.floor:g}" if threshold.floor else ""
+    else:
+        level = threshold.level(smoothed[0])
+        headline += (
+            f": the score falls from {smoothed[0]:.2f} to {beside(smoothed[place], level)}, "
+            f"under {beside(level, smoothed[place])}"
+        )
+    detail = f"{rows}\n\n{_worst_trial(broken, design)}"
+    return Finding.of("assert_elbow", holds(elbow), headline + _cause(broken), detail, noise)
+
+
+def check_score(points: Sequence[Point], design: Design, at_least: float) -> Finding:
+    failing = [point for point in points if point.score < at_least - TIE]
+    worst = min(points, key=lambda point: point.score)
+    margins = {point: 0 if design.deterministic else margin(point.scores) for point in points}
+    close = [point for point in points if abs(point.score - at_least) < margins[point] - TIE]
+    # One clear failure settles the matter; a pass needs every point to be clear.
+    deciding = (failing if set(failing) <= set(close) else []) if failing else close
+    noise = ""
+    if deciding and at_least > 0:
+        too_few = any(margins[point] == inf for point in deciding)
+        lengths = (point.length for point in deciding)
+        noise = TOO_FEW if too_few else f"within noise at {design.at(*lengths)}"
+
+    headline = (
+        f"{'score' if failing else 'lowest score'} {beside(worst.score, at_least)} "
+        f"at {design.at(worst.length)}, required at least {at_least:g}"
+    )
+    if others := [point.length for point in failing if point is not worst]:
+        headline += f", also missed at {design.at(*others)}"
+    headline += _cause(worst) if failing else ""
+    detail = f"{_score_table(points, design)}\n\n{_worst_trial(worst, design)}"
+    return Finding.of("assert_score", not failing, headline, detail, noise)
+
+
+def _elbow_words(elbow: Elbow, design: Design) -> str:
+    if elbow.first_bad is None:
+        return f"no elbow up to {design.at(elbow.last_good or 0)}"
+    if elbow.last_good is None:
+        return f"elbow undefined, as quality already fails at {design.at(elbow.first_bad)}"
+    return f"elbow between {design.at(elbow.last_good, elbow.first_bad)}"
+
+
+def _span_words(earliest: Elbow, latest: Elbow, design: Design) -> str:
+    start = "none" if earliest.last_good is None else f"{earliest.last_good:,}"
+    end = "none" if latest.last_good is None else design.at(latest.last_good)
+    return f"within noise: the last good length could be from {start} to {end}"
+
+
+def _cause(point: Point) -> str:
+    """What is known about why a point scores low."""
+    if point.overflows:
+        return f"; {point.overflows} of {counted(len(point.trials), 'trial')} overflowed"
+    criteria = defaultdict(list)
+    for trial in point.trials:
+        for name, score in trial._criteria.items():
+            criteria[name].append(score)
+    if not criteria:
+        return ""
+    score, name = min((fmean(scores), name) for name, scores in criteria.items())
+    return f"; weakest is {excerpt(name, 40)} at {score:.2f}"
+
+
+def _worst_trial(point: Point, design: Design) -> str:
+    trial = min(point.trials, key=lambda trial: trial.score)
+    where = f"At {design.at(point.length)}, repeat {trial.repeat}"
+    if trial.overflowed:
+        return f"{where} overflowed the context window, which scores 0."
+    lines = [f"{where} scored {trial.score:.2f}."]
+    reply = trial.trace.calls[-1]._exchange.reply if trial.trace.calls else None
+    if isinstance(trial.output, str):
+        lines.append(f"It returned {excerpt(trial.output, 200)}")
+    elif reply and reply.text:
+        lines.append(f"The last reply was {excerpt(reply.text, 200)}")
+    if trial.trace.peak:
+        lines.append(f"Its peak context was {trial.trace.peak:,} tokens{culprit(trial.trace)}.")
+    return "\n".join(lines)
+
+
+def _score_table(points: Sequence[Point], design: Design, smoothed: Sequence[float] = ()) -> str:
+    columns: dict[str, list[object]] = {
+        design.unit or "length": [point.length for point in points],
+        "score": [f"{point.score:.2f}" for point in points],
+    }
+    if any(abs(point.score - value) > TIE for point, value in zip(points, smoothed, strict=False)):
+        columns["smoothed"] = [f"{value:.2f}" for value in smoothed]
+    if any(len(point.trials) > 1 for point in points):
+        columns["range"] = [f"{min(p.scores):.2f}-{max(p.scores):.2f}" for p in points]
+    columns["trials"] = [len(point.trials) for point in points]
+    if any(point.overflows for point in points):
+        columns["overflows"] = [point.overflows for point in points]
+    if any(point._measured for point in points):
+        columns["tokens/trial"] = [round(point._tokens_per_trial or 0) for point in points]
+        columns["peak"] = [point.peak or 0 for point in points]
+    return table(zip(*columns.values(), strict=True), list(columns), labels=0)

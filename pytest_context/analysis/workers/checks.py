@@ -1,0 +1,188 @@
+"""The faults that the checks on workers look for. Each gives one line for each fault."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import TypeAlias
+
+from pytest_context.analysis.budget.limits import provenance
+from pytest_context.analysis.workers.citations import cited_in, claims_in
+from pytest_context.analysis.workers.crossing import Spill
+from pytest_context.analysis.workers.worker import Worker, tools_offered
+from pytest_context.trace import Window
+from pytest_context.windows.message_flow import arrivals
+from pytest_context.windows.text_matching import spaced, unescape
+from pytest_context.wording import counted, excerpt, plain
+
+Pattern: TypeAlias = "str | re.Pattern[str]"
+Bounds: TypeAlias = tuple[float, float]
+
+
+def _named(worker: Worker | Window) -> str:
+    return f"`{plain(worker.name)}`"
+
+
+def leak_summary(spills: Sequence[Spill]) -> str:
+    """How many tokens, of what, with the start of the largest piece as evidence."""
+    worst = max(spills, key=lambda spill: spill.tokens).block
+    kinds = [spill.block.kind == "tool_result" for spill in spills]
+    what = [
+        counted(number, noun)
+        for number, noun in ((sum(kinds), "tool result"), (kinds.count(False), "turn"))
+        if number
+    ]
+    source = f"from `{plain(worst.tool)}` " if worst.kind == "tool_result" else ""
+    return f"{' and '.join(what)}, the largest {source}{excerpt(worst.text, 50)}"
+
+
+def crossing_note(worker: Worker) -> str:
+    parent = worker._window.parent
+    calls = [*worker._window.calls, *(parent.calls if parent else ())]
+    return provenance([call for call in calls if call.source == "projected"])
+
+
+def oversized(workers: Sequence[Worker], at_most: float) -> Iterator[str]:
+    for worker in sorted(workers, key=lambda worker: -worker.crossing):
+        if worker.crossing > at_most:
+            cause = (
+                f"it leaks {leak_summary(worker._leaks)}"
+                if worker._leaks
+                else f"its distillate begins {excerpt(worker.distillate, 50)}"
+            )
+            yield (
+                f"crossing {worker.crossing:,} tokens{crossing_note(worker)} from worker "
+                f"{_named(worker)}, limit {at_most:,}: {cause}"
+            )
+
+
+def breaches_of_isolation(workers: Sequence[Worker]) -> Iterator[str]:
+    for worker in sorted(workers, key=lambda worker: -worker.leaked):
+        parent = worker._window.parent
+        if worker._leaks:
+            target = f"to {_named(parent)}" if parent else "in what it returns"
+            yield (
+                f"worker {_named(worker)} leaks {worker.leaked:,} tokens{crossing_note(worker)} "
+                f"{target}: {leak_summary(worker._leaks)}"
+            )
+        if worker._inherited and parent:
+            tokens = sum(spill.tokens for spill in worker._inherited)
+            yield (
+                f"worker {_named(worker)} inherits {tokens:,} tokens of the history of "
+                f"{_named(parent)}: {leak_summary(worker._inherited)}"
+            )
+
+
+def bad_citations(
+    worker: Worker, known: Collection[str], pattern: Pattern | None, ignored: Collection[str]
+) -> Iterator[str]:
+    claims = claims_in(worker.distillate, ignored)
+    if not claims:
+        yield f"worker {_named(worker)} makes no claim: it sent {excerpt(worker.distillate, 50)}"
+    read = _ids_read(worker)
+    for claim in claims:
+        cited, quoted = cited_in(claim, pattern, known), excerpt(claim, 60)
+        if not cited:
+            yield f"worker {_named(worker)} cites nothing for {quoted}"
+        for source in cited:
+            cites = f"worker {_named(worker)} cites {plain(source)}"
+            if source not in known:
+                yield f"{cites}, which does not exist: {quoted}"
+            elif not re.search(rf"(?<![\w-]){re.escape(source)}(?![\w-])", read):
+                yield f"{cites}, which it never read: {quoted}"
+
+
+def _ids_read(worker: Worker) -> str:
+    """Where the id of a source that it read can stand: a result, or the call that fetched one.
+
+    A worker that was offered no tool but its output schema was given its sources in its prompt.
+    """
+    conversation = worker._window._conversation
+    replies = (turn.reply for turn in conversation.turns if turn.reply)
+    blocks = [each.block for each in arrivals(conversation)]
+    blocks += [
+        b for reply in replies for b in reply.blocks if b.kind in ("tool_call", "tool_result")
+    ]
+    answered = {block.call_id for block in blocks if block.kind == "tool_result"}
+    if answered or set(worker.tools) - {call.tool for call in conversation.turns[-1].open_calls}:
+        blocks = [block for block in blocks if block.call_id in answered]
+    return "\n".join(unescape(block.text) for block in blocks)
+
+
+def forbidden_tools(role: str, window: Window, allowed: Collection[str]) -> Iterator[str]:
+    extra = [
+        f"`{plain(name)}`"
+        for name in tools_offered(window)
+        if not any(name == pattern or fnmatchcase(name, pattern) for pattern in allowed)
+    ]
+    if extra:
+        yield (
+            f"{role} {_named(window)} was offered {', '.join(extra)}; "
+            f"allowed: {plain(', '.join(allowed)) or 'no tools'}"
+        )
+
+
+def wrong_effort(
+    workers: Sequence[Worker], number: Bounds | None, tool_calls: Bounds | None, depth: int
+) -> Iterator[str]:
+    if number and not number[0] <= len(workers) <= number[1]:
+        names = ", ".join(map(_named, workers[:6])) + ", ..." * (len(workers) > 6)
+        yield f"{counted(len(workers), 'worker')}, expected {_range(number)}: {names}"
+    for worker in workers:
+        if tool_calls and not tool_calls[0] <= worker.tool_calls <= tool_calls[1]:
+            made = counted(worker.tool_calls, "tool call")
+            yield f"worker {_named(worker)} made {made}, expected {_range(tool_calls)}"
+        chain = [plain(each.name) for each in worker._window._conversation.ancestry()]
+        if len(chain) - 1 > depth:
+            yield (
+                f"worker {_named(worker)} is at depth {len(chain) - 1}, limit {depth}: "
+                f"{' > '.join(reversed(chain))}"
+            )
+
+
+def _range(bounds: Bounds) -> str:
+    low, high = bounds
+    if high == float("inf"):
+        return f"{low} or more"
+    return f"{low}" if low == high else f"{low} to {high}"
+
+
+def poor_briefs(
+    workers: Sequence[Worker], contain: Sequence[Pattern], distinct: bool
+) -> Iterator[str]:
+    seen: dict[str, Worker] = {}
+    for worker in workers:
+        for wanted in contain:
+            if not _contains(worker.brief, wanted):
+                shown = excerpt(wanted if isinstance(wanted, str) else wanted.pattern, 40)
+                yield f"the brief of worker {_named(worker)} lacks {shown}: {excerpt(worker.brief)}"
+        # A topic may be given in the system prompt, with the same question for all.
+        system = worker._window.calls[0]._exchange.prompt.system
+        twin = seen.setdefault(spaced("\n".join((*system, worker.brief))), worker)
+        if distinct and twin is not worker:
+            yield (
+                f"workers {_named(twin)} and {_named(worker)} have the same brief: "
+                f"{excerpt(worker.brief)}"
+            )
+
+
+def _contains(text: str, wanted: Pattern) -> bool:
+    return wanted in text if isinstance(wanted, str) else bool(wanted.search(text))
+
+
+def changed_instructions(worker: Worker) -> str | None:
+    """What has changed, since it was recorded, in the request that decides a worker's reply."""
+    for call in worker._window.calls:
+        old, new = call._exchange.recorded, call._exchange.seen
+        if old and old.system != new.system:
+            return f"the system prompt of worker {_named(worker)} has changed"
+    first = worker._window.calls[0]._exchange
+    if first.recorded:
+        old_brief, new_brief = (
+            [message.text for message in prompt.history.messages()]
+            for prompt in (first.recorded, first.seen)
+        )
+        if old_brief != new_brief:
+            return f"the brief of worker {_named(worker)} has changed"
+    return None

@@ -1,0 +1,253 @@
+"""One run of a multi-agent system, and the checks on its boundary."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pytest_context.analysis.budget.baseline import Tolerance, models_called
+from pytest_context.analysis.budget.limits import nothing_measured, provenance, require_amount
+from pytest_context.analysis.budget.measures import name_matches
+from pytest_context.analysis.workers import checks
+from pytest_context.analysis.workers.baseline import compare_workers, worker_figures
+from pytest_context.analysis.workers.checks import Bounds, Pattern
+from pytest_context.analysis.workers.worker import Worker, find_orchestrator, find_workers
+from pytest_context.checks import Check, Referee
+from pytest_context.errors import UsageError
+from pytest_context.wording import counted, plain, table
+
+if TYPE_CHECKING:
+    from pytest_context.counting.meter import Meter
+    from pytest_context.results import OrchestrationData
+    from pytest_context.trace import Trace
+
+# For each scale of task: how many workers, and how many tool calls each.
+_SCALES: dict[str, tuple[Bounds, Bounds | None]] = {
+    "fact": ((1, 1), (3, 10)),
+    "comparison": ((2, 4), (10, 15)),
+    "research": ((11, math.inf), None),
+}
+_LEVERS = {
+    "assert_crossing": "have the worker return claims with source ids, and keep the sources inside",
+    "assert_isolated": "give the worker its own messages and a brief, and return only its answer",
+    "assert_cites": "attach ids from what the worker read, and list what it could not find as gaps",
+    "assert_tools": "bind tools by role: workers read, and only the orchestrator writes",
+    "assert_effort": "state in the orchestrator's prompt how much effort a task of this size gets",
+    "assert_briefs": "give each worker its own objective, output format, tools and limits",
+}
+_SHOWN_FAULTS = 10
+
+
+class OrchestratedRun:
+    """The `output` and `trace` of a system, with its `orchestrator` and its `workers`.
+
+    Each check takes `worker=`, a name pattern, and fails when it finds no worker.
+    """
+
+    def __init__(self, output: Any, trace: Trace, meter: Meter, referee: Referee) -> None:
+        self.output = output
+        self.trace = trace
+        self.orchestrator = find_orchestrator(trace)
+        self.workers = find_workers(trace, meter)
+        self._referee = referee
+
+    def __repr__(self) -> str:
+        return f"<OrchestratedRun with {counted(len(self.workers), 'worker')}>"
+
+    def __bool__(self) -> bool:
+        raise UsageError("a run is not a verdict: call one of its assert_ methods")
+
+    def assert_crossing(self, at_most: float, *, worker: str | None = None) -> None:
+        """Fail if more than `at_most` tokens of any one worker reach its parent."""
+        __tracebackhide__ = True
+        require_amount("at_most", at_most)
+        workers = self._select("assert_crossing", worker)
+        held = f"the largest crossing is {max(w.crossing for w in workers):,} of {at_most:,} tokens"
+        self._rule("assert_crossing", workers, checks.oversized(workers, at_most), held, reply=True)
+
+    def assert_isolated(self, *, worker: str | None = None) -> None:
+        """Fail if a worker's workings reach its parent, or it inherits the parent's history."""
+        __tracebackhide__ = True
+        workers = self._select("assert_isolated", worker)
+        found = checks.breaches_of_isolation(workers)
+        self._rule("assert_isolated", workers, found, "nothing leaks or is inherited", reply=True)
+
+    def assert_cites(
+        self,
+        known_ids: Iterable[str],
+        pattern: Pattern | None = None,
+        ignore_sections: Iterable[str] = ("Gaps",),
+        *,
+        worker: str | None = None,
+    ) -> None:
+        """Fail unless each claim cites ids that exist and that this worker read."""
+        __tracebackhide__ = True
+        known = {str(getattr(each, "id", each)) for each in _listed("known_ids", known_ids)}
+        ignored = _listed("ignore_sections", ignore_sections)
+        try:
+            pattern = None if pattern is None else re.compile(pattern)
+        except re.error as error:
+            raise UsageError(f"pattern is not a regular expression: {error}") from None
+        workers = self._select("assert_cites", worker)
+        found = (f for each in workers for f in checks.bad_citations(each, known, pattern, ignored))
+        self._rule("assert_cites", workers, found, "each claim cites what was read", reply=True)
+
+    def assert_tools(
+        self,
+        orchestrator: Iterable[str] | None = None,
+        workers: Iterable[str] | None = None,
+        *,
+        worker: str | None = None,
+    ) -> None:
+        """Fail if a role was offered a tool that is not in its list."""
+        __tracebackhide__ = True
+        if orchestrator is None and workers is None:
+            raise UsageError("assert_tools needs orchestrator=, workers= or both")
+        chosen = self._select("assert_tools", worker)
+        found: list[str] = []
+        if orchestrator is not None:
+            allowed = _listed("orchestrator", orchestrator)
+            if self.orchestrator:
+                found += checks.forbidden_tools("orchestrator", self.orchestrator, allowed)
+            else:
+                found.append("no orchestrator was found: code alone joins these workers")
+        if workers is not None:
+            allowed = _listed("workers", workers)
+            found += [
+                f for w in chosen for f in checks.forbidden_tools("worker", w._window, allowed)
+            ]
+        self._rule("assert_tools", chosen, found, "each role has only its own tools")
+
+    def assert_effort(
+        self,
+        scale: str | None = None,
+        *,
+        workers: Bounds | None = None,
+        tool_calls: Bounds | None = None,
+        depth: int = 1,
+        worker: str | None = None,
+    ) -> None:
+        """Fail unless the workers, and each one's tool calls, number within these bounds."""
+        __tracebackhide__ = True
+        if scale is not None and scale not in _SCALES:
+            raise UsageError(f"the scale is one of {', '.join(_SCALES)}, not {scale!r}")
+        require_amount("depth", depth)
+        usual = _SCALES[scale] if scale else (None, None)
+        number, calls = _bounds("workers", workers), _bounds("tool_calls", tool_calls)
+        chosen = self._select("assert_effort", worker)
+        calls = calls or usual[1]
+        found = checks.wrong_effort(chosen, number or usual[0], calls, depth)
+        made = f"{counted(sum(each.tool_calls for each in chosen), 'tool call')} in all"
+        self._rule("assert_effort", chosen, found, made, reply=calls is not None)
+
+    def assert_briefs(
+        self, contain: Iterable[Pattern] = (), distinct: bool = True, *, worker: str | None = None
+    ) -> None:
+        """Fail unless each brief holds these texts or compiled patterns, and no two are alike."""
+        __tracebackhide__ = True
+        wanted = _listed("contain", contain)
+        if not wanted and not distinct:
+            raise UsageError("assert_briefs with no contain= and distinct=False checks nothing")
+        workers = self._select("assert_briefs", worker)
+        found = checks.poor_briefs(workers, wanted, distinct)
+        self._rule("assert_briefs", workers, found, "each brief is complete")
+
+    def assert_no_regression(
+        self,
+        growth: float = 0.1,
+        slack: float = 50,
+        name: str | None = None,
+        *,
+        worker: str | None = None,
+    ) -> None:
+        """Fail if crossing or spend has outgrown its baseline by both that share and `slack`."""
+        __tracebackhide__ = True
+        tolerance = Tolerance(growth, slack)
+        workers = self._select("assert_no_regression", worker)
+        figures = worker_figures(workers, self.trace if worker is None else None)
+        note = provenance(self.trace.calls)
+        self._referee.rule_against_baseline(
+            self._referee.baseline_key(f"workers-{worker}" if worker else "workers", name, figures),
+            experiment=models_called(self.trace.calls),
+            figures=figures,
+            judge=lambda stored: compare_workers(stored, figures, workers, tolerance, note),
+        )
+
+    def _select(self, check: str, pattern: str | None) -> list[Worker]:
+        __tracebackhide__ = True
+        if not self.trace.calls:
+            self._referee.rule(nothing_measured(check))
+        chosen = [worker for worker in self.workers if name_matches(worker._window, pattern)]
+        if not chosen:
+            names = ", ".join(plain(worker.name) for worker in self.workers) or "none"
+            wanted = "was found" if pattern is None else f"matches {pattern!r}: there are {names}"
+            self._referee.rule(Check(check, "failed", f"no worker {wanted}"))
+        return chosen
+
+    def _rule(
+        self,
+        check: str,
+        workers: Sequence[Worker],
+        found: Iterable[str],
+        held: str,
+        *,
+        reply: bool = False,
+    ) -> None:
+        """With `reply`, the check rests on what the workers said, which may be out of date."""
+        __tracebackhide__ = True
+        first, *others = [*found] or [""]
+        if first:
+            if len(others) > _SHOWN_FAULTS:
+                others[_SHOWN_FAULTS:] = [f"and {len(others) - _SHOWN_FAULTS:,} more"]
+            detail = ["\n".join(others), _table(workers), f"Lever: {_LEVERS[check]}."]
+            self._referee.rule(Check(check, "failed", first, "\n\n".join(filter(None, detail))))
+        change = next(filter(None, map(checks.changed_instructions, workers)), None)
+        if reply and change:
+            self._referee.decline(check, change)
+        else:
+            self._referee.rule(Check(check, "passed", f"{counted(len(workers), 'worker')}: {held}"))
+
+    def _describe(self) -> OrchestrationData:
+        lead = self.orchestrator
+        return {
+            "orchestrator": plain(lead.name) if lead else None,
+            "orchestrator_peak": lead.peak if lead else 0,
+            "orchestrator_spent": lead.spent if lead else 0,
+            "source": self.trace.source,
+            "workers": [
+                {
+                    "name": plain(worker.name),
+                    "inside": worker.inside,
+                    "spent": worker.spent,
+                    "crossing": worker.crossing,
+                    "leaked": worker.leaked,
+                    "tool_calls": worker.tool_calls,
+                }
+                for worker in self.workers
+            ],
+        }
+
+
+def _table(workers: Sequence[Worker]) -> str:
+    shown = sorted(workers, key=lambda worker: -worker.crossing)[:_SHOWN_FAULTS]
+    rows = [[w.name, w.inside, w.spent, w.crossing, w.leaked, w.tool_calls] for w in shown]
+    return table(rows, ["worker", "inside", "spent", "crossing", "leaked", "tool calls"])
+
+
+def _listed(name: str, values: Iterable[Any]) -> list[Any]:
+    __tracebackhide__ = True
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise UsageError(f"{name} takes a list, not {values!r}")
+    return list(values)
+
+
+def _bounds(name: str, given: object) -> Bounds | None:
+    __tracebackhide__ = True
+    match given:
+        case None:
+            return None
+        case (int() | float() as low, int() | float() as high) if 0 <= low <= high:
+            return low, high
+    raise UsageError(f"{name} takes (lowest, highest), not {given!r}")

@@ -1,0 +1,108 @@
+"""The orchestrator and the workers of a trace."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from pytest_context.analysis.workers.crossing import Boundary, Spill
+from pytest_context.analysis.workers.inherited_history import inherited
+from pytest_context.content import Block
+from pytest_context.counting.meter import Meter
+from pytest_context.trace import Trace, Window
+from pytest_context.windows.message_flow import arrivals, structured_output
+
+
+@dataclass(frozen=True, eq=False)
+class Worker:
+    """One worker's window, and what left it.
+
+    `inside` is its window's peak. `crossing` is the tokens of its material that its parent read,
+    and `leaked` those of its tool traffic and intermediate turns among them. `tools` are the names
+    of the tools that it was offered, and `tool_calls` is how many calls it made.
+    """
+
+    name: str
+    brief: str = field(repr=False)
+    distillate: str = field(repr=False)
+    inside: int
+    spent: int
+    crossing: int
+    leaked: int
+    tools: list[str]
+    tool_calls: int
+    _window: Window = field(repr=False)
+    _leaks: list[Spill] = field(repr=False)
+    _inherited: list[Spill] = field(repr=False)
+
+
+def find_orchestrator(trace: Trace) -> Window | None:
+    """Of the windows that have workers and no parent, the one that has the last word."""
+    parents = {window.parent for window in trace.windows}
+    roots = [w for w in trace.windows if w in parents and w.parent is None and w.calls]
+    return max(roots, key=lambda window: window._conversation.finished, default=None)
+
+
+def find_workers(trace: Trace, meter: Meter) -> list[Worker]:
+    parents = {window.parent for window in trace.windows}
+    windows = [
+        window
+        for window in trace.windows
+        if window.calls
+        and (window.parent or not (window in parents or window._conversation.auxiliary))
+    ]
+    boundaries: dict[Window | None, Boundary] = {}
+    replies = (call._exchange.reply for call in trace.calls)
+    made_by_models = {call for reply in replies if reply for call in reply.tool_calls}
+    workers = []
+    for window in windows:
+        parent = window.parent
+        weigh = partial(
+            _weigh, meter, (parent if parent and parent.calls else window).calls[0].model
+        )
+        if parent not in boundaries:
+            children = [each._conversation for each in windows if each.parent is parent]
+            boundaries[parent] = Boundary(parent._conversation if parent else None, children, weigh)
+        crossing = boundaries[parent].crossing(window._conversation)
+        history = inherited(parent._conversation, window._conversation) if parent else []
+        workers.append(
+            Worker(
+                name=window.name,
+                brief=_brief(window),
+                distillate="\n".join(crossing.passages),
+                inside=window.peak,
+                spent=window.spent,
+                crossing=crossing.tokens,
+                leaked=min(crossing.tokens, sum(spill.tokens for spill in crossing.leaks)),
+                tools=tools_offered(window),
+                tool_calls=_tool_calls(window, made_by_models),
+                _window=window,
+                _leaks=crossing.leaks,
+                _inherited=[Spill(block, weigh(block)) for block in history],
+            )
+        )
+    return workers
+
+
+def tools_offered(window: Window) -> list[str]:
+    prompts = (call._exchange.prompt for call in window.calls)
+    return list(dict.fromkeys(t.name for p in prompts for t in (*p.declared_tools, *p.tools)))
+
+
+def _weigh(meter: Meter, model: str, block: Block) -> int:
+    return meter.block(block, model) if block.text or block.media else 0
+
+
+def _brief(window: Window) -> str:
+    """What its first request says to it."""
+    messages = window.calls[0]._exchange.prompt.history.messages()
+    return "\n".join(m.text for m in messages if m.role != "assistant" and m.text)
+
+
+def _tool_calls(window: Window, made_by_models: set[Block]) -> int:
+    """Those that its model made, and those that code made in its name."""
+    conversation = window._conversation
+    made = [call for turn in conversation.turns if turn.reply for call in turn.reply.tool_calls]
+    read = (each.block for each in arrivals(conversation))
+    scripted = sum(block.kind == "tool_call" and block not in made_by_models for block in read)
+    return len(made) - len(structured_output(conversation)) + scripted

@@ -1,0 +1,65 @@
+"""Request bodies parsed and redacted, without going over a resent conversation again."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from pytest_context.redaction import redact
+
+_CONVERSATION = re.compile(r'"(messages|input)": ?\[')
+_SEPARATOR = re.compile(r"\s*,?\s*")
+_REMEMBERED = 16
+# A cache breakpoint moves from turn to turn, which changes the last few messages.
+_UNSETTLED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class _Start:
+    """A body's `text` as far as the last of `items`. `opening` is the part before the first."""
+
+    field: str
+    opening: str
+    text: str
+    items: list[object]
+
+
+class BodyReader:
+    def __init__(self) -> None:
+        # Replaced whole and never changed, so a race between threads only loses a shortcut.
+        self._starts: list[_Start] = []
+
+    def read(self, text: str, credentials: Iterable[str]) -> object:
+        """What `json.loads` gives for the redacted text."""
+        known = (start for start in self._starts if text.startswith(start.text))
+        start = next(known, None) or _first_start(text)
+        if start is None:
+            return json.loads(redact(text, credentials))
+        position = _skip_separator(text, len(start.text))
+        body = json.loads(redact(start.opening + text[position:], credentials))
+        settled = body[start.field][:-_UNSETTLED]
+        body[start.field] = start.items + body[start.field]
+        if settled:
+            for _ in settled:
+                _, position = json.JSONDecoder().raw_decode(text, _skip_separator(text, position))
+            longer = _Start(start.field, start.opening, text[:position], start.items + settled)
+            others = [each for each in self._starts if each is not start]
+            self._starts = [longer, *others][:_REMEMBERED]
+        return body
+
+
+def _first_start(text: str) -> _Start | None:
+    """The text up to the conversation's opening bracket, if that is at the top level."""
+    if found := _CONVERSATION.search(text):
+        opening = text[: found.end()]
+        try:
+            if found[1] in json.loads(opening + "]}"):
+                return _Start(found[1], opening, opening, [])
+        except ValueError:
+            pass
+    return None
+
+
+def _skip_separator(text: str, position: int) -> int:
+    separator = _SEPARATOR.match(text, position)
+    return separator.end() if separator else position

@@ -1,0 +1,100 @@
+"""What went wrong in a scope, remembered in case the agent swallows it."""
+
+from __future__ import annotations
+
+import re
+from typing import TypeVar
+
+from pytest_context.content import History
+from pytest_context.errors import ProviderOutage
+from pytest_context.exchange import Exchange
+from pytest_context.protocols.responses import Reply, Response
+from pytest_context.windows.grouping import Lane
+from pytest_context.wording import excerpt
+
+Halt = TypeVar("Halt", bound=BaseException)
+
+# Refusals that say nothing about the request: the key, the quota, the provider's load.
+_OUTAGE_STATUSES = (401, 402, 403, 408, 409, 429)
+# Anthropic reports an empty account as a 400.
+_NO_CREDIT = re.compile(r"credit balance|usage limits?\b", re.IGNORECASE)
+_TIMESTAMP = re.compile(r"\d[\d:./T-]{4,}")
+# An agent that swallows this many refusals in a row would loop for ever.
+_PATIENCE = 25
+
+
+class Diverged(BaseException):
+    """A trial no longer fits its recording, and must run live from its start."""
+
+
+class Unheeded(BaseException):
+    """Gets past an agent's `except Exception` when it keeps calling after it was halted."""
+
+
+class Faults:
+    def __init__(self) -> None:
+        self.halted: BaseException | None = None
+        self._refusals = 0
+        # By the conversation sent, so that a fallback to another model mends an outage too.
+        self._outages: dict[tuple[History, str], list[tuple[Exchange, str]]] = {}
+        self._overflowing: set[Lane] = set()
+
+    @property
+    def overflowed(self) -> bool:
+        """Whether some window ended on a context overflow."""
+        return bool(self._overflowing)
+
+    def halt(self, error: Halt) -> Halt:
+        self.halted = self.halted or error
+        return error
+
+    def raise_if_halted(self) -> None:
+        __tracebackhide__ = True
+        if self.halted:
+            self._refusals += 1
+            raise Unheeded if self._refusals > _PATIENCE else self.halted
+
+    def raise_swallowed(self) -> None:
+        """Refuse to have a run judged that was cut short. A mock's outage is the test's own."""
+        __tracebackhide__ = True
+        if fault := self.halted or self.outage(in_process_too=False):
+            raise fault
+
+    def review(
+        self, exchange: Exchange, lane: Lane | None, response: Response | None, reply: Reply
+    ) -> bool:
+        """Note how a call ended, and return whether that was an outage."""
+        status = response.status if response else 0
+        is_own_fault = 300 <= status < 500 and status not in _OUTAGE_STATUSES
+        is_outage = not is_own_fault or bool(_NO_CREDIT.search(reply.error))
+        # An unknown model is refused on every run, so that is recorded, but it is no answer.
+        if reply.error and not reply.overflowed and (is_outage or (lane and status == 404)):
+            self._outages.setdefault(_sent(exchange), []).append((exchange, reply.error))
+            return is_outage
+        if self._outages:
+            self._mend(exchange)
+        if lane and reply.overflowed:
+            self._overflowing.add(lane)
+        elif lane and not reply.error:
+            self._overflowing.discard(lane)
+        return False
+
+    def _mend(self, exchange: Exchange) -> None:
+        failures = self._outages.pop(_sent(exchange), [])
+        if unmended := [each for each in failures if each[0].finished > exchange.started]:
+            self._outages[_sent(exchange)] = unmended
+
+    def outage(self, *, in_process_too: bool = True) -> ProviderOutage | None:
+        for failures in list(self._outages.values()):
+            exchange, error = failures[-1]
+            if in_process_too or exchange.origin != "in-process":
+                return ProviderOutage(
+                    f"a model call failed with {excerpt(error, 160)}, no retry mended it, and "
+                    "the agent carried on: its result cannot be judged"
+                )
+        return None
+
+
+def _sent(exchange: Exchange) -> tuple[History, str]:
+    """What a retry has in common with the call that failed, even if it builds its prompt again."""
+    return exchange.prompt.history, _TIMESTAMP.sub("", "\n".join(exchange.prompt.system))

@@ -1,0 +1,170 @@
+"""The HTTP tap: wraps whichever transport an httpx client picks, and tees the response."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator
+from functools import cache, partial
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from pytest_context.capture.body_cache import BodyReader
+from pytest_context.capture.http_request import HttpRequest, read_http_request
+from pytest_context.capture.patches.patcher import Patches
+from pytest_context.errors import ContextError, UsageError
+from pytest_context.protocols.responses import Response
+
+if TYPE_CHECKING:
+    from pytest_context.capture.pending_response import Flight
+
+Intercept = Callable[[HttpRequest], "Flight | None"]
+
+_SEAM = "_transport_for_url"
+_IN_PROCESS = ("MockTransport", "ASGITransport", "WSGITransport")
+_SDK_ERRORS = {"anthropic": "AnthropicError", "openai": "OpenAIError"}
+
+
+def tap_http(patches: Patches, intercept: Intercept) -> None:
+    bodies = BodyReader()
+
+    def patch(httpx: ModuleType) -> None:
+        def tapped(pick: Callable[[object, object], object]) -> Callable[..., _Tap]:
+            return lambda client, url: _Tap(httpx, pick(client, url), intercept, bodies)
+
+        for client in (httpx.Client, httpx.AsyncClient):
+            if not hasattr(client, _SEAM):
+                raise UsageError(f"pytest-context cannot observe {httpx.__name__} at this version")
+            patches.replace(client, _SEAM, tapped)
+
+    for name in ("httpx", "httpx2"):
+        patches.when_imported(name, patch)
+
+
+class _Tap:
+    def __init__(
+        self, httpx: ModuleType, transport: Any, intercept: Intercept, bodies: BodyReader
+    ) -> None:
+        self._bodies = bodies
+        self._httpx = httpx
+        self._transport = transport
+        self._intercept = intercept
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._transport, name)
+
+    def handle_request(self, request: Any) -> Any:
+        __tracebackhide__ = True
+        flight = self._depart(request)
+        if flight is None:
+            return self._transport.handle_request(request)
+        if flight.replayed:
+            return self._replay(flight.replayed)
+        with flight.awaiting_response():
+            response = self._transport.handle_request(request)
+        return self._tee(response, flight)
+
+    async def handle_async_request(self, request: Any) -> Any:
+        __tracebackhide__ = True
+        flight = self._depart(request)
+        if flight is None:
+            return await self._transport.handle_async_request(request)
+        if flight.replayed:
+            return self._replay(flight.replayed)
+        with flight.awaiting_response():
+            response = await self._transport.handle_async_request(request)
+        return self._tee(response, flight)
+
+    def _depart(self, request: Any) -> Flight | None:
+        __tracebackhide__ = True
+        try:
+            content = request.content
+        except self._httpx.RequestNotRead:
+            content = b""
+        seen = read_http_request(
+            request.method,
+            request.url.path,
+            request.headers,
+            content,
+            self._is_in_process(),
+            self._bodies,
+        )
+        try:
+            return self._intercept(seen) if seen else None
+        except ContextError as error:
+            raise _unwrappable(error) from None
+
+    def _is_in_process(self) -> bool:
+        fakes = tuple(getattr(self._httpx, name) for name in _IN_PROCESS)
+        wrapped = getattr(self._transport, "__dict__", {}).values()
+        return any(isinstance(transport, fakes) for transport in (self._transport, *wrapped))
+
+    def _replay(self, response: Response) -> Any:
+        return self._httpx.Response(
+            response.status,
+            headers={"content-type": response.content_type},
+            stream=self._httpx.ByteStream(response.content),
+        )
+
+    def _tee(self, response: Any, flight: Flight) -> Any:
+        content_type = response.headers.get("content-type", "")
+        if response.is_stream_consumed:
+            flight.open(response.status_code, content_type, bytes)
+            flight.receive(response.content)
+            flight.land(ended=True)
+        else:
+            encoding = response.headers.get("content-encoding", "")
+            flight.open(response.status_code, content_type, partial(self._decompress, encoding))
+            response.stream = _tee_class(self._httpx)(response.stream, flight)
+        return response
+
+    def _decompress(self, encoding: str, raw: bytes) -> bytes:
+        if not encoding:
+            return raw
+        headers = {"content-encoding": encoding}
+        try:
+            return bytes(self._httpx.Response(200, headers=headers, content=raw).content)
+        except self._httpx.DecodingError:
+            return b""
+
+
+class _Tee:
+    def __init__(self, stream: Any, flight: Flight) -> None:
+        self._stream = stream
+        self._flight = flight
+
+    def __iter__(self) -> Iterator[bytes]:
+        with self._flight.awaiting_response():
+            for chunk in self._stream:
+                self._flight.receive(chunk)
+                yield chunk
+        self._flight.land(ended=True)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        with self._flight.awaiting_response():
+            async for chunk in self._stream:
+                self._flight.receive(chunk)
+                yield chunk
+        self._flight.land(ended=True)
+
+    def close(self) -> None:
+        self._flight.land(ended=False)
+        self._stream.close()
+
+    async def aclose(self) -> None:
+        self._flight.land(ended=False)
+        await self._stream.aclose()
+
+
+@cache
+def _tee_class(httpx: ModuleType) -> type[_Tee]:
+    return type("Tee", (_Tee, httpx.SyncByteStream, httpx.AsyncByteStream), {})
+
+
+def _unwrappable(error: ContextError) -> ContextError:
+    """`error` as one of the SDKs' own too, which they neither retry nor wrap."""
+    bases = [getattr(sys.modules.get(sdk), name, None) for sdk, name in _SDK_ERRORS.items()]
+    kind = type(error)
+    passing: type[ContextError] = type(
+        kind.__name__, (kind, *filter(None, bases)), {"__module__": kind.__module__}
+    )
+    return passing(*error.args)

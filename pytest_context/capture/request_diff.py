@@ -1,0 +1,120 @@
+"""How a request differs from a recorded one."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from pytest_context.content import Block, Prompt
+from pytest_context.windows.text_matching import likeness, spaced, words
+from pytest_context.wording import counted, excerpt, plain
+
+_LEAD_IN = 15
+# Characters by which timestamps and ids may differ in length from run to run.
+_JITTER = 100
+
+
+def first_difference(old: Prompt, new: Prompt) -> str:
+    if old.system != new.system:
+        return f"the system prompt {_contrast(' '.join(old.system), ' '.join(new.system))}"
+    if old.declared_tools != new.declared_tools:
+        return _tool_difference(old, new)
+    before, after = old.history.messages(), new.history.messages()
+    for number, (was, now) in enumerate(zip(before, after, strict=False), start=1):
+        for old_block, new_block in zip(was.blocks, now.blocks, strict=False):
+            if old_block != new_block:
+                contrast = _contrast(old_block.text, new_block.text)
+                return f"message {number}{_subject(new_block)} {contrast}"
+        if was != now:
+            return (
+                f"message {number} has {counted(len(now.blocks), 'block')}, not {len(was.blocks)}"
+            )
+    if len(before) != len(after):
+        return f"there are {counted(len(after), 'message')}, not {len(before)}"
+    for name in sorted({*old.settings, *new.settings}):
+        was, now = (prompt.settings.get(name) for prompt in (old, new))  # type: ignore[assignment]
+        if was != now:
+            return f"`{plain(name)}` was {excerpt(str(was), 40)} and is {excerpt(str(now), 40)}"
+    return "an option of a block or a tool, such as cache_control, has changed"
+
+
+def _subject(block: Block) -> str:
+    return f", a result of `{plain(block.tool)}`," if block.kind == "tool_result" else ""
+
+
+def _contrast(old: str, new: str) -> str:
+    if old == new:
+        return "has changed in its form, id or attachment"
+    start = max(0, len(os.path.commonprefix([old, new])) - _LEAD_IN)  # noqa: RUF071
+    return f"read {excerpt(old[start:], 45)} and now reads {excerpt(new[start:], 45)}"
+
+
+def _tool_difference(old: Prompt, new: Prompt) -> str:
+    before = {tool.name: tool for tool in old.declared_tools}
+    after = {tool.name: tool for tool in new.declared_tools}
+    for verb, names in (
+        ("added", [name for name in after if name not in before]),
+        ("removed", [name for name in before if name not in after]),
+        ("changed", [name for name in after if after[name] != before.get(name)]),
+    ):
+        if names:
+            others = f" and {counted(len(names) - 1, 'other')}" if names[1:] else ""
+            return f"the tools: `{plain(names[0])}`{others} {verb}"
+    return "the tools are in another order"
+
+
+def resemblance(old: Prompt, new: Prompt) -> tuple[float, float]:
+    """How alike two windows' first requests are: in their messages, and in their role."""
+
+    def said(prompt: Prompt) -> str:
+        return "\n".join(block.text for block in prompt.history.blocks())
+
+    def role(prompt: Prompt) -> str:
+        return "\n".join((*prompt.system, *(tool.name for tool in prompt.declared_tools)))
+
+    return likeness(said(old), said(new)), likeness(role(old), role(new))
+
+
+def differs_in_completion_order(old: Prompt, new: Prompt, replies: Iterable[str]) -> bool:
+    """Whether the same tool results, or other windows' `replies`, were joined in another order.
+
+    Any other reordering, such as moving a document, is a real change to the prompt.
+    """
+    if (old.declared_tools, old.settings) != (new.declared_tools, new.settings):
+        return False
+    if old.system == new.system and _results_sorted(old) == _results_sorted(new):
+        return True
+    texts = ["\n".join(prompt.texts()) for prompt in (old, new)]
+    before, after = map(words, texts)
+    if Counter(before) != Counter(after) or Counter(texts[0]) != Counter(texts[1]):
+        return False
+    replies = list(replies)
+    authors: dict[str, int | None] = {}
+    for author, reply in enumerate(replies):
+        for word in set(words(reply)):
+            authors[word] = None if word in authors else author
+
+    def order(sequence: Sequence[str]) -> list[int]:
+        return [author for word in sequence if (author := authors.get(word)) is not None]
+
+    return order(before) != order(after) or _only_replies_moved(texts[0], texts[1], replies)
+
+
+def _only_replies_moved(old: str, new: str, replies: Sequence[str]) -> bool:
+    """For replies as short as yes or no, which have no word of their own to be followed by."""
+    said = [spaced(reply) for reply in replies if words(reply)]
+    lines = zip(old.splitlines(), new.splitlines(), strict=False)
+    moved = [spaced(now) for was, now in lines if was != now]
+    return len(moved) > 1 and all(any(reply in line for reply in said) for line in moved)
+
+
+def differs_in_size(old: Prompt, new: Prompt) -> bool:
+    def size(prompt: Prompt) -> int:
+        return sum(map(len, [*prompt.texts(), *(tool.text for tool in prompt.declared_tools)]))
+
+    return abs(size(old) - size(new)) > _JITTER
+
+
+def _results_sorted(prompt: Prompt) -> tuple[list[Block], list[Block]]:
+    blocks = prompt.history.blocks()
+    results = sorted((b for b in blocks if b.kind == "tool_result"), key=lambda b: b.call_id)
+    return [block for block in blocks if block.kind != "tool_result"], results

@@ -1,0 +1,1 @@
+"""The built-in token counters, one in each file. `hook` chooses among them by name."""

@@ -1,0 +1,118 @@
+"""Running sums of a window's messages, as a counter sees them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from pytest_context.content import Block, History, Message, Prompt
+from pytest_context.counting.pieces import Fixed, Piece, Sums, as_counted
+from pytest_context.counting.request_counter import COUNTED_SETTINGS, Scale
+
+_NOTHING = Sums()
+
+
+class Hindsight:
+    """What a window's own calls have shown about blocks that we cannot read."""
+
+    def __init__(self) -> None:
+        self._thinking: dict[tuple[Block, str], int] = {}
+        self._unseen: dict[Block, int] = {}
+
+    def saw_reply(self, reply: Message, thinking_tokens: int) -> None:
+        # A reply states one figure for all of its thinking blocks.
+        for block in reply.blocks:
+            if block.kind == "thinking":
+                self._thinking[_thought(block, reply)] = thinking_tokens
+                thinking_tokens = 0
+
+    def saw_figures(self, pieces: Sequence[Piece], figures: Sequence[int]) -> None:
+        for piece, figure in zip(pieces, figures, strict=False):
+            if piece.unseen and piece.block and piece.block.media:
+                self._unseen.setdefault(piece.block, max(1, figure - piece.text - piece.frame))
+
+    def correct(self, piece: Piece, message: Message, *, settle: bool) -> None:
+        """With `settle` the answer stands for good, so that two tallies of one block agree."""
+        block = piece.block
+        if block and block.kind == "thinking":
+            known = self._thinking.get(_thought(block, message))
+            if known is not None:
+                piece.text = piece.frame = piece.unseen = 0
+                piece.firm, piece.estimated = known, False
+        elif block and block.media and (settle or block in self._unseen):
+            piece.unseen = self._unseen.setdefault(block, piece.unseen)
+
+
+class Tally:
+    """A scale's figures for the prompts of one window. Each message is added up once."""
+
+    def __init__(self, scale: Scale, hindsight: Hindsight, *, keeps_thinking: bool) -> None:
+        self._scale = scale
+        self._hindsight = hindsight
+        self._keeps_thinking = keeps_thinking
+        self._sums: dict[History, Sums] = {}
+        self._recent: list[tuple[object, list[Piece], Fixed]] = []
+
+    def fixed(self, prompt: Prompt) -> tuple[list[Piece], Fixed]:
+        """The very same objects as last time, if nothing but the messages has changed."""
+        history = prompt.history
+        settings = tuple(map(prompt.settings.get, COUNTED_SETTINGS))
+        key = (
+            prompt.system,
+            prompt.declared_tools,
+            history.tool_changes,
+            not history.length,
+            settings,
+        )
+        for known, pieces, fixed in self._recent:
+            if known == key:
+                return pieces, fixed
+        pieces = self._scale.fixed(prompt)
+        fixed = Fixed(as_counted(pieces))
+        # A projection goes back and forth between the recorded prompt and the new one.
+        self._recent = [(key, pieces, fixed), *self._recent[:1]]
+        return pieces, fixed
+
+    def forgets(self, steps: Sequence[History]) -> bool:
+        """Whether the thinking before these steps has left the context."""
+        return not self._keeps_thinking and any(_starts_turn(step.message) for step in steps)
+
+    def pieces(self, steps: Sequence[History], *, settle: bool = False) -> list[list[Piece]]:
+        """For each step, the pieces of its last message that are still there at the end."""
+        groups: list[list[Piece]] = []
+        forgotten = False
+        for step in reversed(steps):
+            previous_role = step.previous.message.role if step.previous else ""
+            pieces = self._scale.message(step.message, previous_role)
+            for piece in pieces:
+                if piece.slot == "thinking" or piece.unseen:
+                    self._hindsight.correct(piece, step.message, settle=settle)
+            groups.append([p for p in pieces if p.slot != "thinking"] if forgotten else pieces)
+            forgotten = forgotten or self.forgets([step])
+        return groups[::-1]
+
+    def sums(self, history: History) -> Sums:
+        sums, steps = resume(history, self._sums)
+        for step in steps:
+            if sums.thinking and self.forgets([step]):
+                sums = replace(sums, thinking=0)
+            (pieces,) = self.pieces([step], settle=True)
+            sums = self._sums[step] = sums.plus(as_counted(pieces))
+        return sums
+
+
+def resume(history: History, known: Mapping[History, Sums]) -> tuple[Sums, list[History]]:
+    """The sums of the longest known start of `history`, and the steps from there."""
+    steps = []
+    while history.previous is not None and history not in known:
+        steps.append(history)
+        history = history.previous
+    return known.get(history, _NOTHING), steps[::-1]
+
+
+def _starts_turn(message: Message) -> bool:
+    return message.role == "user" and all(b.kind != "tool_result" for b in message.blocks)
+
+
+def _thought(block: Block, message: Message) -> tuple[Block, str]:
+    """Hidden thoughts look alike; what the model went on to do tells them apart."""
+    last = message.blocks[-1]
+    return block, last.call_id or last.text

@@ -1,1 +1,0 @@
-"""Readers that turn requests, replies and saved transcripts into exchanges."""

@@ -1,0 +1,85 @@
+"""What a finished run prints and writes."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+
+import pytest
+
+from pytest_context.errors import UsageError
+from pytest_context.extras import require
+from pytest_context.results import RESULT_VERSION, RunData, TestData
+from pytest_context.storage.paths import DEFAULT_MODEL
+from pytest_context.storage.versioned_json import write_atomically
+
+_MARKUP: dict[str, dict[str, bool]] = {
+    "heading": {"bold": True},
+    "good": {"green": True},
+    "bad": {"red": True},
+    "warn": {"yellow": True},
+}
+
+
+def require_html_extra() -> None:
+    """Fail before the run has spent anything, not after."""
+    try:
+        for module in ("jinja2", "matplotlib"):
+            require(module, extra="html", purpose="--context-html")
+    except UsageError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def run_result(tests: Mapping[str, TestData], model: str | None, mode: str) -> RunData:
+    return {
+        "format": "pytest-context-result",
+        "version": RESULT_VERSION,
+        "model": model or DEFAULT_MODEL,
+        "mode": mode,
+        "live_tokens": sum(test["live_tokens"] for test in tests.values()),
+        "tests": [tests[nodeid] for nodeid in sorted(tests)],
+    }
+
+
+def write_files(config: pytest.Config, result: RunData) -> tuple[list[str], bool]:
+    """A line about each file that was asked for, and whether all could be written."""
+    lines, all_written = [], True
+    for kind in ("json", "markdown", "html"):
+        if target := config.getoption(f"context_{kind}"):
+            try:
+                write_atomically(config.invocation_params.dir / target, _render(kind, result))
+                lines.append(f"wrote {target}")
+            except UsageError as error:
+                lines.append(str(error))
+                all_written = False
+    return lines, all_written
+
+
+def _render(kind: str, result: RunData) -> str:
+    if kind == "json":
+        return json.dumps(result, indent=1, sort_keys=True) + "\n"
+    if kind == "markdown":
+        from pytest_context.report.markdown import render_markdown
+
+        return render_markdown(result)
+    from pytest_context.report.html import render_html
+
+    return render_html(result)
+
+
+def summarise(terminal: pytest.TerminalReporter, result: RunData, notes: Sequence[str]) -> None:
+    terminal.section("context")
+    terminal.line(f"live tokens spent: {result['live_tokens']:,}")
+    for note in notes:
+        terminal.line(note)
+    if not terminal.config.option.context_report:
+        for test in result["tests"]:
+            for check in test["checks"]:
+                if check["outcome"] in ("not judged", "inconclusive"):
+                    line = f"{check['outcome']}: {check['name']} in {test['nodeid']}"
+                    terminal.line(line, yellow=True)
+        return
+    from pytest_context.report.terminal import render_terminal
+
+    for text, style in render_terminal(result):
+        terminal.line(text, **_MARKUP.get(style, {}))

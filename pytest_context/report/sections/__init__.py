@@ -1,0 +1,1 @@
+"""Decides what a report says about each subject. `outcomes` puts one test's sections in order."""

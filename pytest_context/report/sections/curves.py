@@ -1,0 +1,191 @@
+"""Quality curves, alone and against each other, and shrunk fillers."""
+
+from collections.abc import Sequence
+
+from pytest_context.report import numbers
+from pytest_context.report.numbers import ABSENT, per_trial, ratio, whole
+from pytest_context.report.outline import Bar, Block, CurvesChart, Note, Section, Table
+from pytest_context.results import ComparisonData, CurveData, GainData, PointData, ShrinkData
+from pytest_context.wording import counted
+
+_MOST_POINTS = 16
+_BAR_KEY = "Bars run from 0 to 1."
+_ERROR_KEY = "Bars run from 0 to 1; [ ] spans the error."
+
+
+def curve_section(curve: CurveData) -> Section:
+    points = curve["points"]
+    shown = _telling_points(curve)
+    rows = [
+        [
+            whole(point["length"]),
+            numbers.score(point),
+            whole(point["trials"]),
+            whole(point["tokens"]),
+            whole(point["peak"]),
+        ]
+        for point in shown
+    ]
+    blocks: list[Block] = [
+        Note(_experiment(curve)),
+        _score_table(["length", "score", "trials", "tokens", "peak"], rows, shown, labels=0),
+    ]
+    if len(shown) < len(points):
+        blocks.append(Note(f"The table shows {len(shown)} of {len(points):,} lengths."))
+    blocks += [*_score_notes(points), Note(_token_sum(curve)), *_overflows(curve)]
+    if elbow := curve["elbow"]:
+        blocks.append(Note(elbow["summary"], tag="Elbow:"))
+    return Section(f"Curve {curve['name']}", blocks, CurvesChart([(curve["name"], curve)]))
+
+
+def shrink_section(shrink: ShrinkData) -> Section:
+    blocks = [
+        Note(f"From length {shrink['length']:,}, in {counted(shrink['trials'], 'trial')}."),
+        Note(shrink["summary"]),
+    ]
+    if shrink["documents"]:
+        blocks.append(Note(numbers.listing(shrink["documents"], 10), tag="Documents:"))
+    return Section(f"Shrink {shrink['name']}", blocks)
+
+
+def comparison_title(comparison: ComparisonData) -> str:
+    (reference, _), (candidate, _) = _named_curves(comparison)
+    return f"{candidate} against {reference}"
+
+
+def comparison_sections(comparison: ComparisonData) -> list[Section]:
+    """The scores, the cost, and last of all the verdict."""
+    curves = _named_curves(comparison)
+    return [
+        Section("Quality", _quality(comparison), CurvesChart(curves)),
+        Section("Tokens and seconds per trial", _cost(comparison)),
+        Section("Verdict", [Note(sentence) for sentence in comparison["verdict"]]),
+    ]
+
+
+def _named_curves(comparison: ComparisonData) -> list[tuple[str, CurveData]]:
+    reference, candidate = comparison["reference"], comparison["candidate"]
+    if reference["name"] == candidate["name"]:
+        return [("reference", reference), ("candidate", candidate)]
+    return [(reference["name"], reference), (candidate["name"], candidate)]
+
+
+def _paired(comparison: ComparisonData) -> list[tuple[str, PointData, GainData | None]]:
+    """Both curves' points by length. The candidate's come second, and carry the gain."""
+    gains = {gain["length"]: gain for gain in comparison["gains"]}
+    pairs = [
+        (name, point, gains.get(point["length"]) if is_candidate else None)
+        for is_candidate, (name, curve) in enumerate(_named_curves(comparison))
+        for point in curve["points"]
+    ]
+    return sorted(pairs, key=lambda pair: pair[1]["length"])
+
+
+def _quality(comparison: ComparisonData) -> list[Block]:
+    pairs = _paired(comparison)
+    points = [point for _, point, _ in pairs]
+    rows = [[whole(p["length"]), name, numbers.score(p), _gain(gain)] for name, p, gain in pairs]
+    curves = _named_curves(comparison)
+    experiments = {_experiment(curve) for _, curve in curves}
+    blocks: list[Block] = (
+        [Note(experiments.pop())]
+        if len(experiments) == 1
+        else [Note(f"{name}: {_experiment(curve)}") for name, curve in curves]
+    )
+    blocks += [_score_table(["length", "curve", "score", "gain"], rows, points, labels=2)]
+    blocks += _score_notes(points)
+    if any(gain["within_noise"] and gain["gain"] for gain in comparison["gains"]):
+        blocks.append(Note("~ marks a gain that is within noise."))
+    return blocks + [note for name, curve in curves for note in _overflows(curve, f"{name}: ")]
+
+
+def _gain(gain: GainData | None) -> str:
+    if gain is None:
+        return ""
+    if gain["gain"] is None:
+        return ABSENT
+    return f"{'~' if gain['within_noise'] and gain['gain'] else ''}{gain['gain']:+z.2f}"
+
+
+def _cost(comparison: ComparisonData) -> list[Block]:
+    pairs = _paired(comparison)
+    has_workers = any(point["worker_tokens"] for _, point, _ in pairs)
+    rows = []
+    for name, point, gain in pairs:
+        total, workers = point["tokens"], point["worker_tokens"]
+        own = None if total is None else total - (workers or 0)
+        tokens = [own, workers] if has_workers else [total]
+        rows.append(
+            [
+                whole(point["length"]),
+                name,
+                *(whole(per_trial(amount, point)) for amount in tokens),
+                ratio(gain["cost_ratio"]) if gain else "",
+                numbers.seconds(point["seconds"]),
+                ratio(gain["latency_ratio"]) if gain else "",
+            ]
+        )
+    token_headers = ["main", "workers"] if has_workers else ["tokens"]
+    (reference, _), (candidate, _) = curves = _named_curves(comparison)
+    first, second = (curve["source"] or "not measured" for _, curve in curves)
+    sources = first if first == second else f"{first} for {reference}, {second} for {candidate}"
+    return [
+        Table(["length", "curve", *token_headers, "cost", "seconds", "time"], rows, labels=2),
+        Note(
+            ("Main is the orchestrator, or a lone agent. " if has_workers else "")
+            + f"Cost and time are those of {candidate} over {reference}. Tokens are {sources}."
+        ),
+    ]
+
+
+def _experiment(curve: CurveData) -> str:
+    filler = f" of {curve['filler']} filler" if curve["filler"] else ""
+    seed = "" if curve["seed"] is None else f", seed {curve['seed']}"
+    return f"Length in {curve['unit']}{filler}{seed}."
+
+
+def _telling_points(curve: CurveData) -> list[PointData]:
+    """Both sides of the elbow, and lengths spread evenly from the shortest to the longest."""
+    points, elbow = curve["points"], curve["elbow"]
+    if len(points) <= _MOST_POINTS:
+        return points
+    bracket = (elbow["last_good"], elbow["first_bad"]) if elbow else ()
+    spread = numbers.spread(len(points), _MOST_POINTS - 2)
+    return [point for i, point in enumerate(points) if i in spread or point["length"] in bracket]
+
+
+def _score_table(
+    headers: Sequence[str], rows: Sequence[Sequence[str]], points: Sequence[PointData], labels: int
+) -> Table:
+    bars = [
+        None if p["score"] is None else Bar([("#", p["score"])], p["standard_error"] or 0)
+        for p in points
+    ]
+    key = _ERROR_KEY if any(point["standard_error"] for point in points) else _BAR_KEY
+    return Table(headers, rows, labels, bars, key)
+
+
+def _score_notes(points: Sequence[PointData]) -> list[Note]:
+    notes = []
+    if any(point["standard_error"] is not None for point in points):
+        notes.append(Note("+/- is one standard error of the mean score."))
+    if any(point["score"] is None for point in points):
+        notes.append(Note("A length with a projected trial has no score to judge.", "warn"))
+    return notes
+
+
+def _token_sum(curve: CurveData) -> str:
+    sums = [point["tokens"] for point in curve["points"] if point["tokens"] is not None]
+    if not sums:
+        return "Tokens were not measured."
+    return f"Tokens are {curve['source']}, summed over each length's trials: {sum(sums):,} in all."
+
+
+def _overflows(curve: CurveData, prefix: str = "") -> list[Note]:
+    found = [
+        f"{point['overflows']:,} of {counted(point['trials'], 'trial')} at {point['length']:,}"
+        for point in curve["points"]
+        if point["overflows"]
+    ]
+    text = f"{prefix}{numbers.listing(found, 6)}. Each scores 0."
+    return [Note(text, "warn", "Overflows:")] if found else []

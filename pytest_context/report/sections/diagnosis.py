@@ -1,0 +1,135 @@
+"""Where a budget's tokens go, and what would save them."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from pytest_context.report.numbers import ABSENT, dollars, listing, percent, share_of, whole
+from pytest_context.report.outline import Block, Note, Section, Table
+from pytest_context.results import BudgetData, ContentData, DiagnosisData
+from pytest_context.wording import counted
+
+_MOST_TOOLS = 8
+_MOST_CATALOGUE_TOOLS = 20
+
+
+def diagnosis_sections(budget: BudgetData) -> list[Section]:
+    diagnosis = budget["diagnosis"]
+    sections = [
+        Section("Diagnosis", _findings(budget)),
+        Section("Fixed cost by tool", _tool_costs(diagnosis)),
+        Section("Largest tool results", _contents(budget, diagnosis["largest_results"])),
+        Section(
+            "In the window more than once", _contents(budget, diagnosis["duplicates"], "copies")
+        ),
+        Section(
+            "Repeated identical tool calls", _contents(budget, diagnosis["repeated_calls"], "calls")
+        ),
+    ]
+    return [section for section in sections if section.blocks]
+
+
+def catalogue_section(budget: BudgetData) -> Section:
+    """Tools that no conversation has used yet: all that can be ranked is their size."""
+    diagnosis, total = budget["diagnosis"], budget["peak"]
+    tools = diagnosis["tools"]
+    shown = tools[:_MOST_CATALOGUE_TOOLS]
+    savings = list(accumulate(tool["tokens"] for tool in shown))
+    rows = [
+        [
+            tool["name"],
+            whole(tool["tokens"]),
+            whole(saved),
+            percent(share_of(saved, total)),
+            whole(total - saved),
+        ]
+        for tool, saved in zip(shown, savings, strict=True)
+    ]
+    first = min(5, (len(tools) + 1) // 2)
+    return Section(
+        "Tool catalogue",
+        [
+            Note(
+                f"{counted(len(tools), 'tool')}: {total:,} tokens on every call "
+                f"({budget['source']}, by the {budget['counter']} counter)."
+            ),
+            Note("Dearest first. Dropping a tool and all those above it saves:"),
+            Table(["tool", "tokens", "saved", "share", "left"], rows),
+            *_rest_of_the_fixed_cost(diagnosis, len(shown)),
+            Note(
+                f"{listing([tool['name'] for tool in tools[:first]], first)}, unless the agent "
+                f"needs {'them' if first > 1 else 'it'}. That saves {savings[first - 1]:,} "
+                f"tokens a call ({percent(share_of(savings[first - 1], total))}).",
+                tag="Drop first:",
+            ),
+        ],
+    )
+
+
+def _findings(budget: BudgetData) -> list[Note]:
+    diagnosis = budget["diagnosis"]
+    notes = []
+    if dominant := diagnosis["dominant"]:
+        part = dominant["part"].replace("_", " ")
+        if part == "system" and any(window["inferred"] for window in budget["windows"]):
+            part = "system, with what is inferred"
+        notes += [
+            Note(
+                f"{part} ({percent(dominant['share'])} of the peak context)", tag="Dominant part:"
+            ),
+            Note(dominant["failure_mode"], tag="Failure to expect:"),
+            Note(dominant["lever"], tag="Lever:"),
+        ]
+    if compactions := diagnosis["compactions"]:
+        falls = [
+            f"{fall['window']} at turn {fall['turn']:,} ({fall['before']:,} -> {fall['after']:,})"
+            for fall in compactions
+        ]
+        notes.append(Note(listing(falls, 3), tag="Compactions:"))
+    if (cached := diagnosis["cache_read_share"]) is not None:
+        notes.append(Note(f"{percent(cached)} of the input tokens", tag="Read from cache:"))
+    if (cost := diagnosis["dollars"]) is not None:
+        price = cost if isinstance(cost, str) else f"{dollars(cost)} at list prices"
+        notes.append(Note(price, tag="Cost:"))
+    return notes
+
+
+def _tool_costs(diagnosis: DiagnosisData) -> list[Block]:
+    tools = diagnosis["tools"]
+    if not tools:
+        return []
+    rows = [[t["name"], whole(t["tokens"]), whole(t["calls"])] for t in tools[:_MOST_TOOLS]]
+    blocks: list[Block] = [
+        Table(["tool", "tokens", "calls"], rows),
+        *_rest_of_the_fixed_cost(diagnosis, len(rows)),
+    ]
+    if unused := [tool for tool in tools if not tool["calls"]]:
+        names = listing([tool["name"] for tool in unused], 5)
+        tokens = sum(tool["tokens"] for tool in unused)
+        blocks.append(Note(f"{names} ({tokens:,} tokens).", "warn", "Offered but never used:"))
+    return blocks
+
+
+def _rest_of_the_fixed_cost(diagnosis: DiagnosisData, shown: int) -> list[Note]:
+    notes = []
+    if rest := diagnosis["tools"][shown:]:
+        tokens = sum(tool["tokens"] for tool in rest)
+        notes.append(Note(f"Not shown: {counted(len(rest), 'cheaper tool')}, {tokens:,} tokens."))
+    if hidden := diagnosis["hidden_tool_prompt"]:
+        notes.append(Note(f"The provider's hidden tool prompt takes {hidden:,} tokens."))
+    return notes
+
+
+def _contents(budget: BudgetData, contents: Sequence[ContentData], times: str = "") -> list[Table]:
+    """`times` names what is counted, if anything is."""
+    if not contents:
+        return []
+    labels = {
+        "window": [content["window"] for content in contents],
+        "tool": [content["tool"] or ABSENT for content in contents],
+        "excerpt": [content["excerpt"] for content in contents],
+    }
+    if len(budget["windows"]) == 1:
+        del labels["window"]
+    counts = {times: [whole(content["times"]) for content in contents]} if times else {}
+    columns = labels | counts | {"tokens": [whole(content["tokens"]) for content in contents]}
+    return [Table(list(columns), list(zip(*columns.values(), strict=True)), len(labels))]

@@ -1,0 +1,116 @@
+"""A run and its tests: what passed, what did not, and the sections that each one fills."""
+
+from collections import Counter
+
+from pytest_context.redaction import redact
+from pytest_context.report.numbers import old_new_difference
+from pytest_context.report.outline import Block, Note, Section, Style, Table
+from pytest_context.report.sections.budget import budget_sections
+from pytest_context.report.sections.curves import curve_section, shrink_section
+from pytest_context.report.sections.workers import boundary_section
+from pytest_context.results import ChangeData, CheckData, ComparisonData, RunData, TestData
+from pytest_context.wording import counted
+
+_MOST_CHANGES = 12
+_MOST_CHECKS = 20
+_LONGEST_DETAIL = 4_000
+
+
+def has_failed(test: TestData) -> bool:
+    return test["outcome"] in ("failed", "error")
+
+
+def has_reservations(test: TestData) -> bool:
+    undecided = any(c["outcome"] in ("inconclusive", "not judged") for c in test["checks"])
+    return undecided or bool(test["warnings"])
+
+
+def outcome_style(test: TestData) -> Style:
+    if has_failed(test):
+        return "bad"
+    return "good" if test["outcome"] == "passed" and not has_reservations(test) else "warn"
+
+
+def tally(run: RunData) -> str:
+    """`1 failed, 4 passed`."""
+    outcomes = Counter(test["outcome"] for test in run["tests"])
+    counts = (f"{number:,} {outcome}" for outcome, number in sorted(outcomes.items()))
+    return ", ".join(counts) or "no test was measured"
+
+
+def setting(run: RunData) -> str:
+    return f"Model {run['model']}, mode {run['mode']}"
+
+
+def origin(test: TestData) -> str:
+    """Where the replies came from: `replayed`, or `live, 1,200 live tokens`."""
+    spend = [counted(test["live_tokens"], "live token")] if test["live_tokens"] else []
+    return ", ".join([" and ".join(test["origins"]) or "no model call", *spend])
+
+
+def sections_of(test: TestData) -> list[Section]:
+    """All but its comparisons, which close the whole report."""
+    sections = [
+        Section("Checks", _checks(test)),
+        *(budget_sections(test["budget"]) if test["budget"] else []),
+        *map(curve_section, test["curves"]),
+        *map(shrink_section, test["shrinks"]),
+        *map(boundary_section, test["orchestrations"]),
+    ]
+    return [section for section in sections if section.blocks]
+
+
+def comparisons_of(run: RunData) -> list[tuple[TestData, ComparisonData]]:
+    return [(test, comparison) for test in run["tests"] for comparison in test["comparisons"]]
+
+
+def telling_checks(test: TestData) -> list[CheckData]:
+    """The last few that did not pass, since the very last is what ends a test."""
+    return [check for check in test["checks"] if check["outcome"] != "passed"][-3:]
+
+
+def detail_of(check: CheckData) -> str:
+    """The table and the lever under a headline: printable, with their layout kept."""
+    detail = redact(check["detail"])
+    if len(detail) > _LONGEST_DETAIL:
+        detail = f"{detail[:_LONGEST_DETAIL]} ..."
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in detail)
+
+
+def check_note(check: CheckData, test: TestData) -> Note:
+    text = f"{check['name']}: {check['headline']}" if check["headline"] else check["name"]
+    if check["outcome"] == "passed":
+        return Note(text, "good", "passed")
+    if check["outcome"] != "failed":
+        return Note(text, "warn", check["outcome"].upper())
+    return Note(text, "bad", "FAILED") if has_failed(test) else Note(text, "", "failed as expected")
+
+
+def warning_notes(test: TestData) -> list[Note]:
+    """Its warnings, but for those that only repeat a check."""
+    said = {check["headline"] for check in test["checks"]}
+    notes = [Note(text, "warn", "WARNING") for text in test["warnings"] if text not in said]
+    if has_failed(test) and all(check["outcome"] != "failed" for check in test["checks"]):
+        notes.append(Note("for a reason other than a check: see pytest's output", "bad", "FAILED"))
+    return notes
+
+
+def change_blocks(changes: list[ChangeData]) -> list[Block]:
+    """Old against new, for the figures that moved."""
+    moved = [change for change in changes if change["old"] != change["new"]]
+    rows = [[c["figure"], *old_new_difference(c["old"], c["new"])] for c in moved[:_MOST_CHANGES]]
+    blocks: list[Block] = [Table(["figure", "old", "new", "difference"], rows)] if rows else []
+    if hidden := len(moved) - len(rows):
+        blocks.append(Note(f"Not shown: {counted(hidden, 'more figure')} that moved."))
+    return blocks
+
+
+def _checks(test: TestData) -> list[Block]:
+    checks = test["checks"]
+    ranked = sorted(range(len(checks)), key=lambda i: (checks[i]["outcome"] == "passed", -i))
+    blocks: list[Block] = []
+    for i in sorted(ranked[:_MOST_CHECKS]):
+        blocks += [check_note(checks[i], test), *change_blocks(checks[i]["changes"])]
+    hidden = Counter(checks[i]["outcome"] for i in ranked[_MOST_CHECKS:])
+    blocks += [Note(f"Not shown: {n:,} more {outcome}.") for outcome, n in sorted(hidden.items())]
+    return [*blocks, *warning_notes(test)]

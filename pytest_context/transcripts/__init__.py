@@ -1,0 +1,7 @@
+"""Loads saved files as conversations.
+
+1. `loading` finds the files, and opens each as a `source`.
+2. The first of the `readers/` that knows the file reads it, with `messages` and `builder`, into a
+   `transcript`.
+3. If none does, `unsupported` says what the file seems to be.
+"""

@@ -1,0 +1,156 @@
+"""Windows while they are being read, and what the files of one reading share."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from pytest_context.content import Block, History, Message, Prompt, Tool
+from pytest_context.exchange import Conversation, Exchange, Usage
+from pytest_context.protocols.anthropic import from_compaction
+from pytest_context.transcripts.source import Malformed, Source
+
+# Opens a history that a compaction began, which tells it from one that the user rewound.
+COMPACTED = Message("user", (Block("compaction"),))
+
+_MAX_TOKENS = 10**12
+
+
+@dataclass
+class Reading:
+    """The sources that are read together, so that a call in several of them counts once."""
+
+    default_model: str = ""
+    conversations: list[Conversation] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    paths: set[Path] = field(default_factory=set)
+    known: dict[Hashable, tuple[Exchange, Conversation]] = field(default_factory=dict)
+    # When each call started and finished, in seconds, in the order of reading.
+    times: dict[Exchange, tuple[float, float]] = field(default_factory=dict)
+    clock: float = 0.0
+
+    def finish(self) -> list[Conversation]:
+        """The windows that made a call, in order of start, with their calls' ticks set."""
+        exchanges = list(self.times)
+        moments = [moment for span in self.times.values() for moment in span]
+        for tick, index in enumerate(sorted(range(len(moments)), key=moments.__getitem__), 1):
+            if index % 2:
+                exchanges[index // 2].finished = tick
+            else:
+                exchanges[index // 2].started = tick
+        used = [c for c in self.conversations if c.turns or c.summaries]
+        return sorted(used, key=lambda c: (c.turns or c.summaries)[0].started)
+
+
+class Draft:
+    """One window. Its attributes are what the next call is taken to have been sent."""
+
+    def __init__(self, reading: Reading, source: Source, conversation: Conversation) -> None:
+        self.reading = reading
+        self.source = source
+        self.conversation = conversation
+        self.root = self.history = History()
+        self.model = ""
+        self.system: tuple[str, ...] | None = None
+        self.tools: tuple[Tool, ...] | None = None
+        self.settings: Mapping[str, Any] = {}
+        self._repeated: tuple[Exchange, Conversation] | None = None
+        reading.conversations.append(conversation)
+
+    def child(self, name: str, started_by: str) -> Draft:
+        self.resume()
+        conversation = Conversation(name, parent=self.conversation, started_by=started_by)
+        child = Draft(self.reading, self.source, conversation)
+        child.model = self.model
+        return child
+
+    def sibling(self) -> Draft:
+        """Another conversation in the same source, whose histories compare with this one's."""
+        sibling = Draft(self.reading, self.source, Conversation(self.conversation.name))
+        sibling.root = sibling.history = self.root
+        return sibling
+
+    def warn(self, message: str) -> None:
+        self.reading.warnings.append(f"{self.source.label}: {message}")
+
+    def compact(self) -> None:
+        self.history = self.root.add(COMPACTED)
+
+    def add_message(self, message: Message) -> None:
+        summary = from_compaction(message)
+        self.history = self.root.add(summary) if summary else self.history.add(message)
+
+    def add_call(
+        self,
+        reply: Message | None,
+        usage: Usage | None,
+        *,
+        key: Hashable = None,
+        span: tuple[float, float] | None = None,
+    ) -> Exchange:
+        """Add a call, unless one with this `key` has been read. `span` is when it ran."""
+        usage = _checked(usage)
+        if key and key in self.reading.known:
+            self._repeated = self.reading.known[key]
+            exchange = self._repeated[0]
+            _complete(exchange, reply, usage)
+        else:
+            exchange = self._new_call(reply, usage, span)
+            if key:
+                self.reading.known[key] = exchange, self.conversation
+        if reply is not None:
+            self.add_message(reply)
+        return exchange
+
+    def resume(self) -> None:
+        """Where this window has so far only repeated another, to its end, go on in that one."""
+        if self._repeated is None or self.conversation.turns:
+            return
+        last, original = self._repeated
+        own = self.conversation
+        # A forked sub-agent repeats its parent's calls, and stays a window of its own.
+        same_agent = original.parent is not None and own.started_by in ("", original.started_by)
+        if (own.parent is None or same_agent) and original.turns[-1:] == [last]:
+            self.conversation = original
+
+    def _new_call(
+        self, reply: Message | None, usage: Usage | None, span: tuple[float, float] | None
+    ) -> Exchange:
+        self.resume()
+        partial = self.system is None or self.tools is None
+        model = self.model or self.reading.default_model
+        prompt = Prompt(
+            model, self.history, self.system or (), self.tools or (), self.settings, partial
+        )
+        exchange = Exchange(prompt, "transcript", reply, usage)
+        if reply is not None and (summary := from_compaction(reply)):
+            read = self.root.add(Message(summary.role, summary.blocks[:1]))
+            exchange.edited = replace(prompt, history=read)
+        reading, turns = self.reading, self.conversation.turns
+        start, finish = span or (reading.clock, reading.clock)
+        start = max(start, reading.times[turns[-1]][1]) if turns else start
+        reading.times[exchange] = start, max(start, finish)
+        reading.clock = max(reading.clock, start, finish)
+        turns.append(exchange)
+        return exchange
+
+
+def _checked(usage: Usage | None) -> Usage | None:
+    """Gateways write zeros where they have no count. That is no usage, not an empty context."""
+    if usage is None:
+        return None
+    for charge in usage.charges:
+        counts = (charge.input_tokens, charge.output_tokens, charge.cache_read, charge.cache_write)
+        if min(counts) < 0 or max(counts) > _MAX_TOKENS:
+            raise Malformed("its usage holds an impossible token count")
+    return usage if usage.context else None
+
+
+def _complete(exchange: Exchange, reply: Message | None, usage: Usage | None) -> None:
+    """One copy of a call may have been saved before its reply had ended."""
+    if usage and (exchange.usage is None or usage.output_tokens > exchange.usage.output_tokens):
+        exchange.usage = usage
+    if reply and (exchange.reply is None or len(reply.blocks) > len(exchange.reply.blocks)):
+        exchange.reply = reply

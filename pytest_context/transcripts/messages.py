@@ -1,0 +1,138 @@
+"""Lists of messages in Anthropic's, OpenAI's or LangChain's format, or a mixture of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pytest_context.content import Json, Message
+from pytest_context.exchange import Usage
+from pytest_context.protocols import anthropic, langchain, openai
+from pytest_context.transcripts.source import SHAPE_ERRORS, Malformed, as_data, explain
+from pytest_context.wording import excerpt
+
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+_BODY_FIELDS = ("content", "tool_calls", "function_call", "refusal", "audio", "tool_call_id")
+_ITEM_TYPES = ("reasoning", "item_reference", "compaction", "mcp_list_tools")
+_ITEM_ENDINGS = ("_call", "_call_output", "_search_output", "_request", "_response")
+# Tool traffic of other libraries, which would pass for history if it were read as unknown blocks.
+_FOREIGN_BLOCKS = ("tool-call", "tool-result", "toolCall", "toolResult", "tool_call_response")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A message, with what is known of the call that wrote it."""
+
+    message: Message
+    usage: Usage | None = None
+    model: str = ""
+    id: str = ""
+
+
+class BadMessage(Malformed):
+    def __init__(self, index: int, cause: Exception) -> None:
+        super().__init__(f"message {index + 1}: {explain(cause)}")
+        self.index = index
+        self.cause = cause
+
+
+def is_message(item: object) -> bool:
+    if langchain.is_message(item):
+        return True
+    data = as_data(item)
+    if not isinstance(data, dict):
+        return False
+    if "role" in data:
+        return data["role"] in _ROLES and "parts" not in data and _has_body(data)
+    kind = str(data.get("type"))
+    identified = any(key in data for key in ("id", "call_id", "summary", "approval_request_id"))
+    return identified and (kind in _ITEM_TYPES or kind.endswith(_ITEM_ENDINGS))
+
+
+def _has_body(data: Json) -> bool:
+    return any(key in data for key in _BODY_FIELDS) or data.keys() <= {"role", "name"}
+
+
+def read_entries(messages: Sequence[Any]) -> list[Entry]:
+    entries: list[Entry] = []
+    for start, group in _turns(messages):
+        try:
+            entries += _read_turn(group)
+        except SHAPE_ERRORS as error:
+            raise BadMessage(start, error) from None
+    return entries
+
+
+def _turns(messages: Sequence[Any]) -> Iterator[tuple[int, list[Any]]]:
+    """The messages one by one, except that the output items of one response stay together."""
+    group: list[Any] = []
+    for index, raw in enumerate(messages):
+        try:
+            item = _checked(raw)
+        except SHAPE_ERRORS as error:
+            raise BadMessage(index, error) from None
+        if group and not (_is_output(item) and _is_output(group[-1])):
+            yield index - len(group), group
+            group = []
+        group.append(item)
+    if group:
+        yield len(messages) - len(group), group
+
+
+def _is_output(item: Any) -> bool:
+    if langchain.is_message(item):
+        return False
+    return item.get("role", "assistant") == "assistant" and "usage" not in item
+
+
+def _checked(raw: Any) -> Any:
+    if langchain.is_message(raw):
+        return raw
+    item = as_data(raw)
+    if not isinstance(item, dict):
+        raise Malformed(f"expected a message, found {excerpt(repr(item), 40)}")
+    if not is_message(item):
+        raise Malformed(_why_not_a_message(item))
+    content = item.get("content")
+    if isinstance(content, int | float):
+        raise Malformed("its content is neither text nor a list of blocks")
+    item = dict(item)
+    for key in ("content", "tool_calls"):
+        if isinstance(item.get(key), list | tuple):
+            item[key] = [as_data(part) for part in item[key]]
+    if "role" in item and item["role"] not in ("tool", "function"):
+        _check_blocks(item.get("content"))
+    return item
+
+
+def _why_not_a_message(item: Json) -> str:
+    if "role" not in item:
+        return "it has no role"
+    if item["role"] not in _ROLES:
+        return f"its role is {excerpt(str(item['role']), 30)}, not one of {', '.join(_ROLES)}"
+    return "it has no content"
+
+
+def _check_blocks(content: object) -> None:
+    for block in content if isinstance(content, list) else [content]:
+        if isinstance(block, dict) and block.get("type") in (None, *_FOREIGN_BLOCKS):
+            raise Malformed("a block of its content is in neither Anthropic's nor OpenAI's format")
+
+
+def _read_turn(group: list[Any]) -> list[Entry]:
+    first = group[0]
+    if langchain.is_message(first):
+        message = anthropic.read_message(langchain.translate_message(first))
+        identifier, model = langchain.read_identity(first)
+        return [Entry(message, langchain.read_usage(first), model, identifier)]
+    # OpenAI's translation leaves Anthropic's blocks as they are, so it serves for both.
+    messages = [anthropic.read_message(raw) for raw in openai.translate_messages(group)]
+    return [described(messages[0], first), *map(Entry, messages[1:])]
+
+
+def described(message: Message, response: Json) -> Entry:
+    """A message with the usage, model and id that a provider's response gives for it."""
+    raw = as_data(response.get("usage"))
+    usage = langchain.read_provider_usage(raw)
+    if usage and not raw.get("iterations") and any(block.on_server for block in message.blocks):
+        usage = replace(usage, upper_bound=True)
+    return Entry(message, usage, str(response.get("model") or ""), str(response.get("id") or ""))

@@ -1,0 +1,7 @@
+"""Decides which calls form a window, and who is whose parent.
+
+1. `call_site` and `named` say where a call was made, as far as the framework or the user tells.
+2. `grouping` puts each call in a window as it starts, by the rules in `continuation`.
+3. `parents` links the windows once the calls have ended.
+4. `message_flow` and `returned_text` say what passed between them, using `text_matching`.
+"""

@@ -1,0 +1,187 @@
+"""Whose words reach whom, among the conversations of one trace."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from pytest_context.content import Block, History
+from pytest_context.exchange import Conversation, Exchange
+from pytest_context.windows.text_matching import PHRASE_WORDS, Phrase, phrases, spaced, words
+
+_PROBES = 12
+# How many later conversations a tool call that was never answered may have started.
+_FOLLOWERS = 32
+_JSON_OPENINGS = ("{", "[", '{"', '["', "[{")
+_JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*)"(\s*:)?')
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A block that someone else put into a conversation, and the tick of its first request."""
+
+    tick: int
+    role: str
+    block: Block
+
+
+def arrivals(conversation: Conversation) -> Iterator[Arrival]:
+    """Each distinct block and system prompt that it read and did not write itself, in order."""
+    seen: set[Block] = set()
+    visited: set[History] = set()
+    for turn in conversation.turns:
+        fresh = []
+        for history in turn.prompt.history.backwards():
+            if history in visited:
+                break
+            visited.add(history)
+            fresh.append(history.message)
+        system = [("system", Block("text", text)) for text in turn.prompt.system]
+        for role, block in system + [(m.role, b) for m in reversed(fresh) for b in m.blocks]:
+            if block not in seen:
+                seen.add(block)
+                yield Arrival(turn.started, role, block)
+        seen.update(turn.reply.blocks if turn.reply else ())
+
+
+def answer_of(conversation: Conversation) -> str:
+    """Its last reply: the prose, and the arguments where it answered by calling a tool."""
+    reply = next((turn.reply for turn in reversed(conversation.turns) if turn.reply), None)
+    if reply is None:
+        return ""
+    calls = (call for call in reply.tool_calls if not call.on_server)
+    return "\n".join(filter(None, [reply.text, *(text for c in calls for text in values_of(c))]))
+
+
+def structured_output(conversation: Conversation) -> list[Block]:
+    """The tool calls of its last reply, where it was forced to answer with one."""
+    last = conversation.turns[-1]
+    choice = last.prompt.settings.get("tool_choice")
+    kind = choice.get("type") if isinstance(choice, dict) else choice
+    return last.open_calls if kind in ("any", "tool", "required", "function") else []
+
+
+def values_of(call: Block) -> list[str]:
+    """The strings among a tool call's arguments."""
+
+    def strings(value: object) -> Iterator[str]:
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict | list):
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from strings(item)
+
+    return list(strings(call.arguments))
+
+
+def said_in(block: Block) -> list[str]:
+    return values_of(block) if block.kind == "tool_call" else [block.text]
+
+
+class Handovers:
+    """`reached` has each pair of a sender and a receiver of its answer.
+
+    The value is True where the receiver had no other way to those words.
+    """
+
+    def __init__(self, conversations: Sequence[Conversation]) -> None:
+        self.reached: dict[tuple[Conversation, Conversation], bool] = {}
+        self._results: defaultdict[tuple[Conversation, Conversation], set[str]] = defaultdict(set)
+        self._waiting = _waiting(conversations)
+        self._read = {
+            conversation: [(each, words(each.block.text)) for each in arrivals(conversation)]
+            for conversation in conversations
+        }
+        probes: defaultdict[Phrase, list[tuple[Conversation, bool]]] = defaultdict(list)
+        for conversation in conversations:
+            for phrase, is_original in self._probes(conversation):
+                probes[phrase].append((conversation, is_original))
+        sizes = sorted({len(phrase) for phrase in probes})
+        for receiver in conversations:
+            for arrival, sequence in self._read[receiver]:
+                for size in sizes:
+                    for phrase in sorted(probes.keys() & phrases(sequence, size)):
+                        self._note(probes[phrase], receiver, arrival)
+
+    def waiting_for(self, child: Conversation) -> dict[Conversation, Exchange]:
+        """The conversations that paused while `child` ran, each with its turn before the pause."""
+        return self._waiting.get(child, {})
+
+    def delegation(self, parent: Conversation, child: Conversation) -> tuple[int, str]:
+        """How strongly a waiting `parent` shows that it started `child`, and by which tool call."""
+        calls = self._waiting[child][parent].open_calls
+        heard = 2 * ((child, parent) in self.reached)
+        if not calls:
+            return heard, ""
+        opening = (sequence for each, sequence in self._read[child] if each.tick == child.started)
+        brief = f" {' '.join(map(' '.join, opening))} "
+        answered = self._results.get((child, parent), ())
+
+        def evidence(call: Block) -> tuple[int, int]:
+            given = (spaced(text) for text in values_of(call))
+            briefed = sum(len(text) for text in given if text.strip() and text in brief)
+            return 1 + bool(briefed) + 2 * (call.call_id in answered), briefed
+
+        call = max(calls, key=evidence)
+        strength = evidence(call)[0]
+        if strength == 1 and not heard and parent.finished < child.started:
+            # It never resumed, and nothing ties it to the child: it had simply ended.
+            return 0, ""
+        return max(strength, heard), call.call_id if strength > 1 or len(calls) == 1 else ""
+
+    def _probes(self, conversation: Conversation) -> list[tuple[Phrase, bool]]:
+        """A few phrases of its answer, preferring those that it did not merely copy."""
+        answer = answer_of(conversation)
+        lines, whole = [words(line) for line in _items(answer)], words(answer)
+        size = min(len(whole), PHRASE_WORDS)
+        candidates = dict.fromkeys(phrases(whole, size)) if whole else {}
+        # A plan is a list, and each of its lines goes to a different reader.
+        items = [[w for w in line if not w.isdigit()] for line in lines] if len(lines) > 1 else []
+        short = [tuple(item) for item in items if 0 < len(item) < PHRASE_WORDS][:_PROBES]
+        copied: set[Phrase] = set()
+        for _, sequence in self._read[conversation]:
+            copied |= candidates.keys() & phrases(sequence, size)
+        original = [phrase for phrase in candidates if phrase not in copied]
+        chosen = original or list(candidates)
+        spread = chosen[:: max(1, len(chosen) // _PROBES)]
+        return [(p, bool(original) and size > 2) for p in spread] + [(p, False) for p in short]
+
+    def _note(
+        self, authors: list[tuple[Conversation, bool]], receiver: Conversation, arrival: Arrival
+    ) -> None:
+        for sender, is_original in authors:
+            if sender is not receiver and sender.finished < arrival.tick:
+                pair = sender, receiver
+                self.reached[pair] = is_original or self.reached.get(pair, False)
+                if arrival.block.kind == "tool_result":
+                    self._results[pair].add(arrival.block.call_id)
+
+
+def _items(answer: str) -> list[str]:
+    """Its lines, or the values of an answer in JSON."""
+    if answer.lstrip().removeprefix("```json").lstrip()[:2].rstrip() in _JSON_OPENINGS:
+        return [value for value, is_key in _JSON_STRING.findall(answer) if not is_key]
+    return answer.splitlines()
+
+
+def _waiting(
+    conversations: Sequence[Conversation],
+) -> dict[Conversation, dict[Conversation, Exchange]]:
+    in_order = sorted(conversations, key=lambda conversation: conversation.started)
+    starts = [conversation.started for conversation in in_order]
+    waiting: defaultdict[Conversation, dict[Conversation, Exchange]] = defaultdict(dict)
+    for parent in in_order:
+        for turn, following in zip_longest(parent.turns, parent.turns[1:]):
+            first = bisect_left(starts, turn.finished)
+            if following:
+                paused = in_order[first : bisect_left(starts, following.started)]
+                children = [child for child in paused if child.finished < following.started]
+            else:
+                children = in_order[first : first + _FOLLOWERS] if turn.open_calls else []
+            for child in children:
+                waiting[child][parent] = turn
+    return waiting

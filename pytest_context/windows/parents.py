@@ -1,0 +1,192 @@
+"""From observed lanes to conversations: which summarised which, and who is whose parent."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from pytest_context.exchange import Conversation, Exchange
+from pytest_context.windows.call_site import UNNAMED, Label, Site
+from pytest_context.windows.grouping import Lane
+from pytest_context.windows.message_flow import Handovers, answer_of
+from pytest_context.windows.returned_text import handed_back
+
+
+def conversations_of(lanes: Mapping[Lane, list[Exchange]]) -> list[Conversation]:
+    found = {
+        lane: Conversation(lane.name, started_by=lane.label.started_by)
+        for lane, exchanges in lanes.items()
+        if exchanges
+    }
+    for lane, conversation in found.items():
+        for exchange in lanes[lane]:
+            subject = _summarised(lane, exchange, lanes)
+            if subject is None:
+                conversation.turns.append(exchange)
+            else:
+                found.get(subject, conversation).summaries.append(exchange)
+    labels = {c: lane.label for lane, c in found.items() if c.turns}
+    occupants = Counter(site for label in labels.values() for site in label.outlets())
+    for conversation, label in labels.items():
+        own = [site for site in label.outlets() if occupants[site] == 1]
+        conversation.returned = handed_back(own[-1]) if own else None
+    if len(labels) > 1:
+        _Family(labels).link()
+    return list(found.values())
+
+
+def _summarised(
+    lane: Lane, exchange: Exchange, lanes: Mapping[Lane, list[Exchange]]
+) -> Lane | None:
+    if not lane.label.summarises:
+        return lane.summarised.get(exchange)
+    siblings = [
+        other
+        for other, exchanges in lanes.items()
+        if exchanges and not other.label.summarises and other.label.path == lane.label.path
+    ]
+
+    def distance(other: Lane) -> tuple[bool, int]:
+        nearest = min(abs(each.started - exchange.finished) for each in lanes[other])
+        return other.label.group is not lane.label.group, nearest
+
+    return min(siblings, key=distance, default=lane)
+
+
+class _Family:
+    """Finds parents from the run tree, from tool calls, and from whose words reach whom."""
+
+    def __init__(self, labels: dict[Conversation, Label]) -> None:
+        self._labels = labels
+        self._handovers = Handovers(list(labels))
+        self._parents: set[Conversation] = set()
+        self._least_depth = min(len(label.path) for label in labels.values())
+        self._roles = {
+            conversation: hash((label.key, prompt.system, prompt.declared_tools))
+            for conversation, label in labels.items()
+            for prompt in [conversation.turns[0].prompt]
+        }
+        self._receivers: defaultdict[Conversation, list[Conversation]] = defaultdict(list)
+        self._senders: defaultdict[Conversation, list[Conversation]] = defaultdict(list)
+        for (sender, receiver), is_sure in self._handovers.reached.items():
+            if is_sure or not self._are_peers(sender, receiver) or self._collects(receiver):
+                self._receivers[sender].append(receiver)
+                self._senders[receiver].append(sender)
+        self._callers: defaultdict[str, list[tuple[Conversation, Exchange]]] = defaultdict(list)
+        self._in_group: defaultdict[Site | None, list[Conversation]] = defaultdict(list)
+        for conversation, label in labels.items():
+            self._in_group[label.group].append(conversation)
+            for turn in conversation.turns:
+                for call in turn.open_calls:
+                    self._callers[call.call_id].append((conversation, turn))
+
+    def link(self) -> None:
+        for conversation in self._labels:
+            conversation.auxiliary = self._is_planner(conversation)
+        for find in (self._caller, self._encloser, self._receiver, self._briefer, self._host):
+            for child in self._labels:
+                parent = None if child.parent or child.auxiliary else find(child)
+                if parent is not None and child not in parent.ancestry():
+                    child.parent = parent
+                    self._parents.add(parent)
+        for conversation, label in self._labels.items():
+            if conversation.parent and _lacks_own_name(label, self._labels[conversation.parent]):
+                conversation.name = self._tool_name(conversation) or "worker"
+
+    def _collects(self, receiver: Conversation) -> bool:
+        """Whether it reads the different answers of all the others, however short they are."""
+        others = [each for each in self._labels if each is not receiver]
+        hears_all = all((each, receiver) in self._handovers.reached for each in others)
+        return hears_all and len(set(map(answer_of, others))) > 1
+
+    def _tool_name(self, child: Conversation) -> str:
+        calls = (call for _, turn in self._callers[child.started_by] for call in turn.open_calls)
+        return next((call.tool for call in calls if call.call_id == child.started_by), "")
+
+    def _caller(self, child: Conversation) -> Conversation | None:
+        """The window whose tool call the framework says it ran in."""
+        depth = len(self._labels[child].path)
+        callers = [
+            (turn.finished, caller)
+            for caller, turn in self._callers[child.started_by]
+            if turn.finished < child.started and len(self._labels[caller].path) < depth
+        ]
+        return max(callers, key=lambda pair: pair[0])[1] if callers else None
+
+    def _encloser(self, child: Conversation) -> Conversation | None:
+        """The window that was waiting for it, between two of its own calls."""
+        best: tuple[tuple[int, int], Conversation, str] | None = None
+        for other in self._handovers.waiting_for(child):
+            evidence, call_id = self._handovers.delegation(other, child)
+            is_inner = self._labels[child].encloses(self._labels[other])
+            # A planner's structured output is a tool call too, but the answers go elsewhere.
+            is_bypassed = other.finished < child.started and self._receivers[child]
+            if not is_inner and not is_bypassed and evidence > self._are_peers(other, child) * 2:
+                rank = evidence, other.started
+                if best is None or rank > best[0]:
+                    best = rank, other, call_id
+        if best:
+            child.started_by = best[2]
+        return best[1] if best else None
+
+    def _receiver(self, child: Conversation) -> Conversation | None:
+        """The last of the windows that its answer reaches."""
+        receivers = [
+            other
+            for other in self._receivers[child]
+            if not self._is_nested(other) or self._labels[other].encloses(self._labels[child])
+        ]
+        if child in self._parents and not self._labels[child].is_sent:
+            # A guardrail or an editor that reads the orchestrator's answer does not direct it.
+            for other in [each for each in receivers if self._only_follows(each, child)]:
+                other.auxiliary = True
+                receivers.remove(other)
+        return max(receivers, key=lambda other: other.finished, default=None)
+
+    def _only_follows(self, other: Conversation, lead: Conversation) -> bool:
+        return (
+            other.started > lead.finished
+            and other not in self._parents
+            and all(lead in sender.ancestry() for sender in self._senders[other])
+        )
+
+    def _briefer(self, child: Conversation) -> Conversation | None:
+        planners = [other for other in self._senders[child] if other.auxiliary]
+        return planners[-1] if planners and child not in self._parents else None
+
+    def _host(self, child: Conversation) -> Conversation | None:
+        """For a window that the run tree or a name nests: the one at the level above."""
+        group = self._labels[child].group
+        if group is None or group.parent is None or child in self._parents:
+            return None
+        levels = (self._in_group[site] for site in group.parent.outwards())
+        hosts = next(filter(None, levels), [])
+        return max(hosts, key=lambda host: (host in self._parents, host.finished), default=None)
+
+    def _is_planner(self, conversation: Conversation) -> bool:
+        """Whether its answer is other windows' brief, and not a finding that they collect."""
+        briefed = [
+            other
+            for other in self._receivers[conversation]
+            if other.started > conversation.finished and self._senders[other] == [conversation]
+        ]
+        if len(briefed) < 2 and not any(map(self._is_nested, briefed)):
+            return False
+        is_worker = self._is_nested(conversation) or self._handovers.waiting_for(conversation)
+        return not is_worker
+
+    def _is_nested(self, conversation: Conversation) -> bool:
+        """Whether it ran as a `Send` task, a subgraph or a tool, below some other window."""
+        label = self._labels[conversation]
+        outlet = label.outlet
+        if outlet is None or outlet.kind == "window" or outlet is label.task:
+            return False
+        return outlet.sent or len(label.path) > self._least_depth
+
+    def _are_peers(self, first: Conversation, second: Conversation) -> bool:
+        return self._roles[first] == self._roles[second]
+
+
+def _lacks_own_name(label: Label, parent: Label) -> bool:
+    is_in_parents_window = label.group and label.group is parent.group and not label.task
+    return (label.name == UNNAMED and not label.path) or bool(is_in_parents_window)

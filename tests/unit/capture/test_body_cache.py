@@ -1,0 +1,33 @@
+import json
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pytest_context.capture.body_cache import BodyReader
+from pytest_context.redaction import redact
+
+TEXTS = st.sampled_from(["a", "é", '"messages":[', "], [", "sk-ant-api03-abcdefgh", "my-secret"])
+MESSAGES = st.lists(st.builds(dict, role=st.just("user"), content=TEXTS), max_size=6)
+FIELDS = st.fixed_dictionaries(
+    {}, optional={"system": TEXTS, "tools": st.just([{"input": [1]}]), "input": st.just("Hi")}
+)
+STYLES = st.sampled_from([{}, {"separators": (",", ":"), "ensure_ascii": False}, {"indent": 1}])
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), MESSAGES)), FIELDS, st.booleans(), STYLES)
+def test_a_growing_and_trimmed_conversation_reads_as_json_does(steps, fields, is_first, style):
+    reader, messages = BodyReader(), []
+    for dropped, added in steps:
+        messages = messages[: len(messages) - dropped] + added
+        body = {"messages": messages} | fields if is_first else fields | {"messages": messages}
+        text = json.dumps(body, **style)
+        assert reader.read(text, ["my-secret"]) == json.loads(redact(text, ["my-secret"]))
+
+
+def test_a_resent_message_is_not_parsed_again():
+    reader = BodyReader()
+    first, second = (
+        reader.read(json.dumps({"messages": [{"n": n} for n in range(length)]}), [])
+        for length in (6, 8)
+    )
+    assert second["messages"][0] is first["messages"][0]
