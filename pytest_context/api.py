@@ -10,7 +10,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from pytest_context.analysis.budget.history_checks import check_messages
-from pytest_context.checks import Referee
+from pytest_context.checks import CheckLog
 from pytest_context.counting.build_trace import build_trace
 from pytest_context.errors import ContextWarning, UsageError
 from pytest_context.extensions import extensions as extensions
@@ -57,7 +57,7 @@ def load(*sources: object) -> Trace:
 def assert_well_formed(messages: Iterable[object]) -> None:
     """Fail if a tool call or result among Anthropic, OpenAI or LangChain messages is unpaired."""
     __tracebackhide__ = True
-    Referee().rule(check_messages(read_messages(list(messages)).messages()))
+    CheckLog().enforce(check_messages(read_messages(list(messages)).messages()))
 
 
 def _refuse_misspelt(fields: Iterable[str]) -> None:

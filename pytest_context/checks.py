@@ -1,4 +1,4 @@
-"""Checks, and the referee that turns them into a test's verdict."""
+"""Checks, and the log that turns them into a test's verdict."""
 
 from __future__ import annotations
 
@@ -55,8 +55,8 @@ class Baselines(Protocol):
 
 
 @dataclass
-class Referee:
-    """Keeps one test's checks, warnings and report sections. `Referee()` works outside a test."""
+class CheckLog:
+    """Keeps one test's checks, warnings and report sections. `CheckLog()` works outside a test."""
 
     strict: bool = False
     allow_stale: bool = False
@@ -69,7 +69,7 @@ class Referee:
     sections: list[tuple[Section, Callable[[], object]]] = field(default_factory=list)
     _compared: dict[str, Json] = field(default_factory=dict)
 
-    def rule(self, check: Check) -> None:
+    def enforce(self, check: Check) -> None:
         """Note the check, and fail the test if it did not hold."""
         __tracebackhide__ = True
         self.checks.append(check)
@@ -78,14 +78,14 @@ class Referee:
         if check.outcome == "inconclusive":
             self.warn(check.headline)
 
-    def rule_against_baseline(
+    def enforce_baseline(
         self, key: str, *, experiment: Json, figures: Figures, judge: Callable[[Json], Check]
     ) -> None:
-        """Rule on `judge(stored figures)`. The stored `experiment` must equal this one."""
+        """Enforce `judge(stored figures)`. The stored `experiment` must equal this one."""
         __tracebackhide__ = True
         if self.baselines is None:
             raise UsageError("assert_no_regression needs a result that a fixture produced")
-        self.rule(self.baselines.review(key, experiment, figures, judge))
+        self.enforce(self.baselines.review(key, experiment, figures, judge))
 
     def baseline_key(self, kind: str, name: str | None, figures: Json) -> str:
         """The key of a named baseline, which one test cannot use for two sets of figures."""
@@ -106,7 +106,7 @@ class Referee:
             "Without a key, --context-allow-stale lets the token gates decide alone."
         )
 
-    def decline(self, name: str, change: str) -> None:
+    def not_judged(self, name: str, change: str) -> None:
         """Refuse the check `name` because its recording is stale."""
         __tracebackhide__ = True
         self.checks.append(Check(name, "not judged", f"not judged, stale recording: {change}"))
@@ -119,6 +119,6 @@ class Referee:
             self.warnings.append(message)
             warnings.warn_explicit(message, ContextWarning, *self.location)
 
-    def publish(self, section: Section, describe: Callable[[], object]) -> None:
+    def add_section(self, section: Section, describe: Callable[[], object]) -> None:
         """Add to the report. `describe` runs when the test ends, and returns `results` data."""
         self.sections.append((section, describe))

@@ -46,7 +46,7 @@ class Block:
     media: tuple[Media, ...] = ()
     on_server: bool = False
     # Characters of a signature or an encrypted payload, which stands for text that we cannot see.
-    sealed: int = 0
+    encrypted_chars: int = 0
     # Tools that this block brings into the prompt (a name or a definition), or takes out.
     loads: tuple[str | Tool, ...] = ()
     unloads: tuple[str, ...] = ()

@@ -21,8 +21,8 @@ from recorded_calls import consecutive, read_calls
 from pytest_context.counting.counters.estimate import Estimator
 from pytest_context.counting.meter import Meter
 from pytest_context.counting.models import TOKENIZERS, Framing, profile_of
-from pytest_context.counting.request_counter import Scale
-from pytest_context.counting.window_meter import Scales, WindowMeter
+from pytest_context.counting.request_counter import RequestCounter
+from pytest_context.counting.window_meter import RequestCounters, WindowMeter
 from pytest_context.protocols.anthropic import read_request
 from pytest_context.wording import table
 
@@ -30,11 +30,13 @@ estimate = Estimator().count
 
 
 def window_meter(count, framings):
-    def scales(model):
-        scale = Scale(model, count, framing=Framing(**framings[profile_of(model).family]))
-        return Scales(scale, scale, scale, scale)
+    def counters(model):
+        request_counter = RequestCounter(
+            model, count, framing=Framing(**framings[profile_of(model).family])
+        )
+        return RequestCounters(request_counter, request_counter, request_counter, request_counter)
 
-    return WindowMeter(scales, counts=False)
+    return WindowMeter(counters, counts=False)
 
 
 def by_characters(call):

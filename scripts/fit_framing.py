@@ -19,8 +19,8 @@ from scipy.optimize import linprog
 from pytest_context.counting import models
 from pytest_context.counting.counters.ctok import CtokCounter
 from pytest_context.counting.models import Framing, profile_of
-from pytest_context.counting.request_counter import Scale, keeps_thinking
-from pytest_context.counting.running_totals import Hindsight, Tally
+from pytest_context.counting.request_counter import RequestCounter, keeps_thinking
+from pytest_context.counting.running_totals import KnownSizes, RunningTotals
 
 OUTPUT = Path(models.__file__).parent / "data" / "framing.json"
 CONSTANTS = [field.name for field in fields(Framing)]
@@ -51,9 +51,9 @@ count_exactly = cache(CtokCounter().count)
 
 
 def size(prompt, count, framing):
-    scale = Scale(prompt.model, count, framing=framing)
-    tally = Tally(scale, Hindsight(), keeps_thinking=keeps_thinking(prompt))
-    return tally.fixed(prompt)[1].total + tally.sums(prompt.history).total
+    request_counter = RequestCounter(prompt.model, count, framing=framing)
+    totals = RunningTotals(request_counter, KnownSizes(), keeps_thinking=keeps_thinking(prompt))
+    return totals.fixed(prompt)[1].total + totals.sums(prompt.history).total
 
 
 def start(family):

@@ -9,7 +9,7 @@ from pytest_context.content import History
 from pytest_context.errors import ProviderOutage
 from pytest_context.exchange import Exchange
 from pytest_context.protocols.responses import Reply, Response
-from pytest_context.windows.grouping import Lane
+from pytest_context.windows.grouping import OpenWindow
 from pytest_context.wording import excerpt
 
 Halt = TypeVar("Halt", bound=BaseException)
@@ -20,24 +20,24 @@ _OUTAGE_STATUSES = (401, 402, 403, 408, 409, 429)
 _NO_CREDIT = re.compile(r"credit balance|usage limits?\b", re.IGNORECASE)
 _TIMESTAMP = re.compile(r"\d[\d:./T-]{4,}")
 # An agent that swallows this many refusals in a row would loop for ever.
-_PATIENCE = 25
+_MOST_REFUSALS = 25
 
 
 class Diverged(BaseException):
     """A trial no longer fits its recording, and must run live from its start."""
 
 
-class Unheeded(BaseException):
+class ForcedStop(BaseException):
     """Gets past an agent's `except Exception` when it keeps calling after it was halted."""
 
 
-class Faults:
+class Failures:
     def __init__(self) -> None:
         self.halted: BaseException | None = None
         self._refusals = 0
         # By the conversation sent, so that a fallback to another model mends an outage too.
         self._outages: dict[tuple[History, str], list[tuple[Exchange, str]]] = {}
-        self._overflowing: set[Lane] = set()
+        self._overflowing: set[OpenWindow] = set()
 
     @property
     def overflowed(self) -> bool:
@@ -52,7 +52,7 @@ class Faults:
         __tracebackhide__ = True
         if self.halted:
             self._refusals += 1
-            raise Unheeded if self._refusals > _PATIENCE else self.halted
+            raise ForcedStop if self._refusals > _MOST_REFUSALS else self.halted
 
     def raise_swallowed(self) -> None:
         """Refuse to have a run judged that was cut short. A mock's outage is the test's own."""
@@ -61,22 +61,22 @@ class Faults:
             raise fault
 
     def review(
-        self, exchange: Exchange, lane: Lane | None, response: Response | None, reply: Reply
+        self, exchange: Exchange, window: OpenWindow | None, response: Response | None, reply: Reply
     ) -> bool:
         """Note how a call ended, and return whether that was an outage."""
         status = response.status if response else 0
         is_own_fault = 300 <= status < 500 and status not in _OUTAGE_STATUSES
         is_outage = not is_own_fault or bool(_NO_CREDIT.search(reply.error))
         # An unknown model is refused on every run, so that is recorded, but it is no answer.
-        if reply.error and not reply.overflowed and (is_outage or (lane and status == 404)):
+        if reply.error and not reply.overflowed and (is_outage or (window and status == 404)):
             self._outages.setdefault(_sent(exchange), []).append((exchange, reply.error))
             return is_outage
         if self._outages:
             self._mend(exchange)
-        if lane and reply.overflowed:
-            self._overflowing.add(lane)
-        elif lane and not reply.error:
-            self._overflowing.discard(lane)
+        if window and reply.overflowed:
+            self._overflowing.add(window)
+        elif window and not reply.error:
+            self._overflowing.discard(window)
         return False
 
     def _mend(self, exchange: Exchange) -> None:

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING
 from pytest_context.capture.failures import Diverged
 from pytest_context.capture.http_request import HttpRequest
 from pytest_context.capture.patches import api_keys
-from pytest_context.capture.patches.httpx_transport import tap_http
+from pytest_context.capture.patches.httpx_transport import observe_http
 from pytest_context.capture.patches.patcher import Patches
 from pytest_context.capture.patches.threads import carry_into_threads
-from pytest_context.capture.pending_response import Flight
-from pytest_context.capture.scope import Scope, Terms, current_scope, is_aside
+from pytest_context.capture.pending_response import PendingResponse
+from pytest_context.capture.scope import Scope, ScopeConfig, current_scope, is_judge
 from pytest_context.capture.trial_attempt import Attempt
 from pytest_context.content import Json
 from pytest_context.counting.meter import Meter
@@ -58,7 +58,7 @@ class Observation:
         self._folder = folder
         self._cap = cap
         tick = itertools.count(_FIRST_TICK).__next__
-        self._terms = Terms(normalise, self._require_room, self._spend, record_command, tick)
+        self._config = ScopeConfig(normalise, self._require_room, self._spend, record_command, tick)
         self._patches = Patches()
         self._lock = threading.Lock()
         self._running: set[Scope] = set()
@@ -69,7 +69,7 @@ class Observation:
             # Refuse now, before anything is spent, to replace what a later release wrote.
             _reusable(folder.recording)
         self.scope = Scope(
-            self._terms,
+            self._config,
             "this test",
             replaying=self._stored(folder.recording) if mode == "replay" else None,
             recording=Recording() if self.is_recording else None,
@@ -85,7 +85,7 @@ class Observation:
         return [self.scope, *sorted(self.trials, key=lambda trial: trial.subject)]
 
     def start(self) -> None:
-        tap_http(self._patches, self._intercept)
+        observe_http(self._patches, self._intercept)
         carry_into_threads(self._patches)
         self._patches.when_imported("langchain_core.tracers.context", self._watch_langchain)
         if self.mode == "replay":
@@ -113,8 +113,8 @@ class Observation:
         """
         __tracebackhide__ = True
         scope = self.scope
-        scope.settle()
-        is_sound = completed and not scope.faults.halted and not scope.faults.outage()
+        scope.close_streams()
+        is_sound = completed and not scope.failures.halted and not scope.failures.outage()
         path = self._folder.recording
         if not (scope.recording and is_sound and (scope.recording.calls or path.exists())):
             return
@@ -136,7 +136,7 @@ class Observation:
         def attempt(replaying: Recording | None) -> Attempt:
             recording = Recording() if self.is_recording else None
             scope = Scope(
-                self._terms,
+                self._config,
                 f"trial {key}",
                 replaying=replaying,
                 recording=recording,
@@ -156,7 +156,7 @@ class Observation:
         try:
             return Recording.load(path) if path.exists() else Recording()
         except UnreadableFile as error:
-            command = self._terms.record_command
+            command = self._config.record_command
             raise UsageError(f"{error}. Restore it, or record again: {command}") from None
 
     def _track(self, attempt: Attempt) -> None:
@@ -165,7 +165,7 @@ class Observation:
                 self._running.add(attempt.scope)
                 return
             self._running.discard(attempt.scope)
-            if not isinstance(attempt.scope.faults.halted, Diverged):
+            if not isinstance(attempt.scope.failures.halted, Diverged):
                 self.trials.append(attempt.scope)
 
     def _find_scope(self) -> Scope | None:
@@ -184,10 +184,10 @@ class Observation:
             "running trial started, so it cannot be attributed: sweep with concurrency=1"
         )
         for scope in running:
-            scope.faults.halt(error)
+            scope.failures.halt(error)
         raise error
 
-    def _intercept(self, request: HttpRequest) -> Flight | None:
+    def _intercept(self, request: HttpRequest) -> PendingResponse | None:
         __tracebackhide__ = True
         scope = self._find_scope()
         if scope is None:
@@ -195,15 +195,15 @@ class Observation:
         if self._run_tree and request.api != "other":
             self._run_tree.saw_http()
         changes = len(scope.changes)
-        flight = scope.depart(request, label_of(current_site()))
-        if is_aside.get() and scope is self.scope and scope.changes[changes:]:
+        pending = scope.start_call(request, label_of(current_site()))
+        if is_judge.get() and scope is self.scope and scope.changes[changes:]:
             raise StaleRecording(
                 f"the judge cannot be replayed from a stale recording: {scope.changes[-1]}\n\n"
-                f"Record it again: {self._terms.record_command}"
+                f"Record it again: {self._config.record_command}"
             )
-        return flight
+        return pending
 
-    def _intercept_outside(self, request: HttpRequest) -> Flight | None:
+    def _intercept_outside(self, request: HttpRequest) -> PendingResponse | None:
         """Count the spend of a call that belongs to no test."""
         __tracebackhide__ = True
         if request.in_process or not self._outside:
@@ -213,7 +213,7 @@ class Observation:
                 f"a model call in {self._outside} belongs to no one test, so it has no "
                 "recording: make it in the test, or in the set-up of a function-scoped fixture"
             )
-        return Scope(self._terms, self._outside).depart(request, label_of(None))
+        return Scope(self._config, self._outside).start_call(request, label_of(None))
 
     def _watch_langchain(self, tracing: ModuleType) -> None:
         from pytest_context.capture.patches.langchain_callbacks import RunTree

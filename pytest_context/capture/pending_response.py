@@ -13,17 +13,17 @@ from pytest_context.protocols.responses import Reply, Response, read_reply
 _LAST_EVENTS = (b"message_stop", b"[DONE]", b"response.completed")
 
 # The response is None where none arrived.
-Landing = Callable[[Response | None, Reply, float], None]
+OnFinish = Callable[[Response | None, Reply, float], None]
 
 
-class Flight:
-    """Collects a response as it passes, and calls `landed` with it exactly once."""
+class PendingResponse:
+    """Collects a response as it passes, and calls `on_finish` with it exactly once."""
 
-    def __init__(self, api: Api, landed: Landing, replayed: Response | None = None) -> None:
+    def __init__(self, api: Api, on_finish: OnFinish, replayed: Response | None = None) -> None:
         self.replayed = replayed
         self.status = 0
         self._api = api
-        self._landed: Landing | None = landed
+        self._on_finish: OnFinish | None = on_finish
         self._content_type = ""
         self._decompress: Callable[[bytes], bytes] = bytes
         self._chunks: list[bytes] = []
@@ -39,38 +39,38 @@ class Flight:
         if chunk.endswith(b"\n\n") and any(event in chunk for event in _LAST_EVENTS):
             response, reply = self.so_far()
             if reply.complete:
-                self._finish(response, reply)
+                self._notify(response, reply)
 
     @contextmanager
     def awaiting_response(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            self._finish(None, Reply(error=f"{type(error).__name__}: {error}"))
+            self._notify(None, Reply(error=f"{type(error).__name__}: {error}"))
             raise
         except BaseException:
-            self.land(ended=False)
+            self.finish(ended=False)
             raise
 
-    def land(self, *, ended: bool) -> None:
+    def finish(self, *, ended: bool) -> None:
         """Finish, because the server `ended` the response or the agent stopped reading it."""
-        if self._landed is None:
+        if self._on_finish is None:
             return
         if not self.status:
-            self._finish(None, Reply(complete=False))
+            self._notify(None, Reply(complete=False))
             return
         response, reply = self.so_far()
         if ended and not reply.complete:
             reply = Reply(usage=reply.usage, error="the response was cut short")
-        self._finish(response, reply)
+        self._notify(response, reply)
 
     def so_far(self) -> tuple[Response, Reply]:
         content = self._decompress(b"".join(self._chunks))
         response = Response(self.status, self._content_type, content)
         return response, read_reply(self._api, response)
 
-    def _finish(self, response: Response | None, reply: Reply) -> None:
+    def _notify(self, response: Response | None, reply: Reply) -> None:
         with self._lock:
-            landed, self._landed = self._landed, None
-        if landed:
-            landed(response, reply, time.perf_counter() - self._started)
+            on_finish, self._on_finish = self._on_finish, None
+        if on_finish:
+            on_finish(response, reply, time.perf_counter() - self._started)

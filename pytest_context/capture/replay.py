@@ -11,7 +11,7 @@ from pytest_context.content import Json, Prompt
 from pytest_context.protocols.registry import Api
 from pytest_context.protocols.responses import Response, read_reply
 from pytest_context.storage.recording import RecordedCall, Recording, digest
-from pytest_context.windows.grouping import Lane
+from pytest_context.windows.grouping import OpenWindow
 from pytest_context.wording import counted, excerpt, plain
 
 # Below this, in both its messages and its role, a window with another label is a new one.
@@ -38,7 +38,7 @@ class Replay:
         read: Callable[[str, Json], Prompt],
     ) -> None:
         self.recording = recording
-        self.windows: dict[Lane, int] = {}
+        self.windows: dict[OpenWindow, int] = {}
         self._normalise = normalise
         self._read = read
         self._unused = dict(enumerate(recording.calls))
@@ -64,22 +64,24 @@ class Replay:
                 return Match(self._unused.pop(index), change="a count_tokens request has changed")
         raise NoCounterpart(f"this request to {plain(body['path'])} was not recorded")
 
-    def turn(self, api: Api, body: Json, prompt: Prompt, lane: Lane, others: list[Lane]) -> Match:
+    def turn(
+        self, api: Api, body: Json, prompt: Prompt, window: OpenWindow, others: list[OpenWindow]
+    ) -> Match:
         normalised = self._normalise(body)
         is_normalised = normalised is not body
         exact = self._exact(api, normalised)
         if exact:
-            index = min(exact, key=lambda index: self._unsuitability(index, lane))
-            self.windows.setdefault(lane, self._unused[index].window)
+            index = min(exact, key=lambda index: self._unsuitability(index, window))
+            self.windows.setdefault(window, self._unused[index].window)
             return self._same(index, prompt, is_normalised)
-        if lane not in self.windows:
-            self.windows[lane] = self._counterpart(prompt, lane)
-        window = self._by_window[self.windows[lane]]
-        index = next((index for index in window if index in self._unused), -1)
+        if window not in self.windows:
+            self.windows[window] = self._counterpart(prompt, window)
+        indices = self._by_window[self.windows[window]]
+        index = next((index for index in indices if index in self._unused), -1)
         if index < 0:
             raise NoCounterpart(
-                f"window `{plain(lane.name)}` makes call {len(lane.exchanges) + 1}, "
-                f"and {len(window)} {'was' if len(window) == 1 else 'were'} recorded"
+                f"window `{plain(window.name)}` makes call {len(window.exchanges) + 1}, "
+                f"and {len(indices)} {'was' if len(indices) == 1 else 'were'} recorded"
             )
         recorded = self._prompt(index)
         _require_same_kind(self._unused[index].api, recorded, api, prompt)
@@ -87,10 +89,10 @@ class Replay:
         old, new = recorded, prompt
         if is_normalised:
             old, new = self._normalised_prompt(index), self._read(api, normalised)
-        replies = _replies(other for other in others if other is not lane)
+        replies = _replies(other for other in others if other is not window)
         if request_diff.differs_in_completion_order(old, new, replies):
             return self._same(index, prompt, is_normalised)
-        place = f"call {len(lane.exchanges) + 1} of `{plain(lane.name)}`"
+        place = f"call {len(window.exchanges) + 1} of `{plain(window.name)}`"
         change = f"in {place}, {request_diff.first_difference(old, new)}"
         return Match(self._unused.pop(index), recorded, change)
 
@@ -109,39 +111,43 @@ class Replay:
     def _exact(self, api: str, normalised: Json) -> list[int]:
         return [i for i in self._by_key.get(digest([api, normalised]), ()) if i in self._unused]
 
-    def _unsuitability(self, index: int, lane: Lane) -> tuple[bool, bool, bool]:
+    def _unsuitability(self, index: int, window: OpenWindow) -> tuple[bool, bool, bool]:
         """Ranks calls with identical requests, so that each window gets its own replies."""
         call = self._unused[index]
         return (
-            call.window != self.windows.get(lane),
-            call.label != lane.label.key,
-            call.started_by != lane.label.started_by,
+            call.window != self.windows.get(window),
+            call.label != window.label.key,
+            call.started_by != window.label.started_by,
         )
 
-    def _counterpart(self, prompt: Prompt, lane: Lane) -> int:
+    def _counterpart(self, prompt: Prompt, window: OpenWindow) -> int:
         """The recorded window that a new one stands for: by label, tool call, then likeness."""
         taken = set(self.windows.values())
         firsts = {
-            window: indices[0]
-            for window, indices in self._by_window.items()
+            recorded_window: indices[0]
+            for recorded_window, indices in self._by_window.items()
             if self.recording.calls[indices[0]].api != "other"
         }
 
-        def fit(window: int) -> tuple[bool, bool, float, float]:
-            call = self.recording.calls[firsts[window]]
-            said, role = request_diff.resemblance(self._prompt(firsts[window]), prompt)
-            same_start = bool(call.started_by) and call.started_by == lane.label.started_by
-            return call.label == lane.label.key, same_start, said + role, max(said, role)
+        def fit(recorded_window: int) -> tuple[bool, bool, float, float]:
+            call = self.recording.calls[firsts[recorded_window]]
+            said, role = request_diff.resemblance(self._prompt(firsts[recorded_window]), prompt)
+            same_start = bool(call.started_by) and call.started_by == window.label.started_by
+            return call.label == window.label.key, same_start, said + role, max(said, role)
 
-        best = max((window for window in firsts if window not in taken), key=fit, default=None)
+        best = max(
+            (recorded_window for recorded_window in firsts if recorded_window not in taken),
+            key=fit,
+            default=None,
+        )
         if best is not None:
             same_label, same_start, _, resemblance = fit(best)
-            is_labelled_alike = same_start or (same_label and bool(lane.label.key))
+            is_labelled_alike = same_start or (same_label and bool(window.label.key))
             if len(firsts) == 1 or is_labelled_alike or resemblance >= _LEAST_RESEMBLANCE:
                 return best
         raise NoCounterpart(
-            f"window `{plain(lane.name)}`, at {excerpt(prompt.history.message.text, 50)}, "
-            f"has no counterpart among the {counted(len(firsts), 'window')} recorded"
+            f"window `{plain(window.name)}`, at {excerpt(prompt.history.message.text, 50)}, "
+            f"has no counterpart among the {counted(len(firsts), 'recorded_window')} recorded"
         )
 
     def _prompt(self, index: int) -> Prompt:
@@ -151,10 +157,10 @@ class Replay:
         return self._prompts[index]
 
 
-def _replies(lanes: Iterator[Lane]) -> Iterator[str]:
-    for lane in lanes:
-        if lane.exchanges and lane.last.reply:
-            yield "\n".join(block.text for block in lane.last.reply.blocks)
+def _replies(windows: Iterator[OpenWindow]) -> Iterator[str]:
+    for window in windows:
+        if window.exchanges and window.last.reply:
+            yield "\n".join(block.text for block in window.last.reply.blocks)
 
 
 def _require_same_kind(old_api: str, old: Prompt, new_api: str, new: Prompt) -> None:

@@ -10,9 +10,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pytest_context.capture.failures import Diverged, Faults
+from pytest_context.capture.failures import Diverged, Failures
 from pytest_context.capture.http_request import HttpRequest
-from pytest_context.capture.pending_response import Flight
+from pytest_context.capture.pending_response import PendingResponse
 from pytest_context.capture.replay import Match, NoCounterpart, Replay
 from pytest_context.content import MALFORMED, Json, Prompt
 from pytest_context.errors import LimitReached, MissingRecording
@@ -23,29 +23,29 @@ from pytest_context.protocols.responses import Reply, Response, read_reply
 from pytest_context.protocols.server_state import ServerThreads, WholeRequest, after_server_edits
 from pytest_context.redaction import redact
 from pytest_context.storage.recording import Recording
-from pytest_context.windows.call_site import Label
-from pytest_context.windows.grouping import Lane, Lanes
-from pytest_context.windows.parents import conversations_of
+from pytest_context.windows.call_site import WindowLabel
+from pytest_context.windows.grouping import OpenWindow, WindowGrouper
+from pytest_context.windows.parents import link_windows
 
 current_scope: ContextVar[Scope | None] = ContextVar("pytest_context_scope", default=None)
-is_aside: ContextVar[bool] = ContextVar("pytest_context_aside", default=False)
+is_judge: ContextVar[bool] = ContextVar("pytest_context_aside", default=False)
 
-_ASIDE = Label(name="judge", path=("(judge)",))
+_JUDGE = WindowLabel(name="judge", path=("(judge)",))
 _SIDE_WINDOW = -1
 
 
 @contextmanager
-def aside() -> Iterator[None]:
+def as_judge() -> Iterator[None]:
     """Calls made inside are recorded and replayed, but are not the agent's."""
-    token = is_aside.set(True)
+    token = is_judge.set(True)
     try:
         yield
     finally:
-        is_aside.reset(token)
+        is_judge.reset(token)
 
 
 @dataclass(frozen=True)
-class Terms:
+class ScopeConfig:
     """What all the scopes of one test have in common."""
 
     normalise: Callable[[Json], Json]
@@ -61,8 +61,8 @@ class Terms:
 class _Call:
     http: HttpRequest
     request: WholeRequest
-    label: Label
-    lane: Lane | None
+    label: WindowLabel
+    window: OpenWindow | None
     exchange: Exchange
 
 
@@ -74,7 +74,7 @@ class Scope:
 
     def __init__(
         self,
-        terms: Terms,
+        config: ScopeConfig,
         subject: str,
         *,
         replaying: Recording | None = None,
@@ -82,7 +82,7 @@ class Scope:
         max_calls: int | None = None,
     ) -> None:
         self.recording = recording
-        self.faults = Faults()
+        self.failures = Failures()
         self.changes: list[str] = []
         self.origins: set[Origin] = set()
         self.models: set[str] = set()
@@ -92,16 +92,16 @@ class Scope:
         # True once the agent has ended: what follows is its scorer's.
         self.finished = False
         self.closed = False
-        self._terms = terms
+        self._config = config
         self.subject = subject
         self._max_calls = max_calls
         self._lock = threading.RLock()
-        self.tick = terms.tick
+        self.tick = config.tick
         self._reader = PromptReader()
         self._threads = ServerThreads()
-        self._lanes = Lanes()
-        self._flying: dict[Exchange, tuple[Flight, _Call]] = {}
-        self.replay = Replay(replaying, terms.normalise, self.read) if replaying else None
+        self._grouper = WindowGrouper()
+        self._pending: dict[Exchange, tuple[PendingResponse, _Call]] = {}
+        self.replay = Replay(replaying, config.normalise, self.read) if replaying else None
 
     def read(self, api: str, body: Json) -> Prompt:
         is_openai = api in ("chat", "responses")
@@ -115,17 +115,17 @@ class Scope:
     def admit(self) -> None:
         """Raise if the agent may make no further call."""
         __tracebackhide__ = True
-        self.faults.raise_if_halted()
+        self.failures.raise_if_halted()
         if self._max_calls is not None and self.calls >= self._max_calls and not self.finished:
-            raise self.faults.halt(
+            raise self.failures.halt(
                 LimitReached(
                     f"{self.subject} made {self.calls:,} model calls, limit "
                     f"{self._max_calls:,} (max_calls): the agent may be looping"
                 )
             )
 
-    def depart(self, http: HttpRequest, label: Label) -> Flight:
-        """Begin a call. A replayed one has landed by the time that this returns."""
+    def start_call(self, http: HttpRequest, label: WindowLabel) -> PendingResponse:
+        """Begin a call. A replayed one has ended by the time that this returns."""
         __tracebackhide__ = True
         with self._lock:
             self.admit()
@@ -136,53 +136,57 @@ class Scope:
             call = self._begin(http, label, origin)
             if self.replay and not http.in_process:
                 return self._replay_call(self.replay, call)
-            flight = Flight(http.api, partial(self._land, call))
-            self._flying[call.exchange] = flight, call
-            return flight
+            pending = PendingResponse(http.api, partial(self._end_call, call))
+            self._pending[call.exchange] = pending, call
+            return pending
 
-    def note(self, exchange: Exchange, label: Label) -> None:
+    def add_call(self, exchange: Exchange, label: WindowLabel) -> None:
         """Add a call that made no HTTP request that we could see."""
         with self._lock:
             exchange.finished = self.tick()
             self.calls += 1
             self.origins.add(exchange.origin)
-            self._lanes.leave(self._lanes.enter(exchange.prompt, self._own(label)), exchange)
+            self._grouper.end_call(
+                self._grouper.start_call(exchange.prompt, self._own(label)), exchange
+            )
 
-    def settle(self) -> None:
+    def close_streams(self) -> None:
         """End the streams that the agent has left open."""
-        for flight, _ in list(self._flying.values()):
-            flight.land(ended=False)
+        for pending, _ in list(self._pending.values()):
+            pending.finish(ended=False)
 
     def conversations(self, since: int = 0) -> list[Conversation]:
         """The agent's windows, from the calls that started after the tick `since`."""
         with self._lock:
-            lanes = {lane: list(lane.exchanges) for lane in self._lanes.all}
-            for flight, call in self._flying.values():
-                if call.lane and flight.status and not (reply := flight.so_far()[1]).error:
+            windows = {window: list(window.exchanges) for window in self._grouper.all}
+            for pending, call in self._pending.values():
+                if call.window and pending.status and not (reply := pending.so_far()[1]).error:
                     unfinished = replace(call.exchange, reply=reply.message, usage=reply.usage)
                     unfinished.finished = self.tick()
-                    lanes[call.lane].append(unfinished)
+                    windows[call.window].append(unfinished)
         # A replay keeps the recording's order, whichever of its threads ran first this time.
         recorded = self.replay.windows if self.replay else {}
-        return conversations_of(
+        return link_windows(
             {
-                lane: [exchange for exchange in lanes[lane] if exchange.started > since]
-                for lane in sorted(lanes, key=lambda lane: recorded.get(lane, lane.number))
-                if lane.label is not _ASIDE
+                window: [exchange for exchange in windows[window] if exchange.started > since]
+                for window in sorted(
+                    windows, key=lambda window: recorded.get(window, window.number)
+                )
+                if window.label is not _JUDGE
             }
         )
 
-    def _own(self, label: Label) -> Label:
-        return _ASIDE if self.finished or is_aside.get() else label
+    def _own(self, label: WindowLabel) -> WindowLabel:
+        return _JUDGE if self.finished or is_judge.get() else label
 
     def _require_room(self) -> None:
         __tracebackhide__ = True
         try:
-            self._terms.require_room()
+            self._config.require_room()
         except LimitReached as error:
-            raise self.faults.halt(error) from None
+            raise self.failures.halt(error) from None
 
-    def _begin(self, http: HttpRequest, label: Label, origin: Origin) -> _Call:
+    def _begin(self, http: HttpRequest, label: WindowLabel, origin: Origin) -> _Call:
         label = self._own(label)
         if http.api == "other":
             exchange = Exchange(self.read("other", {}), origin, started=self.tick())
@@ -192,9 +196,9 @@ class Scope:
         self.calls += 1
         self.models.add(prompt.model)
         exchange = Exchange(prompt, origin, started=self.tick())
-        return _Call(http, request, label, self._lanes.enter(prompt, label), exchange)
+        return _Call(http, request, label, self._grouper.start_call(prompt, label), exchange)
 
-    def _replay_call(self, replay: Replay, call: _Call) -> Flight:
+    def _replay_call(self, replay: Replay, call: _Call) -> PendingResponse:
         __tracebackhide__ = True
         match = self._match(replay, call)
         if match.change:
@@ -203,44 +207,46 @@ class Scope:
         reply = read_reply(call.http.api, response)
         if match.recorded:
             call.exchange.recorded = after_server_edits(match.recorded, reply) or match.recorded
-        self._land(call, response, reply, match.call.seconds)
-        return Flight(call.http.api, lambda *_: None, replayed=response)
+        self._end_call(call, response, reply, match.call.seconds)
+        return PendingResponse(call.http.api, lambda *_: None, replayed=response)
 
     def _match(self, replay: Replay, call: _Call) -> Match:
         __tracebackhide__ = True
         body, prompt = call.request.body, call.exchange.prompt
         try:
-            if call.lane is None:
+            if call.window is None:
                 match = replay.side_call(body)
             else:
-                match = replay.turn(call.http.api, body, prompt, call.lane, self._lanes.all)
+                match = replay.turn(call.http.api, body, prompt, call.window, self._grouper.all)
         except NoCounterpart as miss:
             if self.recording:
-                raise self.faults.halt(Diverged()) from None
+                raise self.failures.halt(Diverged()) from None
             why = f"cannot be replayed: {miss}" if replay.recording.calls else "has no recording"
             changed = f"\nBefore that, {self.changes[0]}" if self.changes else ""
-            raise self.faults.halt(
+            raise self.failures.halt(
                 MissingRecording(
-                    f"{self.subject} {why}{changed}\n\nRecord it: {self._terms.record_command}"
+                    f"{self.subject} {why}{changed}\n\nRecord it: {self._config.record_command}"
                 )
             ) from None
         if match.change and self.recording:
-            raise self.faults.halt(Diverged())
+            raise self.failures.halt(Diverged())
         return match
 
-    def _land(self, call: _Call, response: Response | None, reply: Reply, seconds: float) -> None:
+    def _end_call(
+        self, call: _Call, response: Response | None, reply: Reply, seconds: float
+    ) -> None:
         exchange = call.exchange
         is_turn = response is not None and (reply.overflowed or not reply.error)
         with self._lock:
-            self._flying.pop(exchange, None)
+            self._pending.pop(exchange, None)
             exchange.reply, exchange.usage = reply.message, reply.usage
             exchange.overflowed = reply.overflowed and bool(reply.error)
             exchange.edited = after_server_edits(exchange.prompt, reply)
             exchange.finished, exchange.seconds = self.tick(), seconds
             self.origins.add(exchange.origin)
-            is_outage = self.faults.review(exchange, call.lane, response, reply)
-            if call.lane:
-                self._lanes.leave(call.lane, exchange if is_turn else None)
+            is_outage = self.failures.review(exchange, call.window, response, reply)
+            if call.window:
+                self._grouper.end_call(call.window, exchange if is_turn else None)
                 self.calls -= is_outage
                 if reply.error and not is_outage and not is_turn:
                     self.rejected.append(exchange.prompt)
@@ -248,14 +254,14 @@ class Scope:
                 self._threads.hold(call.request, reply)
             if self.recording and response and not is_outage and not call.http.in_process:
                 self._record(self.recording, call, response)
-        if exchange.origin == "live" and call.lane and (reply.usage or reply.message):
-            self._terms.spend(exchange)
+        if exchange.origin == "live" and call.window and (reply.usage or reply.message):
+            self._config.spend(exchange)
 
     def _record(self, recording: Recording, call: _Call, response: Response) -> None:
         text = response.content.decode(errors="surrogateescape")
         recording.add(
             api=call.http.api,
-            window=call.lane.number if call.lane else _SIDE_WINDOW,
+            window=call.window.number if call.window else _SIDE_WINDOW,
             label=call.label.key,
             started_by=call.label.started_by,
             body=call.request.body,

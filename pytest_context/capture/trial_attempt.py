@@ -61,8 +61,8 @@ class Attempt:
         """The system has returned. Raise whatever it swallowed."""
         __tracebackhide__ = True
         self._stop_clock()
-        self.overflowed = self.scope.faults.overflowed
-        if fault := self.scope.faults.halted or self.scope.faults.outage():
+        self.overflowed = self.scope.failures.overflowed
+        if fault := self.scope.failures.halted or self.scope.failures.outage():
             raise fault
 
     def __enter__(self) -> Attempt:
@@ -80,7 +80,7 @@ class Attempt:
         self._on_change(self)
         if isinstance(error, KeyboardInterrupt | SystemExit):
             return False
-        halted = scope.faults.halted
+        halted = scope.failures.halted
         if isinstance(halted, Diverged):
             self.diverged = True
             return True
@@ -90,14 +90,14 @@ class Attempt:
             if halted or was_scoring or not self._is_overflow(error):
                 return False
             self.overflowed = True
-        if outage := scope.faults.outage():
+        if outage := scope.failures.outage():
             raise outage
         self._save()
         return True
 
     def _stop_clock(self) -> None:
         scope = self.scope
-        scope.settle()
+        scope.close_streams()
         if not scope.finished:
             scope.finished = True
             if self._declared and not scope.calls:

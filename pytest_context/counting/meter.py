@@ -9,8 +9,8 @@ from typing import Any
 from pytest_context.content import Block, Prompt
 from pytest_context.counting.counters.anthropic_api import ApiCounter
 from pytest_context.counting.counters.estimate import Estimator, skim
-from pytest_context.counting.request_counter import Scale
-from pytest_context.counting.window_meter import Scales, WindowMeter
+from pytest_context.counting.request_counter import RequestCounter
+from pytest_context.counting.window_meter import RequestCounters, WindowMeter
 from pytest_context.exchange import Exchange
 from pytest_context.hooks import Counter
 from pytest_context.trace import Call, Parts
@@ -36,7 +36,7 @@ class Meter:
         self.name = name
         self._counter = counter
         self._api = counter if isinstance(counter, ApiCounter) else None
-        self._scales: dict[str, Scales] = {}
+        self._counters: dict[str, RequestCounters] = {}
         self._progress: dict[Exchange, _Progress] = {}
         self._lock = threading.Lock()
         self._projected = False
@@ -51,11 +51,11 @@ class Meter:
 
     def text(self, text: str, model: str) -> int:
         """The tokens of a plain text."""
-        return self._scales_for(model).counting.text(text)[0]
+        return self._counters_for(model).counting.text(text)[0]
 
     def block(self, block: Block, model: str) -> int:
         """The tokens of one block of a message."""
-        return self._scales_for(model).counting.block(block).size
+        return self._counters_for(model).counting.block(block).size
 
     def count(self, prompt: Prompt, body: Mapping[str, Any]) -> Parts:
         """The parts of a request that is not sent. `prompt` was read from the Messages `body`."""
@@ -86,18 +86,24 @@ class Meter:
         return calls
 
     def _window_meter(self) -> WindowMeter:
-        return WindowMeter(self._scales_for, counts=self._counter.source == "counted")
+        return WindowMeter(self._counters_for, counts=self._counter.source == "counted")
 
-    def _scales_for(self, model: str) -> Scales:
-        return self._scales.get(model) or self._scales.setdefault(model, self._new_scales(model))
+    def _counters_for(self, model: str) -> RequestCounters:
+        return self._counters.get(model) or self._counters.setdefault(
+            model, self._new_counters(model)
+        )
 
-    def _new_scales(self, model: str) -> Scales:
+    def _new_counters(self, model: str) -> RequestCounters:
         if api := self._api:
-            splitting = Scale(model, api.count_if_long, api.count_each)
+            splitting = RequestCounter(model, api.count_if_long, api.count_each)
             # A projection is made offline, and its two sides must come from one counter.
-            estimating = Scale(model, Estimator().count)
-            return Scales(Scale(model, api.count, api.count_each), splitting, splitting, estimating)
+            estimating = RequestCounter(model, Estimator().count)
+            return RequestCounters(
+                RequestCounter(model, api.count, api.count_each), splitting, splitting, estimating
+            )
         counter = self._counter
-        scale = Scale(model, counter.count)
-        skimming = Scale(model, skim) if isinstance(counter, Estimator) else scale
-        return Scales(scale, scale, skimming, scale)
+        request_counter = RequestCounter(model, counter.count)
+        skimming = (
+            RequestCounter(model, skim) if isinstance(counter, Estimator) else request_counter
+        )
+        return RequestCounters(request_counter, request_counter, skimming, request_counter)

@@ -12,7 +12,7 @@ Slot: TypeAlias = Literal[
     "system", "tool_prompt", "tool", "request", "history", "thinking", "result"
 ]
 
-_TEXT, _FRAME, _UNSEEN, _FIRM = range(4)
+_TEXT, _FRAME, _GUESSED, _REPORTED = range(4)
 
 
 @dataclass(slots=True)
@@ -24,16 +24,16 @@ class Piece:
     text: int = 0
     frame: int = 0
     # A guess at what we cannot read.
-    unseen: int = 0
+    guessed: int = 0
     # What the provider has already told us.
-    firm: int = 0
+    reported: int = 0
     # The counter could only estimate the text.
     estimated: bool = False
     block: Block | None = None
 
     @property
     def size(self) -> int:
-        return self.text + self.frame + self.unseen + self.firm
+        return self.text + self.frame + self.guessed + self.reported
 
 
 def share(total: int, pieces: Sequence[Piece], text_error: float) -> list[int]:
@@ -43,21 +43,21 @@ def share(total: int, pieces: Sequence[Piece], text_error: float) -> list[int]:
     """
     if not pieces:
         return []
-    text = frame = unseen = firm = 0
+    text = frame = guessed = reported = 0
     for piece in pieces:
         text += piece.text
         frame += piece.frame
-        unseen += piece.unseen
-        firm += piece.firm
-    if not text + frame + unseen + firm:
+        guessed += piece.guessed
+        reported += piece.reported
+    if not text + frame + guessed + reported:
         return [0] * (len(pieces) - 1) + [total]
-    per_text, per_frame, per_unseen, per_firm = _factors(
-        total, (text, frame, unseen, firm), text_error
+    per_text, per_frame, per_guessed, per_reported = _factors(
+        total, (text, frame, guessed, reported), text_error
     )
     figures, reached, given = [], 0.0, 0
     for piece in pieces:
         reached += piece.text * per_text + piece.frame * per_frame
-        reached += piece.unseen * per_unseen + piece.firm * per_firm
+        reached += piece.guessed * per_guessed + piece.reported * per_reported
         figures.append(round(reached) - given)
         given += figures[-1]
     return figures
@@ -65,16 +65,16 @@ def share(total: int, pieces: Sequence[Piece], text_error: float) -> list[int]:
 
 def _factors(total: int, sizes: tuple[int, ...], text_error: float) -> list[float]:
     """What to multiply each of the four by. `leeway` is who gives way, in turn, and how far."""
-    text, frame, unseen, firm = sizes
+    text, frame, guessed, reported = sizes
     leeway: tuple[tuple[int, float], ...]
     rest: float = total - sum(sizes)
     near = text * text_error
     if rest >= 0:
-        leeway = ((_UNSEEN, rest), (_TEXT, near), (_FRAME, frame))
-        leeway += ((_TEXT, rest), (_FRAME, rest), (_FIRM, rest))
+        leeway = ((_GUESSED, rest), (_TEXT, near), (_FRAME, frame))
+        leeway += ((_TEXT, rest), (_FRAME, rest), (_REPORTED, rest))
     else:
-        leeway = ((_UNSEEN, unseen), (_TEXT, near), (_FRAME, frame))
-        leeway += ((_TEXT, text - near), (_FIRM, firm))
+        leeway = ((_GUESSED, guessed), (_TEXT, near), (_FRAME, frame))
+        leeway += ((_TEXT, text - near), (_REPORTED, reported))
     factors = [1.0] * 4
     for index, most in leeway:
         if sizes[index]:

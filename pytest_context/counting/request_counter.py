@@ -20,12 +20,12 @@ COUNTED_SETTINGS = (
 )
 
 # A signature is base64 around the hidden text, plus a key of about this many characters.
-_SEAL_OVERHEAD, _SEALED_CHARACTERS_PER_TOKEN = 320, 4.5
+_KEY_CHARACTERS, _ENCRYPTED_CHARACTERS_PER_TOKEN = 320, 4.5
 # The provider's own words around a summary, and around a document or a block of unknown type.
 _WRAPPING = {"compaction": 90, "other": 35}
 
 
-class Scale:
+class RequestCounter:
     """Weighs the requests of one model with one counter, counting each text once."""
 
     def __init__(
@@ -96,9 +96,9 @@ class Scale:
         pieces = [Piece("tool_prompt", frame=hidden)]
         for tool in tools:
             text, estimated = self.text(tool.text)
-            unseen = builtin_tool_tokens(tool.builtin) if tool.builtin else 0
+            guessed = builtin_tool_tokens(tool.builtin) if tool.builtin else 0
             pieces.append(
-                Piece("tool", tool.name, text, framing.tool, unseen, 0, estimated or unseen > 0)
+                Piece("tool", tool.name, text, framing.tool, guessed, 0, estimated or guessed > 0)
             )
         return pieces
 
@@ -123,18 +123,22 @@ class Scale:
         text, estimated = self.text(block.text)
         if kind == "text":
             return Piece("history", "", text, 0, 0, 0, estimated, block)
-        unseen = sum([media_tokens(media, self.profile) for media in block.media])
-        if block.sealed:
-            hidden = round((block.sealed - _SEAL_OVERHEAD) / _SEALED_CHARACTERS_PER_TOKEN)
-            unseen += max(1, hidden - text if kind == "thinking" else hidden)
+        guessed = sum([media_tokens(media, self.profile) for media in block.media])
+        if block.encrypted_chars:
+            hidden = round(
+                (block.encrypted_chars - _KEY_CHARACTERS) / _ENCRYPTED_CHARACTERS_PER_TOKEN
+            )
+            guessed += max(1, hidden - text if kind == "thinking" else hidden)
         if text:
-            unseen += _WRAPPING.get(kind, 0)
-        estimated = estimated or unseen > 0
+            guessed += _WRAPPING.get(kind, 0)
+        estimated = estimated or guessed > 0
         if kind == "tool_result":
-            return Piece("result", block.tool or UNKNOWN_TOOL, text, 0, unseen, 0, estimated, block)
+            return Piece(
+                "result", block.tool or UNKNOWN_TOOL, text, 0, guessed, 0, estimated, block
+            )
         if kind == "thinking":
-            return Piece("thinking", "", text, framing.thinking_block, unseen, 0, estimated, block)
-        return Piece("history", "", text, 0, unseen, 0, estimated, block)
+            return Piece("thinking", "", text, framing.thinking_block, guessed, 0, estimated, block)
+        return Piece("history", "", text, 0, guessed, 0, estimated, block)
 
 
 def keeps_thinking(prompt: Prompt) -> bool:

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from pytest_context.content import Block, History, Message, Prompt
 from pytest_context.counting.pieces import Fixed, Piece, Sums, as_counted
-from pytest_context.counting.request_counter import COUNTED_SETTINGS, Scale
+from pytest_context.counting.request_counter import COUNTED_SETTINGS, RequestCounter
 
 _NOTHING = Sums()
 
 
-class Hindsight:
+class KnownSizes:
     """What a window's own calls have shown about blocks that we cannot read."""
 
     def __init__(self) -> None:
         self._thinking: dict[tuple[Block, str], int] = {}
-        self._unseen: dict[Block, int] = {}
+        self._guessed: dict[Block, int] = {}
 
     def saw_reply(self, reply: Message, thinking_tokens: int) -> None:
         # A reply states one figure for all of its thinking blocks.
@@ -26,27 +26,29 @@ class Hindsight:
 
     def saw_figures(self, pieces: Sequence[Piece], figures: Sequence[int]) -> None:
         for piece, figure in zip(pieces, figures, strict=False):
-            if piece.unseen and piece.block and piece.block.media:
-                self._unseen.setdefault(piece.block, max(1, figure - piece.text - piece.frame))
+            if piece.guessed and piece.block and piece.block.media:
+                self._guessed.setdefault(piece.block, max(1, figure - piece.text - piece.frame))
 
     def correct(self, piece: Piece, message: Message, *, settle: bool) -> None:
-        """With `settle` the answer stands for good, so that two tallies of one block agree."""
+        """With `settle` the answer stands for good, so that two counts of one block agree."""
         block = piece.block
         if block and block.kind == "thinking":
             known = self._thinking.get(_thought(block, message))
             if known is not None:
-                piece.text = piece.frame = piece.unseen = 0
-                piece.firm, piece.estimated = known, False
-        elif block and block.media and (settle or block in self._unseen):
-            piece.unseen = self._unseen.setdefault(block, piece.unseen)
+                piece.text = piece.frame = piece.guessed = 0
+                piece.reported, piece.estimated = known, False
+        elif block and block.media and (settle or block in self._guessed):
+            piece.guessed = self._guessed.setdefault(block, piece.guessed)
 
 
-class Tally:
-    """A scale's figures for the prompts of one window. Each message is added up once."""
+class RunningTotals:
+    """A counter's figures for the prompts of one window. Each message is added up once."""
 
-    def __init__(self, scale: Scale, hindsight: Hindsight, *, keeps_thinking: bool) -> None:
-        self._scale = scale
-        self._hindsight = hindsight
+    def __init__(
+        self, request_counter: RequestCounter, known_sizes: KnownSizes, *, keeps_thinking: bool
+    ) -> None:
+        self._counter = request_counter
+        self._known_sizes = known_sizes
         self._keeps_thinking = keeps_thinking
         self._sums: dict[History, Sums] = {}
         self._recent: list[tuple[object, list[Piece], Fixed]] = []
@@ -65,7 +67,7 @@ class Tally:
         for known, pieces, fixed in self._recent:
             if known == key:
                 return pieces, fixed
-        pieces = self._scale.fixed(prompt)
+        pieces = self._counter.fixed(prompt)
         fixed = Fixed(as_counted(pieces))
         # A projection goes back and forth between the recorded prompt and the new one.
         self._recent = [(key, pieces, fixed), *self._recent[:1]]
@@ -81,10 +83,10 @@ class Tally:
         forgotten = False
         for step in reversed(steps):
             previous_role = step.previous.message.role if step.previous else ""
-            pieces = self._scale.message(step.message, previous_role)
+            pieces = self._counter.message(step.message, previous_role)
             for piece in pieces:
-                if piece.slot == "thinking" or piece.unseen:
-                    self._hindsight.correct(piece, step.message, settle=settle)
+                if piece.slot == "thinking" or piece.guessed:
+                    self._known_sizes.correct(piece, step.message, settle=settle)
             groups.append([p for p in pieces if p.slot != "thinking"] if forgotten else pieces)
             forgotten = forgotten or self.forgets([step])
         return groups[::-1]

@@ -6,7 +6,7 @@ from itertools import chain
 
 from pytest_context.content import History, Prompt
 from pytest_context.counting.pieces import Fixed, Piece, Sums, moved, share
-from pytest_context.counting.running_totals import Hindsight, Tally, resume
+from pytest_context.counting.running_totals import KnownSizes, RunningTotals, resume
 from pytest_context.trace import Parts
 
 _ESTIMATE_ERROR, _SKIM_ERROR = 0.15, 1.0
@@ -21,16 +21,21 @@ _STEADY_INFERRED = 0.9
 _MESSAGES_READ_CLOSELY = 400
 
 
-class Ledger:
+class UsageSplitter:
     """Splits the calls that one window made to one model. They must come in order."""
 
     def __init__(
-        self, tally: Tally, skimming: Tally, hindsight: Hindsight, *, counts: bool
+        self,
+        totals: RunningTotals,
+        skimming: RunningTotals,
+        known_sizes: KnownSizes,
+        *,
+        counts: bool,
     ) -> None:
         self._counts = counts
-        self._tally = tally
+        self._totals = totals
         self._skimming = skimming
-        self._hindsight = hindsight
+        self._known_sizes = known_sizes
         self._pinned: dict[tuple[str, str, int], int] = {}
         self._latest: dict[tuple[str, str], tuple[int, int]] = {}
         self._fixed: tuple[list[Piece], Fixed] | None = None
@@ -38,22 +43,24 @@ class Ledger:
         self._previous: History | None = None
         self._inferred = self._least_inferred = 0
 
-    def split(self, prompt: Prompt, context: int, passing: Sequence[Piece] = ()) -> Parts:
-        """`passing` is in this call's context, but not in its request."""
+    def split(self, prompt: Prompt, context: int, server_results: Sequence[Piece] = ()) -> Parts:
+        """`server_results` is in this call's context, but not in its request."""
         history = prompt.history
-        fixed = self._tally.fixed(prompt)[0]
+        fixed = self._totals.fixed(prompt)[0]
         pinned, fresh = self._unpinned(fixed)
         if pinned > context:
             self._pinned, self._latest, self._fixed = {}, {}, None
             pinned, fresh = 0, fixed
         base, steps = self._resume(history)
-        if base.thinking and self._tally.forgets(steps):
+        if base.thinking and self._totals.forgets(steps):
             base = replace(base, thinking=0)
         room = context - pinned - base.total
-        skimmed = self._skim(steps, room) if prompt.partial and not (fresh or passing) else None
-        groups = skimmed or self._tally.pieces(steps)
+        skimmed = (
+            self._skim(steps, room) if prompt.partial and not (fresh or server_results) else None
+        )
+        groups = skimmed or self._totals.pieces(steps)
         new = list(chain(*groups))
-        pieces = [*new, *passing, *fresh]
+        pieces = [*new, *server_results, *fresh]
         if not prompt.partial:
             self._inferred = 0
         elif not skimmed:
@@ -68,16 +75,20 @@ class Ledger:
             # The next request may branch off at any message, as when an old result is cleared.
             for step, group in zip(steps, groups, strict=True):
                 sums = self._settled[step] = sums.plus(zip(group, given, strict=False))
-            self._hindsight.saw_figures(new, figures)
+            self._known_sizes.saw_figures(new, figures)
         else:
-            counted = self._tally.sums(history)
+            counted = self._totals.sums(history)
             new = _as_pieces(counted)
-            figures = share(room + base.total, [*new, *passing, *fresh], error)
+            figures = share(room + base.total, [*new, *server_results, *fresh], error)
             sums = _with_largest(Sums().plus(zip(new, figures, strict=False)), counted)
         self._settled[history], self._previous = sums, history
-        if passing:
-            sums = _with_passing(sums, passing, figures[len(new) : len(new) + len(passing)])
-        return self._pin(fixed, figures[len(new) + len(passing) :]).parts(sums, self._inferred)
+        if server_results:
+            sums = _with_server_results(
+                sums, server_results, figures[len(new) : len(new) + len(server_results)]
+            )
+        return self._pin(fixed, figures[len(new) + len(server_results) :]).parts(
+            sums, self._inferred
+        )
 
     def _unpinned(self, pieces: list[Piece]) -> tuple[int, list[Piece]]:
         """The sum of the fixed pieces that have a figure, and those that need one."""
@@ -91,7 +102,9 @@ class Ledger:
                 # An edited prompt starts from its old figure: only what it gained is in doubt.
                 size, figure = latest
                 kept = moved(figure, size, min(size, piece.size))
-                fresh.append(Piece(piece.slot, piece.name, max(0, piece.size - size), firm=kept))
+                fresh.append(
+                    Piece(piece.slot, piece.name, max(0, piece.size - size), reported=kept)
+                )
             else:
                 fresh.append(piece)
         return pinned, fresh
@@ -145,16 +158,18 @@ def _key(piece: Piece) -> tuple[str, str, int]:
 
 def _explain(pieces: Sequence[Piece], rise: int) -> bool:
     """Whether these pieces alone can account for a transcript's reported rise."""
-    expected = unseen = 0
+    expected = guessed = 0
     for piece in pieces:
         expected += piece.size
-        unseen += piece.unseen
-    margin = _TRANSCRIPT_ERROR * expected + 3 * unseen + _TRANSCRIPT_SLACK
+        guessed += piece.guessed
+    margin = _TRANSCRIPT_ERROR * expected + 3 * guessed + _TRANSCRIPT_SLACK
     return bool(pieces) and rise >= 0 and abs(rise - expected) <= margin
 
 
 def _can_hold(pieces: Sequence[Piece], room: int) -> bool:
-    return room >= sum([p.firm + _LEAST_SHARE * p.text for p in pieces]) if pieces else room == 0
+    return (
+        room >= sum([p.reported + _LEAST_SHARE * p.text for p in pieces]) if pieces else room == 0
+    )
 
 
 def _as_pieces(sums: Sums) -> list[Piece]:
@@ -170,10 +185,12 @@ def _with_largest(sums: Sums, counted: Sums) -> Sums:
     return replace(sums, largest=largest, largest_tool=tool)
 
 
-def _with_passing(sums: Sums, passing: Sequence[Piece], figures: Sequence[int]) -> Sums:
+def _with_server_results(
+    sums: Sums, server_results: Sequence[Piece], figures: Sequence[int]
+) -> Sums:
     """A server tool's figure may hold whole passes of the model, which are no single result."""
     weighed = []
-    for piece, figure in zip(passing, figures, strict=True):
+    for piece, figure in zip(server_results, figures, strict=True):
         own = min(piece.size, figure)
         weighed += [(piece, own), (Piece(piece.slot, piece.name), figure - own)]
     return sums.plus(weighed)

@@ -19,7 +19,7 @@ from pytest_context.transcripts.loading import read_transcripts
 
 if TYPE_CHECKING:
     from pytest_context.capture.observation import Observation
-    from pytest_context.checks import Referee
+    from pytest_context.checks import CheckLog
     from pytest_context.exchange import Conversation
     from pytest_context.extensions import Extensions
     from pytest_context.trace import Parts, Trace
@@ -28,9 +28,11 @@ if TYPE_CHECKING:
 class TokenBudget:
     """The model calls of one test, and checks on their size."""
 
-    def __init__(self, observation: Observation, referee: Referee, extensions: Extensions) -> None:
+    def __init__(
+        self, observation: Observation, check_log: CheckLog, extensions: Extensions
+    ) -> None:
         self._observation = observation
-        self._referee = referee
+        self._check_log = check_log
         self._extensions = extensions
         self._sources: list[object] = []
         self._loaded: list[Conversation] = []
@@ -49,18 +51,18 @@ class TokenBudget:
         """
         __tracebackhide__ = True
         given = {name: limit for name, limit in limits.items() if limit is not None}
-        self._referee.rule(check_limits(self._judged_trace(), given, window))
+        self._check_log.enforce(check_limits(self._judged_trace(), given, window))
 
     def assert_retained(self, *texts: str) -> None:
         """Fail unless the main window's last request still holds each of these texts."""
         __tracebackhide__ = True
-        self._referee.rule(check_retained(self._judged_trace(), texts))
+        self._check_log.enforce(check_retained(self._judged_trace(), texts))
 
     def assert_well_formed(self) -> None:
         """Fail if any request has a tool call or a tool result without its partner."""
         __tracebackhide__ = True
         rejected = [prompt for scope in self._observation.scopes for prompt in scope.rejected]
-        self._referee.rule(check_requests(self._judged_trace(), rejected))
+        self._check_log.enforce(check_requests(self._judged_trace(), rejected))
 
     def assert_no_regression(
         self, growth: float = 0.1, slack: float = 50, name: str | None = None
@@ -69,10 +71,10 @@ class TokenBudget:
         __tracebackhide__ = True
         tolerance, trace = Tolerance(growth, slack), self._judged_trace()
         if not trace.calls:
-            self._referee.rule(nothing_measured("assert_no_regression"))
+            self._check_log.enforce(nothing_measured("assert_no_regression"))
         figures, note = budget_figures(trace), provenance(trace.calls)
-        self._referee.rule_against_baseline(
-            self._referee.baseline_key("budget", name, figures),
+        self._check_log.enforce_baseline(
+            self._check_log.baseline_key("budget", name, figures),
             experiment=models_called(trace.calls),
             figures=figures,
             judge=lambda stored: compare_budgets(stored, figures, tolerance, note),
@@ -93,7 +95,7 @@ class TokenBudget:
         self._sources.append(source)
         self._loaded = loaded.conversations
         for warning in loaded.warnings:
-            self._referee.warn(warning)
+            self._check_log.warn(warning)
         return self.trace
 
     def _trace(self, *, with_trials: bool) -> Trace:
@@ -103,5 +105,5 @@ class TokenBudget:
 
     def _judged_trace(self) -> Trace:
         __tracebackhide__ = True
-        self._observation.scope.faults.raise_swallowed()
+        self._observation.scope.failures.raise_swallowed()
         return self.trace

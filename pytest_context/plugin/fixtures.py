@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from pytest_context.plugin.lifecycle import watch
+from pytest_context.plugin.lifecycle import observe
 from pytest_context.plugin.run import RUN
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def context_model(pytestconfig: pytest.Config) -> str | None:
 @pytest.fixture
 def token_budget(request: pytest.FixtureRequest) -> TokenBudget:
     """This test's model calls as a `trace`, with `assert_within` and other checks on them."""
-    return watch(request.node).budget
+    return observe(request.node).budget
 
 
 @pytest.fixture
@@ -36,16 +36,16 @@ def sweep(request: pytest.FixtureRequest) -> Iterator[Sweep]:
     from pytest_context.plugin.markers import sweep_keywords
     from pytest_context.sweeps.sweep import Sweep
 
-    watched = watch(request.node)
-    watched.sweep = Sweep(
-        watched.observation,
-        watched.referee,
+    observed = observe(request.node)
+    observed.sweep = Sweep(
+        observed.observation,
+        observed.check_log,
         marker=sweep_keywords(request.node),
         model=request.config.stash[RUN].model,
         progress=_progress_writer(request.config),
     )
-    yield watched.sweep
-    watched.sweep._close()
+    yield observed.sweep
+    observed.sweep._close()
 
 
 @pytest.fixture
@@ -53,8 +53,8 @@ def orchestrated_system(request: pytest.FixtureRequest) -> OrchestratedSystem:
     """Call it with a multi-agent system and its arguments, to check what its workers send back."""
     from pytest_context.plugin.systems import OrchestratedSystem
 
-    watched = watch(request.node)
-    return OrchestratedSystem(watched.observation, watched.referee)
+    observed = observe(request.node)
+    return OrchestratedSystem(observed.observation, observed.check_log)
 
 
 def _progress_writer(config: pytest.Config) -> Callable[[str], None]:

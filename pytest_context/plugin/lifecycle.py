@@ -11,18 +11,18 @@ from pytest_context.plugin.collection import uses_us
 from pytest_context.plugin.run import RUN
 
 if TYPE_CHECKING:
-    from pytest_context.plugin.observed_test import WatchedTest
+    from pytest_context.plugin.observed_test import ObservedTest
 
 
-def watch(item: pytest.Item) -> WatchedTest:
+def observe(item: pytest.Item) -> ObservedTest:
     """The running test's observation, begun now if nothing has asked for it yet."""
     __tracebackhide__ = True
-    from pytest_context.plugin.observed_test import WatchedTest
+    from pytest_context.plugin.observed_test import ObservedTest
 
     run = item.config.stash[RUN]
-    if run.watched is None:
-        run.watched = WatchedTest(item, run)
-    return run.watched
+    if run.observed is None:
+        run.observed = ObservedTest(item, run)
+    return run.observed
 
 
 @pytest.hookimpl(wrapper=True)
@@ -32,7 +32,7 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None]:
     is_skipped = item.get_closest_marker("skip") is not None
     if is_skipped or not (run.cap or uses_us(item)):
         return (yield)
-    with watch(item).unmasking():
+    with observe(item).unmasking():
         return (yield)
 
 
@@ -41,11 +41,11 @@ def pytest_fixture_setup(
     fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
 ) -> Generator[None, object, object]:
     __tracebackhide__ = True
-    watched = request.config.stash[RUN].watched
-    if watched is None or fixturedef.scope == "function":
+    observed = request.config.stash[RUN].observed
+    if observed is None or fixturedef.scope == "function":
         return (yield)
     # Which test sets it up depends on the selection and the order, and no verdict may.
-    with watched.outside(f"the {fixturedef.scope}-scoped fixture {fixturedef.argname}"):
+    with observed.outside(f"the {fixturedef.scope}-scoped fixture {fixturedef.argname}"):
         return (yield)
 
 
@@ -56,27 +56,27 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
     try:
         yield
     except BaseException as error:
-        if run.watched:
-            run.watched.conclude(error)
+        if run.observed:
+            run.observed.conclude(error)
         raise
-    if run.watched:
+    if run.observed:
         # pytest keeps what a unittest method raised on the item, and raises nothing.
         kept = getattr(item, "_excinfo", None)
-        run.watched.conclude(kept[0].value if kept else None)
+        run.observed.conclude(kept[0].value if kept else None)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_teardown(item: pytest.Item) -> Generator[None]:
     __tracebackhide__ = True
-    watched = item.config.stash[RUN].watched
-    if watched is None:
+    observed = item.config.stash[RUN].observed
+    if observed is None:
         return (yield)
     try:
-        with watched.outside("a fixture's teardown"):
+        with observed.outside("a fixture's teardown"):
             yield
     finally:
-        watched.observation.stop()
-    watched.write_baselines()
+        observed.observation.stop()
+    observed.write_baselines()
     return None
 
 
@@ -86,10 +86,10 @@ def pytest_runtest_makereport(
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     run = item.config.stash[RUN]
-    if watched := run.watched:
+    if observed := run.observed:
         if report.when == "teardown":
-            run.watched = None
-        watched.annotate(report)
+            run.observed = None
+        observed.annotate(report)
     elif report.failed and uses_us(item):
         from pytest_context.plugin.observed_test import bare_result
 

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_context.analysis.budget.limits import check_limits
-from pytest_context.capture.failures import Unheeded
+from pytest_context.capture.failures import ForcedStop
 from pytest_context.capture.observation import Observation
-from pytest_context.checks import Referee
+from pytest_context.checks import CheckLog
 from pytest_context.content import Json
 from pytest_context.errors import ContextError, ContextRegression, StaleRecording, UsageError
 from pytest_context.extensions import Extensions, register_builtins
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 _SPENT_EARLIER = pytest.StashKey[int]()
 
 
-class WatchedTest:
+class ObservedTest:
     def __init__(self, item: pytest.Item, run: Run) -> None:
         __tracebackhide__ = True
         config, options = item.config, item.config.option
@@ -62,7 +62,7 @@ class WatchedTest:
         self._baselines = BaselineFiles(
             self._folder, {"model": model, "counter": counter}, options.context_update, command
         )
-        self.referee = Referee(
+        self.check_log = CheckLog(
             options.context_strict,
             options.context_allow_stale,
             record_command,
@@ -77,7 +77,7 @@ class WatchedTest:
             record_command=record_command,
             cap=run.cap,
         )
-        self.budget = TokenBudget(self.observation, self.referee, self.extensions)
+        self.budget = TokenBudget(self.observation, self.check_log, self.extensions)
         self.observation.start()
 
     def outside(self, where: str) -> AbstractContextManager[None]:
@@ -90,7 +90,7 @@ class WatchedTest:
         __tracebackhide__ = True
         try:
             yield
-        except (Exception, Unheeded) as error:
+        except (Exception, ForcedStop) as error:
             self._raise_halt(instead_of=error)
             raise
 
@@ -112,7 +112,7 @@ class WatchedTest:
         elif self._first_change and not isinstance(error, ContextRegression | ContextError):
             error.add_note(
                 f"The replies came from a stale recording: {self._first_change}\n"
-                f"Record it again: {self.referee.rerecord_command}"
+                f"Record it again: {self.check_log.rerecord_command}"
             )
 
     def write_baselines(self) -> None:
@@ -150,8 +150,8 @@ class WatchedTest:
             **bare_result(self._item, outcome),
             "origins": sorted(origins | {"transcript" for _ in self.budget._sources}),
             "live_tokens": self._item.stash.get(_SPENT_EARLIER, 0) + self.observation.live_tokens,
-            "checks": [check.data() for check in self.referee.checks],
-            "warnings": self.referee.warnings,
+            "checks": [check.data() for check in self.check_log.checks],
+            "warnings": self.check_log.warnings,
         }
 
     def _result(self) -> TestData:
@@ -163,7 +163,7 @@ class WatchedTest:
         trace = self.budget._trace(with_trials=False)
         if trace.calls:
             result["budget"] = describe_budget(trace, self.observation.meter)
-        for section, describe in self.referee.sections:
+        for section, describe in self.check_log.sections:
             result[section].append(describe())  # type: ignore[arg-type]
         return result
 
@@ -180,7 +180,7 @@ class WatchedTest:
 
     def _raise_halt(self, *, instead_of: BaseException | None) -> None:
         __tracebackhide__ = True
-        halted = self.observation.scope.faults.halted
+        halted = self.observation.scope.failures.halted
         if halted and not isinstance(instead_of, type(halted)):
             raise halted from None
 
@@ -193,7 +193,7 @@ class WatchedTest:
     def _make_deferred_checks(self) -> None:
         __tracebackhide__ = True
         for window, limits in budget_limits(self._item).items():
-            self.referee.rule(check_limits(self.budget._judged_trace(), limits, window))
+            self.check_log.enforce(check_limits(self.budget._judged_trace(), limits, window))
         if self._item.get_closest_marker("sweep") and not (self.sweep and self.sweep._used):
             raise UsageError("the test has a sweep marker, but never called the sweep fixture")
 
@@ -201,15 +201,15 @@ class WatchedTest:
         __tracebackhide__ = True
         scopes = self.observation.scopes
         for note in self.observation.meter.notes:
-            self.referee.warn(note)
+            self.check_log.warn(note)
         model, used = self._run.model, {each for scope in scopes for each in scope.models if each}
         if model and used and not any(model in each for each in used):
-            self.referee.warn(
+            self.check_log.warn(
                 plain(f"the model is {model}, but calls used {', '.join(sorted(used))}")
             )
         refused = sum(len(scope.rejected) for scope in scopes)
-        if refused and any(check.outcome == "passed" for check in self.referee.checks):
-            self.referee.warn(
+        if refused and any(check.outcome == "passed" for check in self.check_log.checks):
+            self.check_log.warn(
                 f"the provider refused {counted(refused, 'request')} as invalid, and the agent "
                 "carried on: the figures leave that out"
             )
@@ -218,10 +218,10 @@ class WatchedTest:
         if change or unused:
             reason = change or f"{counted(unused, 'recorded call')} went unused"
             message = f"the recording is stale: {reason}"
-            remedy = f"Record it again: {self.referee.rerecord_command}"
-            if self.referee.strict:
+            remedy = f"Record it again: {self.check_log.rerecord_command}"
+            if self.check_log.strict:
                 raise StaleRecording(f"{message}\n\n{remedy}")
-            self.referee.warn(f"{message}. {remedy}")
+            self.check_log.warn(f"{message}. {remedy}")
 
 
 def bare_result(item: pytest.Item, outcome: str) -> TestData:

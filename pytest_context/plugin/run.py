@@ -12,7 +12,7 @@ from pytest_context.extensions import Extensions, register_builtins
 
 if TYPE_CHECKING:
     from pytest_context.capture.spend_cap import SpendCap
-    from pytest_context.plugin.observed_test import WatchedTest
+    from pytest_context.plugin.observed_test import ObservedTest
     from pytest_context.results import RunData, TestData
 
 _FILE_OPTIONS = ("context_json", "context_markdown", "context_html")
@@ -27,7 +27,7 @@ class Run:
             or config.getini("context_model")
             or None
         )
-        self.watched: WatchedTest | None = None
+        self.observed: ObservedTest | None = None
         self.cap = self._spend_cap()
         self._tests: dict[str, TestData] = {}
         self._updates: dict[str, list[str]] = {}
@@ -47,8 +47,8 @@ class Run:
         )
 
     def extensions(self) -> Extensions:
-        if self.watched:
-            return self.watched.extensions
+        if self.observed:
+            return self.observed.extensions
         register_builtins(self.config.pluginmanager)
         offline = self.config.option.context_mode == "replay"
         counter = self.config.getini("context_counter")
@@ -64,9 +64,9 @@ class Run:
             self._updates[result["nodeid"]] = getattr(report, "context_updates", [])
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self.watched:
+        if self.observed:
             # Interrupted in mid-test: what it has spent is still owed an account.
-            interrupted, self.watched = self.watched, None
+            interrupted, self.observed = self.observed, None
             interrupted.observation.stop()
             outline = interrupted.outline("interrupted")
             self._tests[outline["nodeid"]] = outline

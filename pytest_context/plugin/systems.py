@@ -13,15 +13,15 @@ from pytest_context.trace import Trace
 
 if TYPE_CHECKING:
     from pytest_context.capture.observation import Observation
-    from pytest_context.checks import Referee
+    from pytest_context.checks import CheckLog
 
 
 class OrchestratedSystem:
     """Runs anything that has `invoke`, or any callable, and finds its workers."""
 
-    def __init__(self, observation: Observation, referee: Referee) -> None:
+    def __init__(self, observation: Observation, check_log: CheckLog) -> None:
         self._observation = observation
-        self._referee = referee
+        self._check_log = check_log
 
     def __call__(self, system: Any, /, *args: Any, **kwargs: Any) -> OrchestratedRun:
         __tracebackhide__ = True
@@ -44,12 +44,12 @@ class OrchestratedSystem:
     def _result(self, output: object, start: int) -> OrchestratedRun:
         __tracebackhide__ = True
         scope, meter = self._observation.scope, self._observation.meter
-        scope.faults.raise_swallowed()
+        scope.failures.raise_swallowed()
         trace = build_trace(scope.conversations(since=start), meter)
         if isinstance(output, Trace) and not trace.calls:
             trace = output
-        run = OrchestratedRun(output, trace, meter, self._referee)
-        self._referee.publish("orchestrations", run._describe)
+        run = OrchestratedRun(output, trace, meter, self._check_log)
+        self._check_log.add_section("orchestrations", run._describe)
         return run
 
 

@@ -11,7 +11,7 @@ CONTENT_FIELDS = ("model", "system", "tools", "messages")
 
 # The API takes this block out of the system prompt before the model reads it.
 _BILLING_HEADER = "x-anthropic-billing-header"
-_SEALED_FIELDS = ("signature", "encrypted_content", "encrypted_index", "encrypted_stdout")
+_ENCRYPTED_FIELDS = ("signature", "encrypted_content", "encrypted_index", "encrypted_stdout")
 _UNREAD_FIELDS = ("type", "cache_control", "tool_use_id")
 
 
@@ -123,8 +123,10 @@ def _read_block(raw: object) -> Block:
     if kind.endswith("tool_result"):
         return _read_result(raw, on_server=kind != "tool_result")
     if kind in ("thinking", "redacted_thinking"):
-        sealed = len(raw.get("signature") or raw.get("data") or "")
-        return Block("thinking", _as_text(raw.get("thinking") or ""), sealed=sealed)
+        encrypted_chars = len(raw.get("signature") or raw.get("data") or "")
+        return Block(
+            "thinking", _as_text(raw.get("thinking") or ""), encrypted_chars=encrypted_chars
+        )
     if kind == "compaction":
         return Block("compaction", _as_text(raw.get("content") or ""))
     if kind in ("image", "document", "audio"):
@@ -142,7 +144,7 @@ def _read_result(raw: Json, *, on_server: bool) -> Block:
         call_id=str(raw.get("tool_use_id") or ""),
         media=tuple(media for block in inner for media in block.media),
         on_server=on_server,
-        sealed=sum(block.sealed for block in inner),
+        encrypted_chars=sum(block.encrypted_chars for block in inner),
         loads=tuple(tool for block in inner for tool in block.loads),
     )
 
@@ -173,17 +175,17 @@ def _read_tool_change(raw: Json) -> Block:
 def _read_unknown(raw: Json) -> Block:
     """A block of any other type: the model is taken to read its values."""
     inner: list[Block] = []
-    sealed = 0
+    encrypted_chars = 0
     for key, value in sorted(raw.items()):
-        if key in _SEALED_FIELDS:
-            sealed += len(value) if isinstance(value, str) else 0
+        if key in _ENCRYPTED_FIELDS:
+            encrypted_chars += len(value) if isinstance(value, str) else 0
         elif key not in _UNREAD_FIELDS:
             inner += _read_content(value)
     return Block(
         "other",
         "\n".join(block.text for block in inner if block.text),
         media=tuple(media for block in inner for media in block.media),
-        sealed=sealed + sum(block.sealed for block in inner),
+        encrypted_chars=encrypted_chars + sum(block.encrypted_chars for block in inner),
         loads=tuple(tool for block in inner for tool in block.loads),
     )
 

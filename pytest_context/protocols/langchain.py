@@ -190,8 +190,8 @@ def _translate_block(block: object) -> list[Json]:
         return [{"type": kind, "tool_use_id": call_id, "content": block.get("output")}]
     if kind == "reasoning" and "summary" not in block:
         extras = block.get("extras") or {}
-        sealed = extras.get("signature") or extras.get("encrypted_content")
-        return [{"type": "thinking", "thinking": block.get("reasoning"), "signature": sealed}]
+        signature = extras.get("signature") or extras.get("encrypted_content")
+        return [{"type": "thinking", "thinking": block.get("reasoning"), "signature": signature}]
     if kind == "reasoning" or kind.endswith("_call"):
         return list(openai.translate_messages([block])[0]["content"])
     if kind == "text-plain" or block.get("source_type") == "text":

@@ -75,8 +75,8 @@ def _translate_item(item: Mapping[str, Any]) -> Json:
 def _output_blocks(item: Mapping[str, Any], kind: str) -> list[Json]:
     if kind == "reasoning":
         summary = "\n".join(part.get("text", "") for part in item.get("summary") or ())
-        sealed = item.get("encrypted_content")
-        return [{"type": "thinking", "thinking": summary, "signature": sealed}]
+        signature = item.get("encrypted_content")
+        return [{"type": "thinking", "thinking": summary, "signature": signature}]
     if not kind.endswith("_call"):
         return [dict(item)]
     if "call_id" in item:

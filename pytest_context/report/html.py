@@ -25,7 +25,7 @@ def render_html(run: RunData) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.tests["note"] = lambda block: isinstance(block, Note)
+    environment.tests["note"] = lambda element: isinstance(element, Note)
     source = files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
     numbers = count(1)
 

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from pytest_context.report import markdown_syntax
-from pytest_context.report.outline import Block
+from pytest_context.report.outline import Element
 from pytest_context.report.sections import outcomes
 from pytest_context.report.sections.curves import comparison_sections, comparison_title
 from pytest_context.results import RunData, TestData
@@ -62,8 +62,8 @@ def _entries(run: RunData) -> Iterator[_Entry]:
         yield _Entry("Warnings", _Rank.RESERVATION, _findings(test))
     for test in others:
         changes = [c for k in test["checks"] if k["outcome"] == "passed" for c in k["changes"]]
-        if moved := outcomes.change_blocks(changes):
-            body = f"{markdown_syntax.code(test['nodeid'])}\n\n{markdown_syntax.blocks(moved)}"
+        if moved := outcomes.change_elements(changes):
+            body = f"{markdown_syntax.code(test['nodeid'])}\n\n{markdown_syntax.elements(moved)}"
             yield _Entry("Changes from the baselines", _Rank.CHANGE, body)
     for test in failed + others:
         remark = f"{test['outcome']} ({outcomes.origin(test)})"
@@ -76,7 +76,7 @@ def _entries(run: RunData) -> Iterator[_Entry]:
             markdown_syntax.folded(
                 test["nodeid"], f"({outcomes.origin(test)})", markdown_syntax.sections(tables)
             ),
-            markdown_syntax.blocks(verdict.blocks),
+            markdown_syntax.elements(verdict.elements),
         ]
         yield _Entry("Comparisons", _Rank.VERDICT, "\n\n".join(parts))
 
@@ -85,8 +85,10 @@ def _findings(test: TestData) -> str:
     origin = markdown_syntax.text(f"({outcomes.origin(test)})")
     parts = [f"{markdown_syntax.code(test['nodeid'])} {origin}"]
     for check in outcomes.telling_checks(test):
-        blocks: list[Block] = [outcomes.check_note(check, test)]
-        parts.append(markdown_syntax.blocks(blocks + outcomes.change_blocks(check["changes"])))
+        elements: list[Element] = [outcomes.check_note(check, test)]
+        parts.append(
+            markdown_syntax.elements(elements + outcomes.change_elements(check["changes"]))
+        )
         if check["detail"]:
             detail = markdown_syntax.fenced(outcomes.detail_of(check))
             parts.append(markdown_syntax.folded(check["name"], "in full", detail))

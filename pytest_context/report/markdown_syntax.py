@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterable
 
-from pytest_context.report.outline import Block, Note, Section, Table
+from pytest_context.report.outline import Element, Note, Section, Table
 from pytest_context.wording import plain
 
 _LONGEST_TEXT = 1_000
@@ -43,10 +43,10 @@ def folded(name: str, remark: str, body: str) -> str:
 
 
 def sections(outline: Iterable[Section]) -> str:
-    return "\n\n".join(f"#### {text(s.title)}\n\n{blocks(s.blocks)}" for s in outline)
+    return "\n\n".join(f"#### {text(s.title)}\n\n{elements(s.elements)}" for s in outline)
 
 
-def blocks(outline: Iterable[Block]) -> str:
+def elements(outline: Iterable[Element]) -> str:
     return "\n\n".join(note(b) if isinstance(b, Note) else table(b) for b in outline)
 
 

@@ -59,7 +59,7 @@ class BoundaryChart:
 
 
 Chart: TypeAlias = TurnsChart | CurvesChart | BoundaryChart
-Block: TypeAlias = Note | Table
+Element: TypeAlias = Note | Table
 
 
 @dataclass(frozen=True)
@@ -67,5 +67,5 @@ class Section:
     """A medium that can draw shows the `chart`, and leaves out the bars of the tables."""
 
     title: str
-    blocks: Sequence[Block] = field(default_factory=list)
+    elements: Sequence[Element] = field(default_factory=list)
     chart: Chart | None = None

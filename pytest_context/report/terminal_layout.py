@@ -26,11 +26,11 @@ def section_lines(sections: Sequence[Section], indent: int = 0) -> list[Line]:
     lines: list[Line] = []
     for section in sections:
         lines += [Line(""), *note_lines(Note(section.title, "heading"), indent)]
-        for block in section.blocks:
-            if isinstance(block, Note):
-                lines += note_lines(block, indent + 2)
+        for element in section.elements:
+            if isinstance(element, Note):
+                lines += note_lines(element, indent + 2)
             else:
-                lines += _table_lines(block, indent + 2)
+                lines += _table_lines(element, indent + 2)
     return lines
 
 

@@ -19,7 +19,7 @@ from pytest_context.wording import excerpt
 
 if TYPE_CHECKING:
     from pytest_context.capture.observation import Observation
-    from pytest_context.checks import Referee
+    from pytest_context.checks import CheckLog
     from pytest_context.sweeps.document import Document
     from pytest_context.sweeps.experiment import Experiment
     from pytest_context.sweeps.pool import Job, Pool, Resolve
@@ -36,11 +36,11 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Bench:
+class SweepServices:
     """What all the sweeps of one test share."""
 
     observation: Observation
-    referee: Referee
+    check_log: CheckLog
     pool: Pool
     model: str | None
     progress: Callable[[str], None]
@@ -51,7 +51,7 @@ class Bench:
 
 @dataclass
 class Runner:
-    bench: Bench
+    services: SweepServices
     system: Callable[[Trial], Any]
     score: Callable[[Any], Any] | None
     experiment: Experiment
@@ -65,27 +65,27 @@ class Runner:
     def check_filler(self, length: int) -> None:
         __tracebackhide__ = True
         unit, seed = self.experiment.unit, self.experiment.seed
-        self.experiment.filler.check(length, unit=unit, seed=seed, count=self.bench.count)
+        self.experiment.filler.check(length, unit=unit, seed=seed, count=self.services.count)
 
     def filler(self, length: int, repeat: int) -> Sequence[Document]:
         __tracebackhide__ = True
         unit, seed = self.experiment.unit, self.experiment.seed + repeat
         return self.experiment.filler.documents(
-            length, unit=unit, seed=seed, count=self.bench.count, model=self.bench.model or ""
+            length, unit=unit, seed=seed, count=self.services.count, model=self.services.model or ""
         )
 
     def can_run(self, case: Case) -> bool:
-        return self.bench.observation.can_run(self._key(case))
+        return self.services.observation.can_run(self._key(case))
 
     def run(self, cases: Sequence[Case]) -> list[TrialResult]:
         __tracebackhide__ = True
-        results = self.bench.pool.run(self._jobs(cases), self.experiment.concurrency)
+        results = self.services.pool.run(self._jobs(cases), self.experiment.concurrency)
         self._warn_if_task_unseen(results)
         return results
 
     async def arun(self, cases: Sequence[Case]) -> list[TrialResult]:
         __tracebackhide__ = True
-        results = await self.bench.pool.arun(self._jobs(cases), self.experiment.concurrency)
+        results = await self.services.pool.arun(self._jobs(cases), self.experiment.concurrency)
         self._warn_if_task_unseen(results)
         return results
 
@@ -111,7 +111,7 @@ class Runner:
         __tracebackhide__ = True
         experiment = self.experiment
         key = self._key(case)
-        for attempt in self.bench.observation.attempts(key, max_calls=experiment.max_calls):
+        for attempt in self.services.observation.attempts(key, max_calls=experiment.max_calls):
             output, score, criteria = None, 0.0, dict[str, float]()
             trial = Trial(
                 length=case.length,
@@ -130,7 +130,7 @@ class Runner:
             case.length,
             case.repeat,
             attempt.trace(),
-            self.bench.referee,
+            self.services.check_log,
             0.0 if attempt.overflowed else score,
             output,
             attempt.seconds,
@@ -177,7 +177,7 @@ class Runner:
 
     def _warn_if_task_unseen(self, results: Sequence[TrialResult]) -> None:
         if self.experiment.task is not None and not any(map(_opening_texts, results)):
-            self.bench.referee.warn(
+            self.services.check_log.warn(
                 f"the task of {self.design.name} was not checked: no request was seen"
             )
 
@@ -187,7 +187,7 @@ class Runner:
             if not live:
                 return
             outcome = "overflow" if result.overflowed else f"score {result._score:.2f}"
-            self.bench.progress(
+            self.services.progress(
                 f"{self.design.name} {self._done}/{self._planned}: "
                 f"{self.design.at(result.length)}, {outcome}, "
                 f"{result.trace.total_tokens:,} tokens, {result.seconds:.1f} s"

@@ -17,7 +17,7 @@ from pytest_context.sweeps.shrink_control import neutral_twins
 from pytest_context.wording import counted, plain
 
 if TYPE_CHECKING:
-    from pytest_context.checks import Referee
+    from pytest_context.checks import CheckLog
     from pytest_context.results import ShrinkData
 
 Cause: TypeAlias = Literal["content", "length", "task"]
@@ -43,7 +43,7 @@ class Shrunk:
     trials: int
     # What was found; or, if a trial was projected, what has changed since the recording.
     _outcome: _Found | str = field(repr=False)
-    _referee: Referee = field(repr=False)
+    _check_log: CheckLog = field(repr=False)
 
     def __bool__(self) -> NoReturn:
         __tracebackhide__ = True
@@ -76,7 +76,7 @@ class Shrunk:
     def _found(self) -> _Found:
         __tracebackhide__ = True
         if isinstance(self._outcome, str):
-            raise self._referee.stale("the outcome of the shrink", self._outcome)
+            raise self._check_log.stale("the outcome of the shrink", self._outcome)
         return self._outcome
 
 
@@ -123,7 +123,7 @@ class Shrinker:
 
     def run(self) -> Shrunk:
         __tracebackhide__ = True
-        referee = self._runner.bench.referee
+        check_log = self._runner.services.check_log
         outcome: _Found | str
         try:
             outcome, summary = self._shrink()
@@ -136,10 +136,10 @@ class Shrinker:
             "trials": self._trials,
             "summary": summary,
         }
-        referee.publish("shrinks", lambda: data)
+        check_log.add_section("shrinks", lambda: data)
         if isinstance(outcome, str):
-            referee.decline("shrink", outcome)
-        return Shrunk(summary, self._trials, outcome, referee)
+            check_log.not_judged("shrink", outcome)
+        return Shrunk(summary, self._trials, outcome, check_log)
 
     def _shrink(self) -> tuple[_Found, str]:
         __tracebackhide__ = True
@@ -157,7 +157,7 @@ class Shrinker:
         kept, minimal = minimise(len(filler), lambda s: self._breaks([filler[i] for i in s]))
         documents = [filler[index] for index in kept]
         score = self._score(documents, self._repeats)
-        experiment, count = self._runner.experiment, self._runner.bench.count
+        experiment, count = self._runner.experiment, self._runner.services.count
         twins = neutral_twins(documents, experiment.filler, experiment.seed, count)
         control = self._score(twins, self._repeats)
         cause: Cause = "length" if self._is_broken(control) else "content"
@@ -196,7 +196,7 @@ class Shrinker:
     def _size(self, documents: Sequence[Document]) -> int:
         if self._runner.experiment.unit == "documents" or not documents:
             return len(documents)
-        return self._runner.bench.count("\n\n".join(document.text for document in documents))
+        return self._runner.services.count("\n\n".join(document.text for document in documents))
 
     def _scoring(self, score: float) -> str:
         name = self._runner.design.name

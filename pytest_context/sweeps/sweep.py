@@ -24,7 +24,7 @@ from pytest_context.sweeps.experiment import (
     for_sweep,
 )
 from pytest_context.sweeps.pool import Pool
-from pytest_context.sweeps.runner import Bench, Case, Runner
+from pytest_context.sweeps.runner import Case, Runner, SweepServices
 from pytest_context.sweeps.scorers.equality import identity
 from pytest_context.sweeps.search import Search, is_narrow
 from pytest_context.sweeps.shrink import Shrinker, Shrunk
@@ -33,7 +33,7 @@ from pytest_context.wording import plain
 
 if TYPE_CHECKING:
     from pytest_context.capture.observation import Observation
-    from pytest_context.checks import Referee
+    from pytest_context.checks import CheckLog
 
 System: TypeAlias = Callable[[Trial], Any]
 Score: TypeAlias = Callable[[Any], Any]
@@ -48,13 +48,13 @@ class Sweep:
     def __init__(
         self,
         observation: Observation,
-        referee: Referee,
+        check_log: CheckLog,
         *,
         marker: Mapping[str, Any],
         model: str | None,
         progress: Callable[[str], None],
     ) -> None:
-        self._bench = Bench(observation, referee, Pool(), model, progress)
+        self._services = SweepServices(observation, check_log, Pool(), model, progress)
         self._marker = marker
         self._keys: set[str] = set()
         self._unnamed = 0
@@ -97,8 +97,8 @@ class Sweep:
     def compare(self, reference: Curve, candidate: Curve) -> Comparison:
         """Compare two curves of the same task, lengths, seeds and scorer."""
         __tracebackhide__ = True
-        comparison = Comparison(reference, candidate, self._bench.referee)
-        self._bench.referee.publish("comparisons", comparison._data)
+        comparison = Comparison(reference, candidate, self._services.check_log)
+        self._services.check_log.add_section("comparisons", comparison._data)
         return comparison
 
     def search(
@@ -133,7 +133,7 @@ class Sweep:
         if curve._stale is None:
             good, bad = curve.elbow.last_good, curve.elbow.first_bad
             if good is not None and bad is not None and not is_narrow(good, bad):
-                self._bench.referee.warn(
+                self._services.check_log.warn(
                     f"the search used up max_trials={max_trials} with the elbow still between "
                     f"{runner.design.at(good, bad)}"
                 )
@@ -161,7 +161,7 @@ class Sweep:
         return Shrinker(runner, length, below, max_trials).run()
 
     def _close(self) -> None:
-        self._bench.pool.close()
+        self._services.pool.close()
 
     def _runner(
         self, system: System, score: Score | None, name: str | None, experiment: Experiment
@@ -187,7 +187,7 @@ class Sweep:
             max_repeats=experiment.max_repeats or experiment.repeats,
             deterministic=experiment.deterministic,
         )
-        return Runner(self._bench, system, score, experiment, design)
+        return Runner(self._services, system, score, experiment, design)
 
     def _key(self, name: str | None) -> str:
         __tracebackhide__ = True
@@ -212,12 +212,12 @@ class Sweep:
         more: Callable[[range], Sequence[TrialResult]] | None = None,
     ) -> Curve:
         __tracebackhide__ = True
-        referee, design = self._bench.referee, runner.design
-        curve = Curve(trials, design, referee, more)
-        referee.publish("curves", curve._data)
+        check_log, design = self._services.check_log, runner.design
+        curve = Curve(trials, design, check_log, more)
+        check_log.add_section("curves", curve._data)
         shortest, longest = curve.points[0], curve.points[-1]
         if not _grew(shortest, longest):
-            referee.warn(
+            check_log.warn(
                 f"the context of {design.name} did not grow with length: its peak is "
                 f"{shortest.peak or 0:,} tokens at {design.at(shortest.length)} and "
                 f"{longest.peak:,} at {longest.length:,}. Does the filler reach the model?"

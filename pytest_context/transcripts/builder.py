@@ -10,7 +10,7 @@ from typing import Any
 from pytest_context.content import Block, History, Message, Prompt, Tool
 from pytest_context.exchange import Conversation, Exchange, Usage
 from pytest_context.protocols.anthropic import from_compaction
-from pytest_context.transcripts.source import Malformed, Source
+from pytest_context.transcripts.source import Malformed, TranscriptFile
 
 # Opens a history that a compaction began, which tells it from one that the user rewound.
 COMPACTED = Message("user", (Block("compaction"),))
@@ -19,7 +19,7 @@ _MAX_TOKENS = 10**12
 
 
 @dataclass
-class Reading:
+class LoadState:
     """The sources that are read together, so that a call in several of them counts once."""
 
     default_model: str = ""
@@ -44,11 +44,13 @@ class Reading:
         return sorted(used, key=lambda c: (c.turns or c.summaries)[0].started)
 
 
-class Draft:
+class WindowBuilder:
     """One window. Its attributes are what the next call is taken to have been sent."""
 
-    def __init__(self, reading: Reading, source: Source, conversation: Conversation) -> None:
-        self.reading = reading
+    def __init__(
+        self, state: LoadState, source: TranscriptFile, conversation: Conversation
+    ) -> None:
+        self.state = state
         self.source = source
         self.conversation = conversation
         self.root = self.history = History()
@@ -57,23 +59,23 @@ class Draft:
         self.tools: tuple[Tool, ...] | None = None
         self.settings: Mapping[str, Any] = {}
         self._repeated: tuple[Exchange, Conversation] | None = None
-        reading.conversations.append(conversation)
+        state.conversations.append(conversation)
 
-    def child(self, name: str, started_by: str) -> Draft:
+    def child(self, name: str, started_by: str) -> WindowBuilder:
         self.resume()
         conversation = Conversation(name, parent=self.conversation, started_by=started_by)
-        child = Draft(self.reading, self.source, conversation)
+        child = WindowBuilder(self.state, self.source, conversation)
         child.model = self.model
         return child
 
-    def sibling(self) -> Draft:
+    def sibling(self) -> WindowBuilder:
         """Another conversation in the same source, whose histories compare with this one's."""
-        sibling = Draft(self.reading, self.source, Conversation(self.conversation.name))
+        sibling = WindowBuilder(self.state, self.source, Conversation(self.conversation.name))
         sibling.root = sibling.history = self.root
         return sibling
 
     def warn(self, message: str) -> None:
-        self.reading.warnings.append(f"{self.source.label}: {message}")
+        self.state.warnings.append(f"{self.source.label}: {message}")
 
     def compact(self) -> None:
         self.history = self.root.add(COMPACTED)
@@ -92,14 +94,14 @@ class Draft:
     ) -> Exchange:
         """Add a call, unless one with this `key` has been read. `span` is when it ran."""
         usage = _checked(usage)
-        if key and key in self.reading.known:
-            self._repeated = self.reading.known[key]
+        if key and key in self.state.known:
+            self._repeated = self.state.known[key]
             exchange = self._repeated[0]
             _complete(exchange, reply, usage)
         else:
             exchange = self._new_call(reply, usage, span)
             if key:
-                self.reading.known[key] = exchange, self.conversation
+                self.state.known[key] = exchange, self.conversation
         if reply is not None:
             self.add_message(reply)
         return exchange
@@ -120,7 +122,7 @@ class Draft:
     ) -> Exchange:
         self.resume()
         partial = self.system is None or self.tools is None
-        model = self.model or self.reading.default_model
+        model = self.model or self.state.default_model
         prompt = Prompt(
             model, self.history, self.system or (), self.tools or (), self.settings, partial
         )
@@ -128,11 +130,11 @@ class Draft:
         if reply is not None and (summary := from_compaction(reply)):
             read = self.root.add(Message(summary.role, summary.blocks[:1]))
             exchange.edited = replace(prompt, history=read)
-        reading, turns = self.reading, self.conversation.turns
-        start, finish = span or (reading.clock, reading.clock)
-        start = max(start, reading.times[turns[-1]][1]) if turns else start
-        reading.times[exchange] = start, max(start, finish)
-        reading.clock = max(reading.clock, start, finish)
+        state, turns = self.state, self.conversation.turns
+        start, finish = span or (state.clock, state.clock)
+        start = max(start, state.times[turns[-1]][1]) if turns else start
+        state.times[exchange] = start, max(start, finish)
+        state.clock = max(state.clock, start, finish)
         turns.append(exchange)
         return exchange
 

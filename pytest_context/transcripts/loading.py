@@ -12,10 +12,10 @@ from pytest_context.content import History
 from pytest_context.errors import UsageError
 from pytest_context.exchange import Conversation
 from pytest_context.protocols import anthropic
-from pytest_context.transcripts.builder import Draft, Reading
+from pytest_context.transcripts.builder import LoadState, WindowBuilder
 from pytest_context.transcripts.messages import BadMessage, read_entries
 from pytest_context.transcripts.readers import claude_code, message_logs, tool_catalogue
-from pytest_context.transcripts.source import SHAPE_ERRORS, Source, items, open_source
+from pytest_context.transcripts.source import SHAPE_ERRORS, TranscriptFile, items, open_source
 from pytest_context.transcripts.transcript import Transcript
 from pytest_context.transcripts.unsupported import name_foreign_format
 from pytest_context.wording import excerpt
@@ -42,19 +42,19 @@ def read_transcripts(sources: Iterable[object], hook: pluggy.HookRelay, model: s
     """
     __tracebackhide__ = True
     given = [_path_or_data(source) for source in sources]
-    reading = Reading(model)
+    state = LoadState(model)
     # A sub-agent's log comes last: its session's log, if that is given too, knows its parent.
     for item in sorted(given, key=lambda s: isinstance(s, Path) and s.name.startswith("agent-")):
         if not isinstance(item, Path):
-            source = Source("the data given", [item])
-        elif (real := Path(os.path.realpath(item))) in reading.paths:
+            source = TranscriptFile("the data given", [item])
+        elif (real := Path(os.path.realpath(item))) in state.paths:
             continue
         else:
-            reading.paths.add(real)
-            source = open_source(item, reading.warnings)
+            state.paths.add(real)
+            source = open_source(item, state.warnings)
         name = source.path.stem if source.path and len(given) > 1 else "main"
-        _read_source(Draft(reading, source, Conversation(name)), hook)
-    loaded = Loaded(reading.finish(), list(dict.fromkeys(reading.warnings)))
+        _read_source(WindowBuilder(state, source, Conversation(name)), hook)
+    loaded = Loaded(state.finish(), list(dict.fromkeys(state.warnings)))
     if not loaded.conversations:
         names = ", ".join(str(s) if isinstance(s, Path) else "the data given" for s in given)
         raise UsageError(
@@ -73,14 +73,14 @@ def _path_or_data(source: object) -> object:
     return Path(name)
 
 
-def _read_source(draft: Draft, hook: pluggy.HookRelay) -> None:
+def _read_source(builder: WindowBuilder, hook: pluggy.HookRelay) -> None:
     __tracebackhide__ = True
-    source = draft.source
+    source = builder.source
     if not items(source.records):
         raise UsageError(f"{source.label}: it is empty")
     try:
         if hook.pytest_context_read_transcript(
-            records=source.records, transcript=Transcript(draft)
+            records=source.records, transcript=Transcript(builder)
         ):
             return
         foreign = name_foreign_format(source.records)

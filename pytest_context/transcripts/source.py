@@ -18,7 +18,7 @@ class Malformed(ValueError):
 
 
 @dataclass
-class Source:
+class TranscriptFile:
     label: str
     records: list[Any]
     path: Path | None = None
@@ -35,12 +35,12 @@ class Source:
         return UsageError(f"{where}: {explain(cause)}")
 
 
-def open_source(path: Path, warnings: list[str]) -> Source:
+def open_source(path: Path, warnings: list[str]) -> TranscriptFile:
     __tracebackhide__ = True
     records = read_records(path)
     if records.cut_line is not None:
         warnings.append(f"{path}:{records.cut_line}: the last line is cut off, and was left out")
-    return Source(str(path), records.values, path, records.lines)
+    return TranscriptFile(str(path), records.values, path, records.lines)
 
 
 def explain(error: Exception) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pytest_context.protocols import anthropic
 
 if TYPE_CHECKING:
-    from pytest_context.transcripts.builder import Draft
+    from pytest_context.transcripts.builder import WindowBuilder
 
 
 class Transcript:
@@ -17,8 +17,8 @@ class Transcript:
     Messages, tools and usage are plain data in the shapes of Anthropic's Messages API.
     """
 
-    def __init__(self, draft: Draft) -> None:
-        self._draft = draft
+    def __init__(self, builder: WindowBuilder) -> None:
+        self._builder = builder
 
     def configure(
         self,
@@ -33,15 +33,15 @@ class Transcript:
         call's usage leaves unexplained count as an inferred system prompt.
         """
         if model is not None:
-            self._draft.model = str(model)
+            self._builder.model = str(model)
         if system is not None:
-            self._draft.system = anthropic.read_system(system)
+            self._builder.system = anthropic.read_system(system)
         if tools is not None:
-            self._draft.tools = anthropic.read_tools(tools)
+            self._builder.tools = anthropic.read_tools(tools)
 
     def add_message(self, message: Mapping[str, Any]) -> None:
         """Add a message that later calls read, such as a question or tool results."""
-        self._draft.add_message(anthropic.read_message(message))
+        self._builder.add_message(anthropic.read_message(message))
 
     def add_call(
         self,
@@ -55,14 +55,14 @@ class Transcript:
         Without `usage`, the call is estimated. Calls that share an `id` count once, across files.
         """
         message = None if reply is None else anthropic.read_message({**reply, "role": "assistant"})
-        self._draft.add_call(message, anthropic.read_usage(usage, message), key=id)
+        self._builder.add_call(message, anthropic.read_usage(usage, message), key=id)
 
     def compact(self, messages: Iterable[Mapping[str, Any]]) -> None:
         """Replace the conversation so far with `messages`: a summary, and whatever was kept."""
-        self._draft.compact()
+        self._builder.compact()
         for message in messages:
             self.add_message(message)
 
     def add_window(self, name: str, *, started_by: str = "") -> Transcript:
         """Start a sub-agent's window. `started_by` is the id of this window's tool call for it."""
-        return Transcript(self._draft.child(str(name), str(started_by)))
+        return Transcript(self._builder.child(str(name), str(started_by)))

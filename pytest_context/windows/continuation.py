@@ -78,7 +78,7 @@ def _opening(text: str) -> str:
     return spaced(" ".join(words(text)[:_OPENING_WORDS]))
 
 
-class Wording:
+class PromptText:
     """A request's words, for finding other text in it whatever the quoting and spacing."""
 
     def __init__(self, prompt: Prompt) -> None:
@@ -125,7 +125,7 @@ class Wording:
             for block in earlier
             if block.kind in ("text", "tool_result") and block.text and block not in kept
         ]
-        read = Wording(summary.prompt)
+        read = PromptText(summary.prompt)
         summarised = [text for text in dropped if read.holds_opening(text)]
         # One that read only the final answer is collecting it.
         is_collector = reply is not None and summarised == [reply.text]
@@ -145,7 +145,7 @@ def _is_peer(prompt: Prompt, turn: Exchange) -> bool:
     return role == other and any(role) and not _asks_for_summary(prompt)
 
 
-def carries_on(turns: Sequence[Exchange], messages: list[Message], wording: Wording) -> bool:
+def carries_on(turns: Sequence[Exchange], messages: list[Message], prompt_text: PromptText) -> bool:
     """Whether a request that does not repeat the last of `turns` still goes on from it."""
     last = turns[-1]
     awaited = {call.call_id for call in last.open_calls}
@@ -160,10 +160,10 @@ def carries_on(turns: Sequence[Exchange], messages: list[Message], wording: Word
     before = last.prompt.history.messages()
     if last.overflowed:
         ends = (words(before[0].text[:400])[:4], words(before[-1].text[-400:])[-4:])
-        return before[-1] in messages or any(wording.holds(" ".join(end)) for end in ends)
+        return before[-1] in messages or any(prompt_text.holds(" ".join(end)) for end in ends)
     # Cut down by code in mid-loop, to the task and a note.
     is_bare_task = messages == before[:1]
-    return not is_bare_task and wording.holds(before[0].text)
+    return not is_bare_task and prompt_text.holds(before[0].text)
 
 
 def _extends_scratchpad(last: Exchange, messages: list[Message]) -> bool:

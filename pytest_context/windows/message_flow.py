@@ -21,7 +21,7 @@ _JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*)"(\s*:)?')
 
 
 @dataclass(frozen=True)
-class Arrival:
+class ReceivedBlock:
     """A block that someone else put into a conversation, and the tick of its first request."""
 
     tick: int
@@ -29,7 +29,7 @@ class Arrival:
     block: Block
 
 
-def arrivals(conversation: Conversation) -> Iterator[Arrival]:
+def received_blocks(conversation: Conversation) -> Iterator[ReceivedBlock]:
     """Each distinct block and system prompt that it read and did not write itself, in order."""
     seen: set[Block] = set()
     visited: set[History] = set()
@@ -44,7 +44,7 @@ def arrivals(conversation: Conversation) -> Iterator[Arrival]:
         for role, block in system + [(m.role, b) for m in reversed(fresh) for b in m.blocks]:
             if block not in seen:
                 seen.add(block)
-                yield Arrival(turn.started, role, block)
+                yield ReceivedBlock(turn.started, role, block)
         seen.update(turn.reply.blocks if turn.reply else ())
 
 
@@ -82,7 +82,7 @@ def said_in(block: Block) -> list[str]:
     return values_of(block) if block.kind == "tool_call" else [block.text]
 
 
-class Handovers:
+class MessageFlow:
     """`reached` has each pair of a sender and a receiver of its answer.
 
     The value is True where the receiver had no other way to those words.
@@ -93,7 +93,7 @@ class Handovers:
         self._results: defaultdict[tuple[Conversation, Conversation], set[str]] = defaultdict(set)
         self._waiting = _waiting(conversations)
         self._read = {
-            conversation: [(each, words(each.block.text)) for each in arrivals(conversation)]
+            conversation: [(each, words(each.block.text)) for each in received_blocks(conversation)]
             for conversation in conversations
         }
         probes: defaultdict[Phrase, list[tuple[Conversation, bool]]] = defaultdict(list)
@@ -102,10 +102,10 @@ class Handovers:
                 probes[phrase].append((conversation, is_original))
         sizes = sorted({len(phrase) for phrase in probes})
         for receiver in conversations:
-            for arrival, sequence in self._read[receiver]:
+            for received, sequence in self._read[receiver]:
                 for size in sizes:
                     for phrase in sorted(probes.keys() & phrases(sequence, size)):
-                        self._note(probes[phrase], receiver, arrival)
+                        self._note(probes[phrase], receiver, received)
 
     def waiting_for(self, child: Conversation) -> dict[Conversation, Exchange]:
         """The conversations that paused while `child` ran, each with its turn before the pause."""
@@ -151,14 +151,17 @@ class Handovers:
         return [(p, bool(original) and size > 2) for p in spread] + [(p, False) for p in short]
 
     def _note(
-        self, authors: list[tuple[Conversation, bool]], receiver: Conversation, arrival: Arrival
+        self,
+        authors: list[tuple[Conversation, bool]],
+        receiver: Conversation,
+        received: ReceivedBlock,
     ) -> None:
         for sender, is_original in authors:
-            if sender is not receiver and sender.finished < arrival.tick:
+            if sender is not receiver and sender.finished < received.tick:
                 pair = sender, receiver
                 self.reached[pair] = is_original or self.reached.get(pair, False)
-                if arrival.block.kind == "tool_result":
-                    self._results[pair].add(arrival.block.call_id)
+                if received.block.kind == "tool_result":
+                    self._results[pair].add(received.block.call_id)
 
 
 def _items(answer: str) -> list[str]:

@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from pytest_context.errors import UsageError
-from pytest_context.windows.call_site import Site, current_site, pinned_site
+from pytest_context.windows.call_site import CallSite, current_site, pinned_site
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,7 +21,7 @@ class window:
         self._name = name
 
     def __enter__(self) -> None:
-        pinned_site.set(Site("window", self._name, current_site(), outer=pinned_site.get()))
+        pinned_site.set(CallSite("window", self._name, current_site(), outer=pinned_site.get()))
 
     def __exit__(self, *_: object) -> None:
         if entered := pinned_site.get():
@@ -56,7 +56,7 @@ class _Steps:
     """Names a generator's own steps, and not what its consumer does between them."""
 
     def __init__(self, name: str) -> None:
-        self._site: Site | None = Site("window", name, current_site())
+        self._site: CallSite | None = CallSite("window", name, current_site())
 
     @contextmanager
     def inside(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""From observed lanes to conversations: which summarised which, and who is whose parent."""
+"""From grouped calls to conversations: which summarised which, and who is whose parent."""
 
 from __future__ import annotations
 
@@ -6,59 +6,59 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from pytest_context.exchange import Conversation, Exchange
-from pytest_context.windows.call_site import UNNAMED, Label, Site
-from pytest_context.windows.grouping import Lane
-from pytest_context.windows.message_flow import Handovers, answer_of
+from pytest_context.windows.call_site import UNNAMED, CallSite, WindowLabel
+from pytest_context.windows.grouping import OpenWindow
+from pytest_context.windows.message_flow import MessageFlow, answer_of
 from pytest_context.windows.returned_text import handed_back
 
 
-def conversations_of(lanes: Mapping[Lane, list[Exchange]]) -> list[Conversation]:
+def link_windows(windows: Mapping[OpenWindow, list[Exchange]]) -> list[Conversation]:
     found = {
-        lane: Conversation(lane.name, started_by=lane.label.started_by)
-        for lane, exchanges in lanes.items()
+        window: Conversation(window.name, started_by=window.label.started_by)
+        for window, exchanges in windows.items()
         if exchanges
     }
-    for lane, conversation in found.items():
-        for exchange in lanes[lane]:
-            subject = _summarised(lane, exchange, lanes)
+    for window, conversation in found.items():
+        for exchange in windows[window]:
+            subject = _summarised(window, exchange, windows)
             if subject is None:
                 conversation.turns.append(exchange)
             else:
                 found.get(subject, conversation).summaries.append(exchange)
-    labels = {c: lane.label for lane, c in found.items() if c.turns}
-    occupants = Counter(site for label in labels.values() for site in label.outlets())
+    labels = {c: window.label for window, c in found.items() if c.turns}
+    occupants = Counter(site for label in labels.values() for site in label.output_sites())
     for conversation, label in labels.items():
-        own = [site for site in label.outlets() if occupants[site] == 1]
+        own = [site for site in label.output_sites() if occupants[site] == 1]
         conversation.returned = handed_back(own[-1]) if own else None
     if len(labels) > 1:
-        _Family(labels).link()
+        ParentFinder(labels).link()
     return list(found.values())
 
 
 def _summarised(
-    lane: Lane, exchange: Exchange, lanes: Mapping[Lane, list[Exchange]]
-) -> Lane | None:
-    if not lane.label.summarises:
-        return lane.summarised.get(exchange)
+    window: OpenWindow, exchange: Exchange, windows: Mapping[OpenWindow, list[Exchange]]
+) -> OpenWindow | None:
+    if not window.label.summarises:
+        return window.summarised.get(exchange)
     siblings = [
         other
-        for other, exchanges in lanes.items()
-        if exchanges and not other.label.summarises and other.label.path == lane.label.path
+        for other, exchanges in windows.items()
+        if exchanges and not other.label.summarises and other.label.path == window.label.path
     ]
 
-    def distance(other: Lane) -> tuple[bool, int]:
-        nearest = min(abs(each.started - exchange.finished) for each in lanes[other])
-        return other.label.group is not lane.label.group, nearest
+    def distance(other: OpenWindow) -> tuple[bool, int]:
+        nearest = min(abs(each.started - exchange.finished) for each in windows[other])
+        return other.label.group is not window.label.group, nearest
 
-    return min(siblings, key=distance, default=lane)
+    return min(siblings, key=distance, default=window)
 
 
-class _Family:
+class ParentFinder:
     """Finds parents from the run tree, from tool calls, and from whose words reach whom."""
 
-    def __init__(self, labels: dict[Conversation, Label]) -> None:
+    def __init__(self, labels: dict[Conversation, WindowLabel]) -> None:
         self._labels = labels
-        self._handovers = Handovers(list(labels))
+        self._flow = MessageFlow(list(labels))
         self._parents: set[Conversation] = set()
         self._least_depth = min(len(label.path) for label in labels.values())
         self._roles = {
@@ -68,12 +68,12 @@ class _Family:
         }
         self._receivers: defaultdict[Conversation, list[Conversation]] = defaultdict(list)
         self._senders: defaultdict[Conversation, list[Conversation]] = defaultdict(list)
-        for (sender, receiver), is_sure in self._handovers.reached.items():
+        for (sender, receiver), is_sure in self._flow.reached.items():
             if is_sure or not self._are_peers(sender, receiver) or self._collects(receiver):
                 self._receivers[sender].append(receiver)
                 self._senders[receiver].append(sender)
         self._callers: defaultdict[str, list[tuple[Conversation, Exchange]]] = defaultdict(list)
-        self._in_group: defaultdict[Site | None, list[Conversation]] = defaultdict(list)
+        self._in_group: defaultdict[CallSite | None, list[Conversation]] = defaultdict(list)
         for conversation, label in labels.items():
             self._in_group[label.group].append(conversation)
             for turn in conversation.turns:
@@ -83,7 +83,13 @@ class _Family:
     def link(self) -> None:
         for conversation in self._labels:
             conversation.auxiliary = self._is_planner(conversation)
-        for find in (self._caller, self._encloser, self._receiver, self._briefer, self._host):
+        for find in (
+            self._by_tool_call,
+            self._by_waiting,
+            self._by_answer,
+            self._by_brief,
+            self._by_nesting,
+        ):
             for child in self._labels:
                 parent = None if child.parent or child.auxiliary else find(child)
                 if parent is not None and child not in parent.ancestry():
@@ -96,14 +102,14 @@ class _Family:
     def _collects(self, receiver: Conversation) -> bool:
         """Whether it reads the different answers of all the others, however short they are."""
         others = [each for each in self._labels if each is not receiver]
-        hears_all = all((each, receiver) in self._handovers.reached for each in others)
+        hears_all = all((each, receiver) in self._flow.reached for each in others)
         return hears_all and len(set(map(answer_of, others))) > 1
 
     def _tool_name(self, child: Conversation) -> str:
         calls = (call for _, turn in self._callers[child.started_by] for call in turn.open_calls)
         return next((call.tool for call in calls if call.call_id == child.started_by), "")
 
-    def _caller(self, child: Conversation) -> Conversation | None:
+    def _by_tool_call(self, child: Conversation) -> Conversation | None:
         """The window whose tool call the framework says it ran in."""
         depth = len(self._labels[child].path)
         callers = [
@@ -113,11 +119,11 @@ class _Family:
         ]
         return max(callers, key=lambda pair: pair[0])[1] if callers else None
 
-    def _encloser(self, child: Conversation) -> Conversation | None:
+    def _by_waiting(self, child: Conversation) -> Conversation | None:
         """The window that was waiting for it, between two of its own calls."""
         best: tuple[tuple[int, int], Conversation, str] | None = None
-        for other in self._handovers.waiting_for(child):
-            evidence, call_id = self._handovers.delegation(other, child)
+        for other in self._flow.waiting_for(child):
+            evidence, call_id = self._flow.delegation(other, child)
             is_inner = self._labels[child].encloses(self._labels[other])
             # A planner's structured output is a tool call too, but the answers go elsewhere.
             is_bypassed = other.finished < child.started and self._receivers[child]
@@ -129,7 +135,7 @@ class _Family:
             child.started_by = best[2]
         return best[1] if best else None
 
-    def _receiver(self, child: Conversation) -> Conversation | None:
+    def _by_answer(self, child: Conversation) -> Conversation | None:
         """The last of the windows that its answer reaches."""
         receivers = [
             other
@@ -150,11 +156,11 @@ class _Family:
             and all(lead in sender.ancestry() for sender in self._senders[other])
         )
 
-    def _briefer(self, child: Conversation) -> Conversation | None:
+    def _by_brief(self, child: Conversation) -> Conversation | None:
         planners = [other for other in self._senders[child] if other.auxiliary]
         return planners[-1] if planners and child not in self._parents else None
 
-    def _host(self, child: Conversation) -> Conversation | None:
+    def _by_nesting(self, child: Conversation) -> Conversation | None:
         """For a window that the run tree or a name nests: the one at the level above."""
         group = self._labels[child].group
         if group is None or group.parent is None or child in self._parents:
@@ -172,21 +178,21 @@ class _Family:
         ]
         if len(briefed) < 2 and not any(map(self._is_nested, briefed)):
             return False
-        is_worker = self._is_nested(conversation) or self._handovers.waiting_for(conversation)
+        is_worker = self._is_nested(conversation) or self._flow.waiting_for(conversation)
         return not is_worker
 
     def _is_nested(self, conversation: Conversation) -> bool:
         """Whether it ran as a `Send` task, a subgraph or a tool, below some other window."""
         label = self._labels[conversation]
-        outlet = label.outlet
-        if outlet is None or outlet.kind == "window" or outlet is label.task:
+        output_site = label.output_site
+        if output_site is None or output_site.kind == "window" or output_site is label.task:
             return False
-        return outlet.sent or len(label.path) > self._least_depth
+        return output_site.sent or len(label.path) > self._least_depth
 
     def _are_peers(self, first: Conversation, second: Conversation) -> bool:
         return self._roles[first] == self._roles[second]
 
 
-def _lacks_own_name(label: Label, parent: Label) -> bool:
+def _lacks_own_name(label: WindowLabel, parent: WindowLabel) -> bool:
     is_in_parents_window = label.group and label.group is parent.group and not label.task
     return (label.name == UNNAMED and not label.path) or bool(is_in_parents_window)

@@ -6,12 +6,12 @@ from functools import cache
 
 from pytest_context.protocols.anthropic import read_message
 from pytest_context.protocols.langchain import translate_message
-from pytest_context.windows.call_site import Site
+from pytest_context.windows.call_site import CallSite
 
 _DEEPEST = 12
 
 
-def handed_back(site: Site | None) -> Callable[[], str] | None:
+def handed_back(site: CallSite | None) -> Callable[[], str] | None:
     """The site's output without what it was given, read only if it is asked for."""
     if site is None or site.returned is None:
         return None

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeAlias, TypeVar
 
 Phrase: TypeAlias = tuple[str, ...]
+Key = TypeVar("Key")
 
 # Long enough that two texts seldom share one by chance, short enough to survive light editing.
 PHRASE_WORDS = 5
@@ -53,28 +54,29 @@ def phrases(sequence: Sequence[str], size: int = PHRASE_WORDS) -> Iterator[Phras
     return zip(*(sequence[start:] for start in range(size)), strict=False)
 
 
-def carve(text: str, wholes: Sequence[str]) -> tuple[dict[int, str], str]:
-    """The passage of `text` that each of `wholes` is, by position in `wholes`, and the rest.
+def carve(text: str, wholes: Mapping[Key, str]) -> tuple[dict[Key, str], str]:
+    """The passage of `text` that each of `wholes` is, under the same key, and the rest.
 
     The longest are placed first, and no two overlap.
     """
     text = unescape(text)
     found = list(_WORD.finditer(text))
     unclaimed = f" {' '.join(word[0] for word in found)} "
-    spans: dict[int, tuple[int, int]] = {}
-    for index, sought in sorted(enumerate(map(spaced, wholes)), key=lambda each: -len(each[1])):
+    spans: dict[Key, tuple[int, int]] = {}
+    spaced_wholes = {key: spaced(whole) for key, whole in wholes.items()}
+    for key, sought in sorted(spaced_wholes.items(), key=lambda each: -len(each[1])):
         at = -1 if sought.isspace() else unclaimed.find(sought)
         if at >= 0:
             first = unclaimed.count(" ", 0, at)
-            spans[index] = found[first].start(), found[first + sought.count(" ") - 2].end()
+            spans[key] = found[first].start(), found[first + sought.count(" ") - 2].end()
             claimed = re.sub(r"\S", "-", sought)
             unclaimed = unclaimed[:at] + claimed + unclaimed[at + len(sought) :]
     edges = [0, *(edge for span in sorted(spans.values()) for edge in span), len(text)]
     rest = "\n".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
-    return {index: text[start:end] for index, (start, end) in spans.items()}, rest
+    return {key: text[start:end] for key, (start, end) in spans.items()}, rest
 
 
-class Stock:
+class PhraseIndex:
     """The phrases of some texts. Each can be found as often as the texts hold it, and no more."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
@@ -82,33 +84,33 @@ class Stock:
         for text in texts:
             self.add(text)
 
-    def add(self, text: str) -> "Stock":
+    def add(self, text: str) -> "PhraseIndex":
         if sequence := words(text):
             size = min(len(sequence), PHRASE_WORDS)
             self._by_size[size].update(phrases(sequence, size))
         return self
 
-    def merge(self, other: "Stock") -> "Stock":
-        for size, stock in other._by_size.items():
-            self._by_size[size].update(stock)
+    def merge(self, other: "PhraseIndex") -> "PhraseIndex":
+        for size, index in other._by_size.items():
+            self._by_size[size].update(index)
         return self
 
-    def include(self, text: str) -> "Stock":
+    def include(self, text: str) -> "PhraseIndex":
         """Add the phrases of a text that may repeat the others, without counting them twice."""
-        for size, stock in Stock([text])._by_size.items():
-            self._by_size[size] |= stock
+        for size, index in PhraseIndex([text])._by_size.items():
+            self._by_size[size] |= index
         return self
 
-    def discard(self, texts: Iterable[str]) -> "Stock":
+    def discard(self, texts: Iterable[str]) -> "PhraseIndex":
         """Leave out every phrase that these texts hold too."""
         for sequence in map(words, texts):
-            for size, stock in self._by_size.items():
-                for phrase in stock.keys() & phrases(sequence, size):
-                    del stock[phrase]
+            for size, index in self._by_size.items():
+                for phrase in index.keys() & phrases(sequence, size):
+                    del index[phrase]
         return self
 
     def take(self, text: str) -> list[str]:
-        """The passages of `text` that are made of stocked phrases, which are thereby used up."""
+        """The passages of `text` that are made of indexed phrases, which are thereby used up."""
         return self._split(text)[0]
 
     def without(self, text: str) -> str:
@@ -120,10 +122,10 @@ class Stock:
         found = list(_WORD.finditer(text))
         sequence = [word[0] for word in found]
         covered = [False] * len(sequence)
-        for size, stock in sorted(self._by_size.items(), reverse=True):
+        for size, index in sorted(self._by_size.items(), reverse=True):
             for start, phrase in enumerate(phrases(sequence, size)):
-                if stock.get(phrase, 0) > 0 and not all(covered[start : start + size]):
-                    stock[phrase] -= 1
+                if index.get(phrase, 0) > 0 and not all(covered[start : start + size]):
+                    index[phrase] -= 1
                     covered[start : start + size] = [True] * size
         taken, left, end = [], [], 0
         for first, last in _runs(covered):

@@ -92,4 +92,4 @@ def test_a_refused_key_is_no_call(shared_data, model, client, observe):
         for row in rows:
             send(client, model, row)
     assert seen.trace.calls == []
-    assert "401" in str(seen.scope.faults.outage())
+    assert "401" in str(seen.scope.failures.outage())

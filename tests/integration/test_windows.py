@@ -266,7 +266,7 @@ def test_an_older_thread_serves_serial_trials_and_refuses_concurrent(consumer, c
 @pytest.mark.asyncio
 async def test_async_graphs_and_async_named_windows(model, token_budget):
     @window("aside")
-    async def aside():
+    async def as_judge():
         async with anthropic.AsyncAnthropic() as client:
             messages = [{"role": "user", "content": "Hi"}]
             return text_of(
@@ -276,7 +276,7 @@ async def test_async_graphs_and_async_named_windows(model, token_budget):
             )
 
     model.script = team
-    await asyncio.gather(graphs.inside_a_tool().ainvoke(graphs.TASK), aside())
+    await asyncio.gather(graphs.inside_a_tool().ainvoke(graphs.TASK), as_judge())
     workers = [(name, 2, "lead") for name in ("worker", "worker#2", "worker#3")]
     assert sorted(shape(token_budget.trace), key=str) == sorted(
         [("aside", 1, None), ("lead", 2, None), *workers], key=str

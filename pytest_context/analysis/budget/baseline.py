@@ -169,7 +169,13 @@ def _worst_case(entries: Sequence[Mapping[str, Any]]) -> Json:
 def _window_moves(old: Json, new: Json) -> list[Move]:
     several = len(new["windows"]) > 1
     return [
-        Move(figure, name * several, before[figure], after[figure], _cause(figure, before, after))
+        Move(
+            figure,
+            name if several else "",
+            before[figure],
+            after[figure],
+            _cause(figure, before, after),
+        )
         for name, before, after in counterparts(old["windows"], new["windows"])
         for figure in WINDOW_MEASURES
     ]

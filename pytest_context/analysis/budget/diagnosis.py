@@ -175,7 +175,7 @@ def _bulk(finding: _Finding) -> int:
     block, times, _ = finding
     text = block.text
     size = len(text) if text.isascii() else len(text.encode(errors="replace"))
-    return times * (size + block.sealed + _BYTES_FOR_MEDIA * len(block.media))
+    return times * (size + block.encrypted_chars + _BYTES_FOR_MEDIA * len(block.media))
 
 
 def _find_compactions(window: Window) -> Iterator[CompactionData]:

@@ -99,9 +99,10 @@ def blame(trace: Trace) -> str:
 def provenance(calls: Sequence[Call]) -> str:
     """A note for a figure that the provider did not simply report, or nothing."""
     source = Trace(list(calls), []).source
-    notes = [source] if source not in (None, "reported") else []
-    notes += ["an upper bound"] * any(call.upper_bound for call in calls)  # type: ignore[list-item]
-    return f" ({', '.join(map(str, notes))})" if notes else ""
+    notes: list[str] = [] if source is None or source == "reported" else [source]
+    if any(call.upper_bound for call in calls):
+        notes.append("an upper bound")
+    return f" ({', '.join(notes)})" if notes else ""
 
 
 def lever(window: Window, measure: str) -> str:

@@ -35,23 +35,23 @@ _NAME = "assert_no_regression"
 _DECIMALS = 4
 
 
-def rule(curve: Curve, quality: bool, growth: float | None) -> None:
+def enforce(curve: Curve, quality: bool, growth: float | None) -> None:
     __tracebackhide__ = True
     _require_judgeable(curve._design, quality, growth)
     try:
         if growth is not None:
-            _rule_on_tokens(curve, growth, alone=not quality)
+            _enforce_tokens(curve, growth, alone=not quality)
     except ContextRegression as dearer:
         # A change that costs tokens often costs quality too, and one run should show both.
         if quality and curve._stale is None:
             try:
-                _rule_on_scores(curve)
+                _enforce_scores(curve)
             except ContextRegression as worse:
                 if str(worse) != str(dearer):
                     dearer.add_note(f"\n{worse}")
         raise
     if quality:
-        _rule_on_scores(curve)
+        _enforce_scores(curve)
 
 
 def _require_judgeable(design: Design, quality: bool, growth: float | None) -> None:
@@ -81,13 +81,13 @@ def _experiment(curve: Curve) -> Json:
     }
 
 
-def _rule_on_tokens(curve: Curve, growth: float, *, alone: bool) -> None:
+def _enforce_tokens(curve: Curve, growth: float, *, alone: bool) -> None:
     __tracebackhide__ = True
     figures = token_figures(curve.points, curve._design)
     if alone and not figures:
         headline = f"tokens not measured: {NO_CALLS}"
-        curve._referee.rule(Check(_NAME, "failed", headline, NO_CALLS_ADVICE))
-    curve._referee.rule_against_baseline(
+        curve._check_log.enforce(Check(_NAME, "failed", headline, NO_CALLS_ADVICE))
+    curve._check_log.enforce_baseline(
         f"tokens-{curve._design.key}",
         experiment=_experiment(curve),
         figures=lambda: figures,
@@ -95,7 +95,7 @@ def _rule_on_tokens(curve: Curve, growth: float, *, alone: bool) -> None:
     )
 
 
-def _rule_on_scores(curve: Curve) -> None:
+def _enforce_scores(curve: Curve) -> None:
     __tracebackhide__ = True
     design = curve._design
     while not design.deterministic and _repeats(curve) < FEWEST_REPEATS and curve._top_up():
@@ -103,7 +103,7 @@ def _rule_on_scores(curve: Curve) -> None:
     last_look = False
     while (change := curve._stale) is None:
         try:
-            curve._referee.rule_against_baseline(
+            curve._check_log.enforce_baseline(
                 f"scores-{design.key}",
                 experiment=_experiment(curve),
                 figures=partial(_score_figures, curve),
@@ -115,7 +115,7 @@ def _rule_on_scores(curve: Curve) -> None:
             return
         # Trials are added here, where a system's own error cannot pass for a damaged baseline.
         last_look = curve._stale is None and not curve._top_up()
-    curve._referee.decline(f"{_NAME} (quality)", change)
+    curve._check_log.not_judged(f"{_NAME} (quality)", change)
 
 
 class _Undecided(Exception):

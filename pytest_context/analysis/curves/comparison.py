@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from pytest_context.analysis.budget.limits import provenance
 from pytest_context.analysis.curves import regression
-from pytest_context.analysis.curves.comparison_text import Verdict
+from pytest_context.analysis.curves.comparison_text import ComparisonText
 from pytest_context.analysis.curves.curve import Curve
 from pytest_context.analysis.curves.point import Point
 from pytest_context.analysis.curves.score_checks import TOO_FEW, Finding, beside, culprit
@@ -22,7 +22,7 @@ from pytest_context.analysis.curves.statistics import (
     shown,
 )
 from pytest_context.analysis.curves.token_checks import NO_CALLS_ADVICE, unbilled, unmeasured
-from pytest_context.checks import Check, Referee
+from pytest_context.checks import Check, CheckLog
 from pytest_context.errors import UsageError
 from pytest_context.wording import table
 
@@ -33,12 +33,12 @@ if TYPE_CHECKING:
 class Comparison:
     """A candidate against a reference. Each figure is a dict by length."""
 
-    def __init__(self, reference: Curve, candidate: Curve, referee: Referee) -> None:
+    def __init__(self, reference: Curve, candidate: Curve, check_log: CheckLog) -> None:
         __tracebackhide__ = True
         _require_same_experiment(reference, candidate)
         self.reference = reference
         self.candidate = candidate
-        self._referee = referee
+        self._check_log = check_log
         self._reference_name, self._candidate_name = _names(reference, candidate)
         self._at = candidate._design.at
         self._exact = reference._design.deterministic and candidate._design.deterministic
@@ -95,7 +95,7 @@ class Comparison:
         """Three sentences: how much better, at what cost, and where it does not pay."""
         __tracebackhide__ = True
         if (change := self._stale) is not None:
-            raise self._referee.stale("the verdict", change)
+            raise self._check_log.stale("the verdict", change)
         return self._sentences()
 
     def assert_better(self, *, from_length: int | None = None, by: float = MATERIAL) -> None:
@@ -106,9 +106,9 @@ class Comparison:
         while (change := self._stale) is None:
             finding = self._check_gain(start, required)
             if not (finding.within_noise and self._top_up()):
-                self._referee.rule(finding.check)
+                self._check_log.enforce(finding.check)
                 return
-        self._referee.decline("assert_better", change)
+        self._check_log.not_judged("assert_better", change)
 
     def assert_cost_ratio(self, at_most: float) -> None:
         """Fail if the candidate spends more than this many times the reference's tokens."""
@@ -129,7 +129,7 @@ class Comparison:
             check = Check(check.name, "failed", headline + culprit(dearest), self._detail())
         elif gap := self._gap_in_cost():
             check = Check(check.name, "failed", f"{gap}, limit {limit:g}x", self._detail())
-        self._referee.rule(check)
+        self._check_log.enforce(check)
 
     def _gap_in_cost(self) -> str:
         """Where the candidate only looks cheap."""
@@ -223,7 +223,7 @@ class Comparison:
 
     def _sentences(self) -> list[str]:
         fresh, ratios = self._stale is None, self._cost_ratios
-        return Verdict(
+        return ComparisonText(
             reference=self._reference_name,
             candidate=self._candidate_name,
             at=self._at,

@@ -9,7 +9,7 @@ from pytest_context.analysis.curves.statistics import MATERIAL
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ComparisonText:
     reference: str
     candidate: str
     at: Callable[..., str]

@@ -28,7 +28,7 @@ from pytest_context.analysis.curves.statistics import (
     shown,
 )
 from pytest_context.analysis.curves.token_checks import check_tokens
-from pytest_context.checks import Referee
+from pytest_context.checks import CheckLog
 from pytest_context.errors import UsageError
 from pytest_context.trace import Trace
 
@@ -48,12 +48,12 @@ class Curve:
         self,
         trials: Iterable[TrialResult],
         design: Design,
-        referee: Referee,
+        check_log: CheckLog,
         more: MoreTrials | None = None,
     ) -> None:
         self.points = _points(trials)
         self._design = design
-        self._referee = referee
+        self._check_log = check_log
         self._more = more
 
     @classmethod
@@ -62,7 +62,7 @@ class Curve:
         __tracebackhide__ = True
         if not isinstance(scores, Mapping) or len(scores) < 2:
             raise UsageError("from_scores takes {length: [scores]}, with two lengths or more")
-        referee, unobserved = Referee(), Trace([], [])
+        check_log, unobserved = CheckLog(), Trace([], [])
         trials = []
         for key, given in scores.items():
             length = as_integer(key, "a length")
@@ -72,8 +72,8 @@ class Curve:
                 raise UsageError(f"length {length:,} has no scores")
             for repeat, value in enumerate(values):
                 score = as_share(value, f"a score at length {length:,}")
-                trials.append(TrialResult(length, repeat, unobserved, referee, score))
-        return cls(trials, Design(), referee)
+                trials.append(TrialResult(length, repeat, unobserved, check_log, score))
+        return cls(trials, Design(), check_log)
 
     def __getitem__(self, length: int) -> Point:
         for point in self.points:
@@ -118,12 +118,12 @@ class Curve:
         __tracebackhide__ = True
         required = self._within_reach(at_least, "at_least", self._design.search_high)
         threshold = self._design.threshold.amended(keep, floor)
-        self._rule(
+        self._enforce(
             "assert_elbow", lambda points: check_elbow(points, self._design, required, threshold)
         )
         first = self.points[0]
         if threshold.floor is None and self._stale is None and first.score < _POOR_START:
-            self._referee.warn(
+            self._check_log.warn(
                 f"{self._design.name} scores only {first.score:.2f} at "
                 f"{self._design.at(first.length)}, and a uniformly bad agent has no elbow: "
                 "give assert_elbow a floor=, or add assert_score"
@@ -139,14 +139,16 @@ class Curve:
         count = sum(length <= last for length in self._lengths)
         if not count:
             raise UsageError(f"through={through} checks nothing: the lengths are {self._lengths}")
-        self._rule(
+        self._enforce(
             "assert_score", lambda points: check_score(points, self._design, required), count
         )
 
     def assert_tokens(self, at_most: int) -> None:
         """Fail if any one trial spent more tokens than this, input plus output."""
         __tracebackhide__ = True
-        self._referee.rule(check_tokens(self.points, self._design, as_number(at_most, "at_most")))
+        self._check_log.enforce(
+            check_tokens(self.points, self._design, as_number(at_most, "at_most"))
+        )
 
     def assert_no_regression(self, *, quality: bool = True, growth: float | None = 0.1) -> None:
         """Fail if the scores have fallen, or the tokens per trial have grown, since the baseline.
@@ -154,7 +156,7 @@ class Curve:
         `growth` is the share by which tokens may grow. None leaves them out.
         """
         __tracebackhide__ = True
-        baseline.rule(self, quality, None if growth is None else as_number(growth, "growth"))
+        baseline.enforce(self, quality, None if growth is None else as_number(growth, "growth"))
 
     @property
     def _lengths(self) -> list[int]:
@@ -174,7 +176,7 @@ class Curve:
             )
         return value
 
-    def _rule(
+    def _enforce(
         self, name: str, find: Callable[[list[Point]], Finding], count: int | None = None
     ) -> None:
         """Rule on the first `count` points, adding trials while the result is within noise."""
@@ -182,9 +184,9 @@ class Curve:
         while (change := _first_change(self.points[:count])) is None:
             finding = find(self.points[:count])
             if not (finding.within_noise and self._top_up()):
-                self._referee.rule(finding.check)
+                self._check_log.enforce(finding.check)
                 return
-        self._referee.decline(name, change)
+        self._check_log.not_judged(name, change)
 
     def _top_up(self) -> bool:
         """Take the repeats to the next step towards `max_repeats`. False if none were added."""

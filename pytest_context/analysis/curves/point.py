@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pytest_context.analysis.curves.statistics import standard_error
 
 if TYPE_CHECKING:
-    from pytest_context.checks import Referee
+    from pytest_context.checks import CheckLog
     from pytest_context.results import PointData
     from pytest_context.trace import Call, Trace
 
@@ -22,7 +22,7 @@ class TrialResult:
     length: int
     repeat: int
     trace: Trace = field(repr=False)
-    _referee: Referee = field(repr=False)
+    _check_log: CheckLog = field(repr=False)
     _score: float = field(default=0.0, repr=False)
     output: Any = field(default=None, repr=False)
     seconds: float = 0.0
@@ -36,7 +36,7 @@ class TrialResult:
     def score(self) -> float:
         __tracebackhide__ = True
         if self._stale is not None:
-            raise self._referee.stale(f"the score at length {self.length:,}", self._stale)
+            raise self._check_log.stale(f"the score at length {self.length:,}", self._stale)
         return self._score
 
 

@@ -69,7 +69,7 @@ def check_tokens(points: Sequence[Point], design: Design, at_most: float) -> Che
 def _asked(trial: TrialResult) -> int:
     """Its spend, and the request that it ended on if that was refused as too long."""
     refused = [call.context for call in trial.trace.calls if call._exchange.overflowed]
-    return trial.trace.total_tokens + trial.overflowed * max(refused, default=0)
+    return trial.trace.total_tokens + (max(refused, default=0) if trial.overflowed else 0)
 
 
 def token_figures(points: Sequence[Point], design: Design) -> Json:
@@ -103,7 +103,9 @@ def judge_tokens(
     if not figures:
         cause = "every trial overflowed" if all(p.overflows for p in points) else NO_CALLS
         headline = f"tokens not measured, though the baseline has them: {cause}"
-        return Check(_BASELINE_CHECK, "failed", headline, NO_CALLS_ADVICE * (cause == NO_CALLS))
+        return Check(
+            _BASELINE_CHECK, "failed", headline, NO_CALLS_ADVICE if cause == NO_CALLS else ""
+        )
     if not stored:
         headline = "tokens are measured now, and the baseline has none"
         return Check(_BASELINE_CHECK, "failed", headline)

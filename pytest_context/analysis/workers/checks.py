@@ -9,10 +9,10 @@ from typing import TypeAlias
 
 from pytest_context.analysis.budget.limits import provenance
 from pytest_context.analysis.workers.citations import cited_in, claims_in
-from pytest_context.analysis.workers.crossing import Spill
+from pytest_context.analysis.workers.crossing import LeakedBlock
 from pytest_context.analysis.workers.worker import Worker, tools_offered
 from pytest_context.trace import Window
-from pytest_context.windows.message_flow import arrivals
+from pytest_context.windows.message_flow import received_blocks
 from pytest_context.windows.text_matching import spaced, unescape
 from pytest_context.wording import counted, excerpt, plain
 
@@ -24,10 +24,10 @@ def _named(worker: Worker | Window) -> str:
     return f"`{plain(worker.name)}`"
 
 
-def leak_summary(spills: Sequence[Spill]) -> str:
+def leak_summary(leaks: Sequence[LeakedBlock]) -> str:
     """How many tokens, of what, with the start of the largest piece as evidence."""
-    worst = max(spills, key=lambda spill: spill.tokens).block
-    kinds = [spill.block.kind == "tool_result" for spill in spills]
+    worst = max(leaks, key=lambda leak: leak.tokens).block
+    kinds = [leak.block.kind == "tool_result" for leak in leaks]
     what = [
         counted(number, noun)
         for number, noun in ((sum(kinds), "tool result"), (kinds.count(False), "turn"))
@@ -67,7 +67,7 @@ def breaches_of_isolation(workers: Sequence[Worker]) -> Iterator[str]:
                 f"{target}: {leak_summary(worker._leaks)}"
             )
         if worker._inherited and parent:
-            tokens = sum(spill.tokens for spill in worker._inherited)
+            tokens = sum(leak.tokens for leak in worker._inherited)
             yield (
                 f"worker {_named(worker)} inherits {tokens:,} tokens of the history of "
                 f"{_named(parent)}: {leak_summary(worker._inherited)}"
@@ -100,7 +100,7 @@ def _ids_read(worker: Worker) -> str:
     """
     conversation = worker._window._conversation
     replies = (turn.reply for turn in conversation.turns if turn.reply)
-    blocks = [each.block for each in arrivals(conversation)]
+    blocks = [each.block for each in received_blocks(conversation)]
     blocks += [
         b for reply in replies for b in reply.blocks if b.kind in ("tool_call", "tool_result")
     ]
@@ -127,7 +127,7 @@ def wrong_effort(
     workers: Sequence[Worker], number: Bounds | None, tool_calls: Bounds | None, depth: int
 ) -> Iterator[str]:
     if number and not number[0] <= len(workers) <= number[1]:
-        names = ", ".join(map(_named, workers[:6])) + ", ..." * (len(workers) > 6)
+        names = ", ".join(map(_named, workers[:6])) + (", ..." if len(workers) > 6 else "")
         yield f"{counted(len(workers), 'worker')}, expected {_range(number)}: {names}"
     for worker in workers:
         if tool_calls and not tool_calls[0] <= worker.tool_calls <= tool_calls[1]:

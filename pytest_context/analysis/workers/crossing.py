@@ -7,8 +7,20 @@ from dataclasses import dataclass, field
 
 from pytest_context.content import Block
 from pytest_context.exchange import Conversation
-from pytest_context.windows.message_flow import Arrival, answer_of, arrivals, said_in, values_of
-from pytest_context.windows.text_matching import DISTINCTIVE_LENGTH, Stock, carve, spaced, words
+from pytest_context.windows.message_flow import (
+    ReceivedBlock,
+    answer_of,
+    received_blocks,
+    said_in,
+    values_of,
+)
+from pytest_context.windows.text_matching import (
+    DISTINCTIVE_LENGTH,
+    PhraseIndex,
+    carve,
+    spaced,
+    words,
+)
 
 # About three sentences. Anything longer, word for word, is the source and not a quotation of it.
 QUOTATION_TOKENS = 100
@@ -23,7 +35,7 @@ Weigh = Callable[[Block], int]
 
 
 @dataclass(frozen=True)
-class Spill:
+class LeakedBlock:
     """A block of one window that was found in another, and how many of its tokens were."""
 
     block: Block
@@ -34,7 +46,7 @@ class Spill:
 class Crossing:
     passages: list[str] = field(default_factory=list)
     tokens: int = 0
-    leaks: list[Spill] = field(default_factory=list)
+    leaks: list[LeakedBlock] = field(default_factory=list)
 
 
 class Boundary:
@@ -45,23 +57,23 @@ class Boundary:
     ) -> None:
         self._weigh = weigh
         self._turns = parent.turns if parent else []
-        self._arrivals = list(arrivals(parent)) if parent else []
+        self._received = list(received_blocks(parent)) if parent else []
         self._own_calls = {
             call.call_id for turn in self._turns if turn.reply for call in turn.reply.tool_calls
         }
-        theirs = {each.block for child in children for each in arrivals(child)}
+        theirs = {each.block for child in children for each in received_blocks(child)}
         theirs |= {b for child in children for t in child.turns if t.reply for b in t.reply.blocks}
         # Calls that code made in the parent's name, as in an agent that follows a fixed plan.
         self._scripted = [
             each
-            for each in self._arrivals
+            for each in self._received
             if each.block.kind == "tool_call" and each.block not in theirs
         ]
         self._own_calls |= {each.block.call_id for each in self._scripted}
         self._started_by = {child: child.started_by or self._starter(child) for child in children}
         self._delegations = [call_id for call_id in self._started_by.values() if call_id]
         self._children = list(children)
-        self._carved: dict[Arrival, tuple[dict[int, str], str]] = {}
+        self._carved: dict[ReceivedBlock, tuple[dict[tuple[Conversation, int], str], str]] = {}
 
     def crossing(self, worker: Conversation) -> Crossing:
         before = self._history_before(worker)
@@ -75,8 +87,8 @@ class Boundary:
             crossing.passages, crossing.tokens = sent, self._tokens(sent[0])
         # What a worker sends back is its own doing, even if the parent has read it before.
         for texts, shared in ((sent, _instructions(worker)), (elsewhere, [b.text for b in before])):
-            spilled = {spill.block for spill in crossing.leaks}
-            rest = [piece for piece in pieces if piece not in spilled]
+            leaked = {leak.block for leak in crossing.leaks}
+            rest = [piece for piece in pieces if piece not in leaked]
             crossing.leaks += self._flattened(rest, texts, answer, shared) if texts else []
         return crossing
 
@@ -88,18 +100,18 @@ class Boundary:
         opening = worker.turns[0].prompt.history.blocks()
         return [block for block in opening if block in written or block.call_id in calls]
 
-    def _portion(self, arrival: Arrival, worker: Conversation) -> list[str]:
+    def _portion(self, received: ReceivedBlock, worker: Conversation) -> list[str]:
         """Its own place in a text where code may have joined several, and what is no one's."""
-        if arrival not in self._carved:
-            outputs = [
-                text if child.finished < arrival.tick else ""
+        if received not in self._carved:
+            outputs = {
+                (child, number): text
                 for child in self._children
-                for text in (_returned(child), answer_of(child))
-            ]
-            self._carved[arrival] = carve(arrival.block.text, _without_repeats(outputs))
-        passages, rest = self._carved[arrival]
-        place = 2 * self._children.index(worker)
-        return [*(passages[each] for each in (place, place + 1) if each in passages), rest]
+                if child.finished < received.tick
+                for number, text in enumerate(_outputs(child))
+            }
+            self._carved[received] = carve(received.block.text, outputs)
+        passages, rest = self._carved[received]
+        return [*(passages[key] for key in ((worker, 0), (worker, 1)) if key in passages), rest]
 
     def _starter(self, worker: Conversation) -> str:
         """The scripted call, first read after the worker ended, whose arguments are its brief."""
@@ -114,7 +126,7 @@ class Boundary:
         return best.call_id if best and briefed(best) >= 2 * DISTINCTIVE_LENGTH else ""
 
     def _history_before(self, worker: Conversation) -> list[Block]:
-        read = [each.block for each in self._arrivals if each.tick < worker.started]
+        read = [each.block for each in self._received if each.tick < worker.started]
         replies = (t.reply for t in self._turns if t.reply and t.finished < worker.started)
         return read + [block for reply in replies for block in reply.blocks]
 
@@ -127,14 +139,14 @@ class Boundary:
         """
         own, answer = set(pieces), answer_of(worker)
         shared = [*(block.text for block in before), *_instructions(worker)]
-        authored, material = _stocks(worker, pieces, shared)
-        has_outlet = self._delegations.count(self._started_by[worker]) == 1
+        authored, material = _phrase_indexes(worker, pieces, shared)
+        has_own_result = self._delegations.count(self._started_by[worker]) == 1
         sent, elsewhere = [], []
-        for arrival in (each for each in self._arrivals if each.tick > worker.started):
-            block = arrival.block
-            channel = self._channel(arrival, worker)
-            if block in own and (block.kind != "text" or arrival.role == "assistant"):
-                crossing.leaks.append(Spill(block, self._weigh(block)))
+        for received in (each for each in self._received if each.tick > worker.started):
+            block = received.block
+            channel = self._channel(received, worker)
+            if block in own and (block.kind != "text" or received.role == "assistant"):
+                crossing.leaks.append(LeakedBlock(block, self._weigh(block)))
                 channel = "whole"
             elif channel == "whole":
                 sent.append(block.text)
@@ -144,22 +156,22 @@ class Boundary:
                 crossing.passages.append(block.text)
                 crossing.tokens += self._weigh(block)
             elif channel != "closed":
-                texts = self._portion(arrival, worker)
+                texts = self._portion(received, worker)
                 # Beside the worker's own words, the sources in a file are its copies.
                 is_open = channel == "open" or (len(texts) > 1 and _is_long(answer))
                 elsewhere += texts if is_open else []
                 found = [
                     p for text in texts for p in (material if is_open else authored).take(text)
                 ]
-                found = [p for p in found if not has_outlet or _is_long(p)]
+                found = [p for p in found if not has_own_result or _is_long(p)]
                 passages = [answer if words(p) == words(answer) else p for p in found]
                 crossing.passages += passages
                 crossing.tokens += sum(map(self._tokens, passages))
         return sent, elsewhere
 
-    def _channel(self, arrival: Arrival, worker: Conversation) -> str:
+    def _channel(self, received: ReceivedBlock, worker: Conversation) -> str:
         """How a block can carry this worker's material: whole, open, authored or closed."""
-        block = arrival.block
+        block = received.block
         if block.kind == "tool_call" and block.call_id in self._delegations:
             return "closed"
         if block.kind != "tool_result":
@@ -173,12 +185,12 @@ class Boundary:
 
     def _flattened(
         self, pieces: Sequence[Block], texts: list[str], answer: str, shared: list[str]
-    ) -> list[Spill]:
+    ) -> list[LeakedBlock]:
         """The pieces that crossed as text, beyond a short quotation."""
-        in_answer = Stock([answer])
+        in_answer = PhraseIndex([answer])
         beside_answer = "\n".join(in_answer.without(text) for text in texts)
-        beside = Stock([beside_answer]).discard(shared)
-        quoted = Stock(Stock([answer]).take("\n".join(texts))).discard(shared)
+        beside = PhraseIndex([beside_answer]).discard(shared)
+        quoted = PhraseIndex(PhraseIndex([answer]).take("\n".join(texts))).discard(shared)
         haystack, known = spaced(beside_answer), spaced("\n".join(shared))
         long, whole, partial = [], [], []
         for piece in pieces:
@@ -195,19 +207,19 @@ class Boundary:
                 size if is_present else min(size, sum(map(self._tokens, passages + quotations)))
             )
             if any(self._tokens(each) > QUOTATION_TOKENS for each in passages + quotations):
-                long.append(Spill(piece, tokens))
+                long.append(LeakedBlock(piece, tokens))
             elif is_present or (passages and tokens >= _WHOLE * size):
-                whole.append(Spill(piece, tokens))
+                whole.append(LeakedBlock(piece, tokens))
             elif passages:
-                partial.append(Spill(piece, tokens))
+                partial.append(LeakedBlock(piece, tokens))
         has_ids = any(
             len(p.call_id) >= DISTINCTIVE_LENGTH and p.call_id in beside_answer for p in pieces
         )
-        is_transcript = has_ids or _is_transcript([spill.block for spill in whole])
+        is_transcript = has_ids or _is_transcript([leak.block for leak in whole])
         if (
             is_transcript
-            or sum(spill.tokens for spill in whole) > QUOTATION_TOKENS
-            or sum(spill.tokens for spill in partial) > _ALL_QUOTATIONS_TOKENS
+            or sum(leak.tokens for leak in whole) > QUOTATION_TOKENS
+            or sum(leak.tokens for leak in partial) > _ALL_QUOTATIONS_TOKENS
         ):
             return long + whole + partial
         return long
@@ -220,18 +232,20 @@ def _returned(worker: Conversation) -> str:
     return worker.returned() if worker.returned else ""
 
 
-def _without_repeats(outputs: list[str]) -> list[str]:
-    """Of each pair of a returned text and an answer, the first only if it says more."""
-    pairs = zip(outputs[::2], outputs[1::2], strict=True)
-    return [t for whole, answer in pairs for t in (whole * (words(whole) != words(answer)), answer)]
+def _outputs(worker: Conversation) -> list[str]:
+    """What its tool or node returned, if that says more than its answer, and then the answer."""
+    returned, answer = _returned(worker), answer_of(worker)
+    return [answer] if words(returned) == words(answer) else [returned, answer]
 
 
-def _stocks(worker: Conversation, pieces: list[Block], shared: list[str]) -> tuple[Stock, Stock]:
+def _phrase_indexes(
+    worker: Conversation, pieces: list[Block], shared: list[str]
+) -> tuple[PhraseIndex, PhraseIndex]:
     """The phrases that it wrote, and those with the phrases that it read and returned."""
     found = [piece.text for piece in pieces if piece.kind == "tool_result"]
     written = [text for piece in pieces if piece.kind != "tool_result" for text in said_in(piece)]
-    authored = Stock(filter(_is_distinctive, written)).discard(shared).add(answer_of(worker))
-    material = Stock(filter(_is_distinctive, found)).discard(shared).merge(authored)
+    authored = PhraseIndex(filter(_is_distinctive, written)).discard(shared).add(answer_of(worker))
+    material = PhraseIndex(filter(_is_distinctive, found)).discard(shared).merge(authored)
     return authored, material.include(_returned(worker))
 
 
@@ -253,7 +267,7 @@ def _is_distinctive(text: str) -> bool:
 
 def _instructions(worker: Conversation) -> list[str]:
     """What it was told, as opposed to what it found or wrote."""
-    told = (each for each in arrivals(worker) if each.role != "assistant")
+    told = (each for each in received_blocks(worker) if each.role != "assistant")
     return [each.block.text for each in told if each.block.kind == "text"]
 
 
@@ -263,7 +277,7 @@ def _workings(worker: Conversation, parents: set[Block]) -> list[Block]:
     endings = {block for turn in worker.turns for block in turn.prompt.history.message.blocks}
     read = [
         each.block
-        for each in arrivals(worker)
+        for each in received_blocks(worker)
         if each.block.kind == "tool_result"
         or (each.role == "assistant" and each.block not in endings)
     ]

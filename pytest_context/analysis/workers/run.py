@@ -14,7 +14,7 @@ from pytest_context.analysis.workers import checks
 from pytest_context.analysis.workers.baseline import compare_workers, worker_figures
 from pytest_context.analysis.workers.checks import Bounds, Pattern
 from pytest_context.analysis.workers.worker import Worker, find_orchestrator, find_workers
-from pytest_context.checks import Check, Referee
+from pytest_context.checks import Check, CheckLog
 from pytest_context.errors import UsageError
 from pytest_context.wording import counted, plain, table
 
@@ -46,12 +46,12 @@ class OrchestratedRun:
     Each check takes `worker=`, a name pattern, and fails when it finds no worker.
     """
 
-    def __init__(self, output: Any, trace: Trace, meter: Meter, referee: Referee) -> None:
+    def __init__(self, output: Any, trace: Trace, meter: Meter, check_log: CheckLog) -> None:
         self.output = output
         self.trace = trace
         self.orchestrator = find_orchestrator(trace)
         self.workers = find_workers(trace, meter)
-        self._referee = referee
+        self._check_log = check_log
 
     def __repr__(self) -> str:
         return f"<OrchestratedRun with {counted(len(self.workers), 'worker')}>"
@@ -65,14 +65,18 @@ class OrchestratedRun:
         require_amount("at_most", at_most)
         workers = self._select("assert_crossing", worker)
         held = f"the largest crossing is {max(w.crossing for w in workers):,} of {at_most:,} tokens"
-        self._rule("assert_crossing", workers, checks.oversized(workers, at_most), held, reply=True)
+        self._enforce(
+            "assert_crossing", workers, checks.oversized(workers, at_most), held, reply=True
+        )
 
     def assert_isolated(self, *, worker: str | None = None) -> None:
         """Fail if a worker's workings reach its parent, or it inherits the parent's history."""
         __tracebackhide__ = True
         workers = self._select("assert_isolated", worker)
         found = checks.breaches_of_isolation(workers)
-        self._rule("assert_isolated", workers, found, "nothing leaks or is inherited", reply=True)
+        self._enforce(
+            "assert_isolated", workers, found, "nothing leaks or is inherited", reply=True
+        )
 
     def assert_cites(
         self,
@@ -92,7 +96,7 @@ class OrchestratedRun:
             raise UsageError(f"pattern is not a regular expression: {error}") from None
         workers = self._select("assert_cites", worker)
         found = (f for each in workers for f in checks.bad_citations(each, known, pattern, ignored))
-        self._rule("assert_cites", workers, found, "each claim cites what was read", reply=True)
+        self._enforce("assert_cites", workers, found, "each claim cites what was read", reply=True)
 
     def assert_tools(
         self,
@@ -118,7 +122,7 @@ class OrchestratedRun:
             found += [
                 f for w in chosen for f in checks.forbidden_tools("worker", w._window, allowed)
             ]
-        self._rule("assert_tools", chosen, found, "each role has only its own tools")
+        self._enforce("assert_tools", chosen, found, "each role has only its own tools")
 
     def assert_effort(
         self,
@@ -140,7 +144,7 @@ class OrchestratedRun:
         calls = calls or usual[1]
         found = checks.wrong_effort(chosen, number or usual[0], calls, depth)
         made = f"{counted(sum(each.tool_calls for each in chosen), 'tool call')} in all"
-        self._rule("assert_effort", chosen, found, made, reply=calls is not None)
+        self._enforce("assert_effort", chosen, found, made, reply=calls is not None)
 
     def assert_briefs(
         self, contain: Iterable[Pattern] = (), distinct: bool = True, *, worker: str | None = None
@@ -152,7 +156,7 @@ class OrchestratedRun:
             raise UsageError("assert_briefs with no contain= and distinct=False checks nothing")
         workers = self._select("assert_briefs", worker)
         found = checks.poor_briefs(workers, wanted, distinct)
-        self._rule("assert_briefs", workers, found, "each brief is complete")
+        self._enforce("assert_briefs", workers, found, "each brief is complete")
 
     def assert_no_regression(
         self,
@@ -168,8 +172,10 @@ class OrchestratedRun:
         workers = self._select("assert_no_regression", worker)
         figures = worker_figures(workers, self.trace if worker is None else None)
         note = provenance(self.trace.calls)
-        self._referee.rule_against_baseline(
-            self._referee.baseline_key(f"workers-{worker}" if worker else "workers", name, figures),
+        self._check_log.enforce_baseline(
+            self._check_log.baseline_key(
+                f"workers-{worker}" if worker else "workers", name, figures
+            ),
             experiment=models_called(self.trace.calls),
             figures=figures,
             judge=lambda stored: compare_workers(stored, figures, workers, tolerance, note),
@@ -178,15 +184,15 @@ class OrchestratedRun:
     def _select(self, check: str, pattern: str | None) -> list[Worker]:
         __tracebackhide__ = True
         if not self.trace.calls:
-            self._referee.rule(nothing_measured(check))
+            self._check_log.enforce(nothing_measured(check))
         chosen = [worker for worker in self.workers if name_matches(worker._window, pattern)]
         if not chosen:
             names = ", ".join(plain(worker.name) for worker in self.workers) or "none"
             wanted = "was found" if pattern is None else f"matches {pattern!r}: there are {names}"
-            self._referee.rule(Check(check, "failed", f"no worker {wanted}"))
+            self._check_log.enforce(Check(check, "failed", f"no worker {wanted}"))
         return chosen
 
-    def _rule(
+    def _enforce(
         self,
         check: str,
         workers: Sequence[Worker],
@@ -202,12 +208,16 @@ class OrchestratedRun:
             if len(others) > _SHOWN_FAULTS:
                 others[_SHOWN_FAULTS:] = [f"and {len(others) - _SHOWN_FAULTS:,} more"]
             detail = ["\n".join(others), _table(workers), f"Lever: {_LEVERS[check]}."]
-            self._referee.rule(Check(check, "failed", first, "\n\n".join(filter(None, detail))))
+            self._check_log.enforce(
+                Check(check, "failed", first, "\n\n".join(filter(None, detail)))
+            )
         change = next(filter(None, map(checks.changed_instructions, workers)), None)
         if reply and change:
-            self._referee.decline(check, change)
+            self._check_log.not_judged(check, change)
         else:
-            self._referee.rule(Check(check, "passed", f"{counted(len(workers), 'worker')}: {held}"))
+            self._check_log.enforce(
+                Check(check, "passed", f"{counted(len(workers), 'worker')}: {held}")
+            )
 
     def _describe(self) -> OrchestrationData:
         lead = self.orchestrator

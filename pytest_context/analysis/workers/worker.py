@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import partial
 
-from pytest_context.analysis.workers.crossing import Boundary, Spill
+from pytest_context.analysis.workers.crossing import Boundary, LeakedBlock
 from pytest_context.analysis.workers.inherited_history import inherited
 from pytest_context.content import Block
 from pytest_context.counting.meter import Meter
 from pytest_context.trace import Trace, Window
-from pytest_context.windows.message_flow import arrivals, structured_output
+from pytest_context.windows.message_flow import received_blocks, structured_output
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +32,8 @@ class Worker:
     tools: list[str]
     tool_calls: int
     _window: Window = field(repr=False)
-    _leaks: list[Spill] = field(repr=False)
-    _inherited: list[Spill] = field(repr=False)
+    _leaks: list[LeakedBlock] = field(repr=False)
+    _inherited: list[LeakedBlock] = field(repr=False)
 
 
 def find_orchestrator(trace: Trace) -> Window | None:
@@ -73,12 +73,12 @@ def find_workers(trace: Trace, meter: Meter) -> list[Worker]:
                 inside=window.peak,
                 spent=window.spent,
                 crossing=crossing.tokens,
-                leaked=min(crossing.tokens, sum(spill.tokens for spill in crossing.leaks)),
+                leaked=min(crossing.tokens, sum(leak.tokens for leak in crossing.leaks)),
                 tools=tools_offered(window),
                 tool_calls=_tool_calls(window, made_by_models),
                 _window=window,
                 _leaks=crossing.leaks,
-                _inherited=[Spill(block, weigh(block)) for block in history],
+                _inherited=[LeakedBlock(block, weigh(block)) for block in history],
             )
         )
     return workers
@@ -103,6 +103,6 @@ def _tool_calls(window: Window, made_by_models: set[Block]) -> int:
     """Those that its model made, and those that code made in its name."""
     conversation = window._conversation
     made = [call for turn in conversation.turns if turn.reply for call in turn.reply.tool_calls]
-    read = (each.block for each in arrivals(conversation))
+    read = (each.block for each in received_blocks(conversation))
     scripted = sum(block.kind == "tool_call" and block not in made_by_models for block in read)
     return len(made) - len(structured_output(conversation)) + scripted

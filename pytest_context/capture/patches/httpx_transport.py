@@ -1,4 +1,4 @@
-"""The HTTP tap: wraps whichever transport an httpx client picks, and tees the response."""
+"""Wraps whichever transport an httpx client picks, and copies each response as it passes."""
 
 from __future__ import annotations
 
@@ -15,32 +15,36 @@ from pytest_context.errors import ContextError, UsageError
 from pytest_context.protocols.responses import Response
 
 if TYPE_CHECKING:
-    from pytest_context.capture.pending_response import Flight
+    from pytest_context.capture.pending_response import PendingResponse
 
-Intercept = Callable[[HttpRequest], "Flight | None"]
+Intercept = Callable[[HttpRequest], "PendingResponse | None"]
 
-_SEAM = "_transport_for_url"
+_PICK_TRANSPORT = "_transport_for_url"
 _IN_PROCESS = ("MockTransport", "ASGITransport", "WSGITransport")
 _SDK_ERRORS = {"anthropic": "AnthropicError", "openai": "OpenAIError"}
 
 
-def tap_http(patches: Patches, intercept: Intercept) -> None:
+def observe_http(patches: Patches, intercept: Intercept) -> None:
     bodies = BodyReader()
 
     def patch(httpx: ModuleType) -> None:
-        def tapped(pick: Callable[[object, object], object]) -> Callable[..., _Tap]:
-            return lambda client, url: _Tap(httpx, pick(client, url), intercept, bodies)
+        def observed(
+            pick: Callable[[object, object], object],
+        ) -> Callable[..., _ObservingTransport]:
+            return lambda client, url: _ObservingTransport(
+                httpx, pick(client, url), intercept, bodies
+            )
 
         for client in (httpx.Client, httpx.AsyncClient):
-            if not hasattr(client, _SEAM):
+            if not hasattr(client, _PICK_TRANSPORT):
                 raise UsageError(f"pytest-context cannot observe {httpx.__name__} at this version")
-            patches.replace(client, _SEAM, tapped)
+            patches.replace(client, _PICK_TRANSPORT, observed)
 
     for name in ("httpx", "httpx2"):
         patches.when_imported(name, patch)
 
 
-class _Tap:
+class _ObservingTransport:
     def __init__(
         self, httpx: ModuleType, transport: Any, intercept: Intercept, bodies: BodyReader
     ) -> None:
@@ -54,27 +58,27 @@ class _Tap:
 
     def handle_request(self, request: Any) -> Any:
         __tracebackhide__ = True
-        flight = self._depart(request)
-        if flight is None:
+        pending = self._start_call(request)
+        if pending is None:
             return self._transport.handle_request(request)
-        if flight.replayed:
-            return self._replay(flight.replayed)
-        with flight.awaiting_response():
+        if pending.replayed:
+            return self._replay(pending.replayed)
+        with pending.awaiting_response():
             response = self._transport.handle_request(request)
-        return self._tee(response, flight)
+        return self._tee(response, pending)
 
     async def handle_async_request(self, request: Any) -> Any:
         __tracebackhide__ = True
-        flight = self._depart(request)
-        if flight is None:
+        pending = self._start_call(request)
+        if pending is None:
             return await self._transport.handle_async_request(request)
-        if flight.replayed:
-            return self._replay(flight.replayed)
-        with flight.awaiting_response():
+        if pending.replayed:
+            return self._replay(pending.replayed)
+        with pending.awaiting_response():
             response = await self._transport.handle_async_request(request)
-        return self._tee(response, flight)
+        return self._tee(response, pending)
 
-    def _depart(self, request: Any) -> Flight | None:
+    def _start_call(self, request: Any) -> PendingResponse | None:
         __tracebackhide__ = True
         try:
             content = request.content
@@ -105,16 +109,16 @@ class _Tap:
             stream=self._httpx.ByteStream(response.content),
         )
 
-    def _tee(self, response: Any, flight: Flight) -> Any:
+    def _tee(self, response: Any, pending: PendingResponse) -> Any:
         content_type = response.headers.get("content-type", "")
         if response.is_stream_consumed:
-            flight.open(response.status_code, content_type, bytes)
-            flight.receive(response.content)
-            flight.land(ended=True)
+            pending.open(response.status_code, content_type, bytes)
+            pending.receive(response.content)
+            pending.finish(ended=True)
         else:
             encoding = response.headers.get("content-encoding", "")
-            flight.open(response.status_code, content_type, partial(self._decompress, encoding))
-            response.stream = _tee_class(self._httpx)(response.stream, flight)
+            pending.open(response.status_code, content_type, partial(self._decompress, encoding))
+            response.stream = _tee_class(self._httpx)(response.stream, pending)
         return response
 
     def _decompress(self, encoding: str, raw: bytes) -> bytes:
@@ -128,30 +132,30 @@ class _Tap:
 
 
 class _Tee:
-    def __init__(self, stream: Any, flight: Flight) -> None:
+    def __init__(self, stream: Any, pending: PendingResponse) -> None:
         self._stream = stream
-        self._flight = flight
+        self._flight = pending
 
     def __iter__(self) -> Iterator[bytes]:
         with self._flight.awaiting_response():
             for chunk in self._stream:
                 self._flight.receive(chunk)
                 yield chunk
-        self._flight.land(ended=True)
+        self._flight.finish(ended=True)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         with self._flight.awaiting_response():
             async for chunk in self._stream:
                 self._flight.receive(chunk)
                 yield chunk
-        self._flight.land(ended=True)
+        self._flight.finish(ended=True)
 
     def close(self) -> None:
-        self._flight.land(ended=False)
+        self._flight.finish(ended=False)
         self._stream.close()
 
     async def aclose(self) -> None:
-        self._flight.land(ended=False)
+        self._flight.finish(ended=False)
         await self._stream.aclose()
 
 
@@ -164,7 +168,7 @@ def _unwrappable(error: ContextError) -> ContextError:
     """`error` as one of the SDKs' own too, which they neither retry nor wrap."""
     bases = [getattr(sys.modules.get(sdk), name, None) for sdk, name in _SDK_ERRORS.items()]
     kind = type(error)
-    passing: type[ContextError] = type(
+    combined: type[ContextError] = type(
         kind.__name__, (kind, *filter(None, bases)), {"__module__": kind.__module__}
     )
-    return passing(*error.args)
+    return combined(*error.args)

@@ -19,12 +19,12 @@ from pytest_context.capture.scope import Scope
 from pytest_context.content import Json
 from pytest_context.exchange import Exchange
 from pytest_context.protocols import anthropic, langchain, openai
-from pytest_context.windows.call_site import Site, innermost, label_of, pinned_site
+from pytest_context.windows.call_site import CallSite, innermost, label_of, pinned_site
 
 
 @dataclass(eq=False)
 class _ModelRun:
-    site: Site
+    site: CallSite
     scope: Scope
     messages: list[Any]
     parameters: Json
@@ -45,14 +45,14 @@ class RunTree(BaseCallbackHandler):
 
     def __init__(self, find_scope: Callable[[], Scope | None]) -> None:
         self._find_scope = find_scope
-        self._sites: dict[UUID | None, Site] = {}
+        self._sites: dict[UUID | None, CallSite] = {}
         self._models: dict[UUID, _ModelRun] = {}
 
     def get(self) -> RunTree:
         """Stands in for the context variable that LangChain asks, so that every thread has us."""
         return self
 
-    def current_run(self) -> Site | None:
+    def current_run(self) -> CallSite | None:
         callbacks = (var_child_runnable_config.get() or {}).get("callbacks")
         models = [run.site for run in _model_runs.get() if run.is_open]
         return innermost(*models[-1:], self._sites.get(getattr(callbacks, "parent_run_id", None)))
@@ -64,7 +64,7 @@ class RunTree(BaseCallbackHandler):
     def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> None:
         metadata = run.get("metadata") or {}
         is_node = any(tag.startswith("graph:step:") for tag in run.get("tags") or ())
-        site = Site("node" if is_node else "run", run.get("name") or "", self._parent(run))
+        site = CallSite("node" if is_node else "run", run.get("name") or "", self._parent(run))
         if is_node:
             site.sent = tuple(metadata.get("langgraph_path") or ())[:1] == ("__pregel_push",)
             site.received = inputs
@@ -73,7 +73,7 @@ class RunTree(BaseCallbackHandler):
     def on_tool_start(self, serialized: Any, input_str: str, **run: Any) -> None:
         name = run.get("name") or (serialized or {}).get("name") or "tool"
         call_id = run.get("tool_call_id") or ""
-        self._sites[run["run_id"]] = Site("tool", name, self._parent(run), call_id=call_id)
+        self._sites[run["run_id"]] = CallSite("tool", name, self._parent(run), call_id=call_id)
 
     def on_chain_end(self, outputs: Any, **run: Any) -> None:
         if site := self._sites.pop(run["run_id"], None):
@@ -96,7 +96,7 @@ class RunTree(BaseCallbackHandler):
         scope.admit()
         metadata = run.get("metadata") or {}
         summarises = metadata.get("lc_source") == "summarization"
-        site = Site("run", "", self._parent(run), summarises=summarises)
+        site = CallSite("run", "", self._parent(run), summarises=summarises)
         parameters = {
             "model": metadata.get("ls_model_name"),
             **(run.get("invocation_params") or {}),
@@ -122,7 +122,7 @@ class RunTree(BaseCallbackHandler):
             started=model.tick,
             seconds=time.perf_counter() - model.began,
         )
-        model.scope.note(exchange, label_of(model.site))
+        model.scope.add_call(exchange, label_of(model.site))
 
     def on_llm_error(self, error: BaseException, **run: Any) -> None:
         self._close(run["run_id"])
@@ -133,7 +133,7 @@ class RunTree(BaseCallbackHandler):
             model.is_open = False
         return model
 
-    def _parent(self, run: Json) -> Site | None:
+    def _parent(self, run: Json) -> CallSite | None:
         return innermost(self._sites.get(run.get("parent_run_id")), pinned_site.get())
 
 

@@ -8,7 +8,7 @@ from functools import wraps
 from typing import Any
 
 from pytest_context.capture.patches.patcher import Patches
-from pytest_context.capture.scope import current_scope, is_aside
+from pytest_context.capture.scope import current_scope, is_judge
 from pytest_context.windows.call_site import current_site, pinned_site
 
 
@@ -39,7 +39,7 @@ def _carried(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function` under our own variables alone: copying the context would change the agent."""
     values: list[tuple[ContextVar[Any], object]] = [
         (current_scope, current_scope.get()),
-        (is_aside, is_aside.get()),
+        (is_judge, is_judge.get()),
         (pinned_site, current_site()),
     ]
 

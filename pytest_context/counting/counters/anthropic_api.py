@@ -10,7 +10,7 @@ from pytest_context.counting.counters.estimate import Estimated, Estimator
 from pytest_context.extras import require
 from pytest_context.wording import excerpt, plain
 
-# The tap lets a request with this header pass, unmeasured and unrecorded.
+# A request with this header passes, unmeasured and unrecorded.
 COUNTER_HEADER = {"x-pytest-context": "counter"}
 
 _COUNTED_FIELDS = (

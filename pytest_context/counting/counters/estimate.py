@@ -45,7 +45,7 @@ class Estimator:
     def count(self, text: str, model: str) -> float:
         if len(text) > _READ_WHOLE:
             return self.count(_sample(text), model) * len(text) / _READ_WHOLE
-        word_prices, gap_prices = _prices(profile_of(model).tokenizer)
+        word_prices, gap_prices = _token_tables(profile_of(model).tokenizer)
         words, gaps = cut(text)
         return word_prices.total(words) + gap_prices.total(gaps)
 
@@ -104,7 +104,7 @@ def pages(text: str) -> bytes:
     return text.encode("utf-16-be")[::2]
 
 
-class Prices:
+class TokenTable:
     """What words, or gaps, cost under one tokenizer."""
 
     def __init__(
@@ -144,14 +144,14 @@ def without_runs(text: str, rates: Mapping[str, int]) -> tuple[str, float]:
 
 
 @cache
-def _prices(tokenizer: Tokenizer) -> tuple[Prices, Prices]:
+def _token_tables(tokenizer: Tokenizer) -> tuple[TokenTable, TokenTable]:
     column = TOKENIZERS.index(tokenizer)
 
-    def read(kind: str, alphabet: Alphabet) -> Prices:
+    def read(kind: str, alphabet: Alphabet) -> TokenTable:
         table = fitted("text")[kind]
         known: dict[bytes, int] = {}
         for costs, lines in table["known"].items():
             known |= dict.fromkeys(" ".join(lines).encode().split(), int(costs.split()[column]))
-        return Prices(alphabet, known, table[tokenizer])
+        return TokenTable(alphabet, known, table[tokenizer])
 
     return read("words", WORD_ALPHABET), read("gaps", GAP_ALPHABET)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pytest_context.report.numbers import share_of, spread, whole
-from pytest_context.report.outline import Bar, Block, Note, Section, Table, TurnsChart
+from pytest_context.report.outline import Bar, Element, Note, Section, Table, TurnsChart
 from pytest_context.report.sections.diagnosis import catalogue_section, diagnosis_sections
 from pytest_context.report.terminal_layout import section_lines
 from pytest_context.results import BudgetData, TurnData, WindowData
@@ -24,7 +24,7 @@ def budget_sections(budget: BudgetData) -> list[Section]:
     if _is_catalogue(budget):
         return [catalogue_section(budget)]
     windows = [window for window in budget["windows"] if window["turns"]]
-    blocks: list[Block] = [
+    elements: list[Element] = [
         Note(
             f"{counted(budget['calls'], 'call')}, peak context {budget['peak']:,} tokens; "
             f"{budget['input_tokens']:,} in and {budget['output_tokens']:,} out."
@@ -32,9 +32,9 @@ def budget_sections(budget: BudgetData) -> list[Section]:
         Note(f"Totals are {_sources(budget)}; the split is the {budget['counter']} counter's."),
     ]
     if len(windows) > 1:
-        blocks += _windows_overview(windows)
+        elements += _windows_overview(windows)
     return [
-        Section("Budget", blocks),
+        Section("Budget", elements),
         *map(_window_section, _main_and_largest(windows, _MOST_WINDOWS_BY_TURN)),
         *diagnosis_sections(budget),
     ]
@@ -66,7 +66,7 @@ def _main_and_largest(windows: Sequence[WindowData], most: int) -> list[WindowDa
     return [windows[i] for i in sorted(ranked[:most])]
 
 
-def _windows_overview(windows: Sequence[WindowData]) -> list[Block]:
+def _windows_overview(windows: Sequence[WindowData]) -> list[Element]:
     shown = _main_and_largest(windows, _MOST_WINDOWS)
     rows = [
         [
@@ -79,14 +79,14 @@ def _windows_overview(windows: Sequence[WindowData]) -> list[Block]:
         ]
         for window in shown
     ]
-    blocks: list[Block] = [Table(["window", "turns", "fixed", "growth", "peak", "spent"], rows)]
+    elements: list[Element] = [Table(["window", "turns", "fixed", "growth", "peak", "spent"], rows)]
     if hidden := len(windows) - len(shown):
         spent = sum(w["spent"] for w in windows) - sum(w["spent"] for w in shown)
-        blocks.append(Note(f"Not shown: {counted(hidden, 'smaller window')}, {spent:,} spent."))
+        elements.append(Note(f"Not shown: {counted(hidden, 'smaller window')}, {spent:,} spent."))
     if len(windows) > _MOST_WINDOWS_BY_TURN:
         largest = _MOST_WINDOWS_BY_TURN - 1
-        blocks.append(Note(f"By turn below: the main window, and the {largest} largest others."))
-    return blocks
+        elements.append(Note(f"By turn below: the main window, and the {largest} largest others."))
+    return elements
 
 
 def _context(turn: TurnData) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pytest_context.report import numbers
 from pytest_context.report.numbers import ABSENT, per_trial, ratio, whole
-from pytest_context.report.outline import Bar, Block, CurvesChart, Note, Section, Table
+from pytest_context.report.outline import Bar, CurvesChart, Element, Note, Section, Table
 from pytest_context.results import ComparisonData, CurveData, GainData, PointData, ShrinkData
 from pytest_context.wording import counted
 
@@ -26,26 +26,26 @@ def curve_section(curve: CurveData) -> Section:
         ]
         for point in shown
     ]
-    blocks: list[Block] = [
+    elements: list[Element] = [
         Note(_experiment(curve)),
         _score_table(["length", "score", "trials", "tokens", "peak"], rows, shown, labels=0),
     ]
     if len(shown) < len(points):
-        blocks.append(Note(f"The table shows {len(shown)} of {len(points):,} lengths."))
-    blocks += [*_score_notes(points), Note(_token_sum(curve)), *_overflows(curve)]
+        elements.append(Note(f"The table shows {len(shown)} of {len(points):,} lengths."))
+    elements += [*_score_notes(points), Note(_token_sum(curve)), *_overflows(curve)]
     if elbow := curve["elbow"]:
-        blocks.append(Note(elbow["summary"], tag="Elbow:"))
-    return Section(f"Curve {curve['name']}", blocks, CurvesChart([(curve["name"], curve)]))
+        elements.append(Note(elbow["summary"], tag="Elbow:"))
+    return Section(f"Curve {curve['name']}", elements, CurvesChart([(curve["name"], curve)]))
 
 
 def shrink_section(shrink: ShrinkData) -> Section:
-    blocks = [
+    elements = [
         Note(f"From length {shrink['length']:,}, in {counted(shrink['trials'], 'trial')}."),
         Note(shrink["summary"]),
     ]
     if shrink["documents"]:
-        blocks.append(Note(numbers.listing(shrink["documents"], 10), tag="Documents:"))
-    return Section(f"Shrink {shrink['name']}", blocks)
+        elements.append(Note(numbers.listing(shrink["documents"], 10), tag="Documents:"))
+    return Section(f"Shrink {shrink['name']}", elements)
 
 
 def comparison_title(comparison: ComparisonData) -> str:
@@ -81,22 +81,22 @@ def _paired(comparison: ComparisonData) -> list[tuple[str, PointData, GainData |
     return sorted(pairs, key=lambda pair: pair[1]["length"])
 
 
-def _quality(comparison: ComparisonData) -> list[Block]:
+def _quality(comparison: ComparisonData) -> list[Element]:
     pairs = _paired(comparison)
     points = [point for _, point, _ in pairs]
     rows = [[whole(p["length"]), name, numbers.score(p), _gain(gain)] for name, p, gain in pairs]
     curves = _named_curves(comparison)
     experiments = {_experiment(curve) for _, curve in curves}
-    blocks: list[Block] = (
+    elements: list[Element] = (
         [Note(experiments.pop())]
         if len(experiments) == 1
         else [Note(f"{name}: {_experiment(curve)}") for name, curve in curves]
     )
-    blocks += [_score_table(["length", "curve", "score", "gain"], rows, points, labels=2)]
-    blocks += _score_notes(points)
+    elements += [_score_table(["length", "curve", "score", "gain"], rows, points, labels=2)]
+    elements += _score_notes(points)
     if any(gain["within_noise"] and gain["gain"] for gain in comparison["gains"]):
-        blocks.append(Note("~ marks a gain that is within noise."))
-    return blocks + [note for name, curve in curves for note in _overflows(curve, f"{name}: ")]
+        elements.append(Note("~ marks a gain that is within noise."))
+    return elements + [note for name, curve in curves for note in _overflows(curve, f"{name}: ")]
 
 
 def _gain(gain: GainData | None) -> str:
@@ -107,7 +107,7 @@ def _gain(gain: GainData | None) -> str:
     return f"{'~' if gain['within_noise'] and gain['gain'] else ''}{gain['gain']:+z.2f}"
 
 
-def _cost(comparison: ComparisonData) -> list[Block]:
+def _cost(comparison: ComparisonData) -> list[Element]:
     pairs = _paired(comparison)
     has_workers = any(point["worker_tokens"] for _, point, _ in pairs)
     rows = []

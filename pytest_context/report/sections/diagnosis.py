@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from pytest_context.report.numbers import ABSENT, dollars, listing, percent, share_of, whole
-from pytest_context.report.outline import Block, Note, Section, Table
+from pytest_context.report.outline import Element, Note, Section, Table
 from pytest_context.results import BudgetData, ContentData, DiagnosisData
 from pytest_context.wording import counted
 
@@ -25,7 +25,7 @@ def diagnosis_sections(budget: BudgetData) -> list[Section]:
             "Repeated identical tool calls", _contents(budget, diagnosis["repeated_calls"], "calls")
         ),
     ]
-    return [section for section in sections if section.blocks]
+    return [section for section in sections if section.elements]
 
 
 def catalogue_section(budget: BudgetData) -> Section:
@@ -93,20 +93,20 @@ def _findings(budget: BudgetData) -> list[Note]:
     return notes
 
 
-def _tool_costs(diagnosis: DiagnosisData) -> list[Block]:
+def _tool_costs(diagnosis: DiagnosisData) -> list[Element]:
     tools = diagnosis["tools"]
     if not tools:
         return []
     rows = [[t["name"], whole(t["tokens"]), whole(t["calls"])] for t in tools[:_MOST_TOOLS]]
-    blocks: list[Block] = [
+    elements: list[Element] = [
         Table(["tool", "tokens", "calls"], rows),
         *_rest_of_the_fixed_cost(diagnosis, len(rows)),
     ]
     if unused := [tool for tool in tools if not tool["calls"]]:
         names = listing([tool["name"] for tool in unused], 5)
         tokens = sum(tool["tokens"] for tool in unused)
-        blocks.append(Note(f"{names} ({tokens:,} tokens).", "warn", "Offered but never used:"))
-    return blocks
+        elements.append(Note(f"{names} ({tokens:,} tokens).", "warn", "Offered but never used:"))
+    return elements
 
 
 def _rest_of_the_fixed_cost(diagnosis: DiagnosisData, shown: int) -> list[Note]:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from pytest_context.redaction import redact
 from pytest_context.report.numbers import old_new_difference
-from pytest_context.report.outline import Block, Note, Section, Style, Table
+from pytest_context.report.outline import Element, Note, Section, Style, Table
 from pytest_context.report.sections.budget import budget_sections
 from pytest_context.report.sections.curves import curve_section, shrink_section
 from pytest_context.report.sections.workers import boundary_section
@@ -57,7 +57,7 @@ def sections_of(test: TestData) -> list[Section]:
         *map(shrink_section, test["shrinks"]),
         *map(boundary_section, test["orchestrations"]),
     ]
-    return [section for section in sections if section.blocks]
+    return [section for section in sections if section.elements]
 
 
 def comparisons_of(run: RunData) -> list[tuple[TestData, ComparisonData]]:
@@ -95,22 +95,22 @@ def warning_notes(test: TestData) -> list[Note]:
     return notes
 
 
-def change_blocks(changes: list[ChangeData]) -> list[Block]:
+def change_elements(changes: list[ChangeData]) -> list[Element]:
     """Old against new, for the figures that moved."""
     moved = [change for change in changes if change["old"] != change["new"]]
     rows = [[c["figure"], *old_new_difference(c["old"], c["new"])] for c in moved[:_MOST_CHANGES]]
-    blocks: list[Block] = [Table(["figure", "old", "new", "difference"], rows)] if rows else []
+    elements: list[Element] = [Table(["figure", "old", "new", "difference"], rows)] if rows else []
     if hidden := len(moved) - len(rows):
-        blocks.append(Note(f"Not shown: {counted(hidden, 'more figure')} that moved."))
-    return blocks
+        elements.append(Note(f"Not shown: {counted(hidden, 'more figure')} that moved."))
+    return elements
 
 
-def _checks(test: TestData) -> list[Block]:
+def _checks(test: TestData) -> list[Element]:
     checks = test["checks"]
     ranked = sorted(range(len(checks)), key=lambda i: (checks[i]["outcome"] == "passed", -i))
-    blocks: list[Block] = []
+    elements: list[Element] = []
     for i in sorted(ranked[:_MOST_CHECKS]):
-        blocks += [check_note(checks[i], test), *change_blocks(checks[i]["changes"])]
+        elements += [check_note(checks[i], test), *change_elements(checks[i]["changes"])]
     hidden = Counter(checks[i]["outcome"] for i in ranked[_MOST_CHECKS:])
-    blocks += [Note(f"Not shown: {n:,} more {outcome}.") for outcome, n in sorted(hidden.items())]
-    return [*blocks, *warning_notes(test)]
+    elements += [Note(f"Not shown: {n:,} more {outcome}.") for outcome, n in sorted(hidden.items())]
+    return [*elements, *warning_notes(test)]

@@ -1,7 +1,7 @@
 """What each worker holds, against what it sends back."""
 
 from pytest_context.report.numbers import ABSENT, percent, share_of, whole
-from pytest_context.report.outline import Bar, Block, BoundaryChart, Note, Section, Table
+from pytest_context.report.outline import Bar, BoundaryChart, Element, Note, Section, Table
 from pytest_context.results import OrchestrationData, WorkerData
 from pytest_context.wording import counted
 
@@ -10,14 +10,16 @@ _MOST_WORKERS = 12
 
 def boundary_section(orchestration: OrchestrationData) -> Section:
     workers = orchestration["workers"]
-    blocks: list[Block] = [Note(_orchestrator(orchestration))]
+    elements: list[Element] = [Note(_orchestrator(orchestration))]
     if not workers:
-        return Section("Workers", [*blocks, Note("No worker was found.", "warn")])
+        return Section("Workers", [*elements, Note("No worker was found.", "warn")])
     shown = _telling_workers(workers)
-    blocks.append(_table(shown))
+    elements.append(_table(shown))
     if hidden := len(workers) - len(shown):
-        blocks.append(Note(f"Not shown: {counted(hidden, 'worker')} that leaked or crossed less."))
-    blocks.append(
+        elements.append(
+            Note(f"Not shown: {counted(hidden, 'worker')} that leaked or crossed less.")
+        )
+    elements.append(
         Note(
             f"{counted(len(workers), 'worker')} spent {sum(w['spent'] for w in workers):,} tokens "
             f"({orchestration['source']}), and {sum(w['crossing'] for w in workers):,} crossed "
@@ -30,8 +32,8 @@ def boundary_section(orchestration: OrchestrationData) -> Section:
             f"{counted(sum(w['leaked'] for w in leaking), 'token')} of transcript from "
             f"{counted(len(leaking), 'worker')}; {worst['name']} leaked {worst['leaked']:,}."
         )
-        blocks.append(Note(text, "bad", "Leaked:"))
-    return Section("Workers", blocks, BoundaryChart({**orchestration, "workers": shown}))
+        elements.append(Note(text, "bad", "Leaked:"))
+    return Section("Workers", elements, BoundaryChart({**orchestration, "workers": shown}))
 
 
 def _orchestrator(orchestration: OrchestrationData) -> str:

@@ -10,7 +10,7 @@ from pytest_context.sweeps.document import as_documents
 from pytest_context.sweeps.fillers.base import Filler
 from pytest_context.sweeps.fillers.corpus_files import read_corpus
 from pytest_context.sweeps.fillers.corpus_filler import Corpus
-from pytest_context.sweeps.fillers.episodes import Conversation, Trajectory
+from pytest_context.sweeps.fillers.episodes import ConversationFiller, Trajectory
 from pytest_context.sweeps.fillers.generated import Blank, Neutral
 
 __all__ = ["blank", "conversation", "corpus", "neutral", "trajectory"]
@@ -36,7 +36,7 @@ def corpus(documents: object) -> Filler:
 
 def conversation() -> Filler:
     """Earlier chat sessions of three exchanges each, in `trial.messages`."""
-    return Conversation()
+    return ConversationFiller()
 
 
 def trajectory() -> Filler:

@@ -72,7 +72,7 @@ class _Episodes(Filler):
         return sum(map(count, pieces)) + framing.message * len(messages) + added
 
 
-class Conversation(_Episodes):
+class ConversationFiller(_Episodes):
     name = "conversation"
     _noun = "chat"
 

@@ -13,7 +13,7 @@ from pytest_context.errors import UsageError
 from pytest_context.exchange import Conversation
 from pytest_context.protocols import anthropic
 from pytest_context.storage.user_json import read_records
-from pytest_context.transcripts.builder import Draft
+from pytest_context.transcripts.builder import WindowBuilder
 from pytest_context.transcripts.readers.claude_code_rows import Log, Step, Thread
 from pytest_context.transcripts.source import SHAPE_ERRORS, items, open_source
 from pytest_context.transcripts.transcript import Transcript
@@ -31,7 +31,7 @@ _JUST_AFTER = 1e-4
 def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -> bool | None:
     if not any(map(_is_row, items(records))):
         return None
-    _Session(transcript._draft).read()
+    _Session(transcript._builder).read()
     return True
 
 
@@ -47,10 +47,10 @@ def _is_row(row: object) -> bool:
 class _Session:
     """A log and the sub-agent logs that belong to it."""
 
-    def __init__(self, draft: Draft) -> None:
-        self._main = draft
-        self._logs = [Log(draft.source)]
-        self._drafts: dict[Thread, Draft] = {self._logs[0].main: draft}
+    def __init__(self, builder: WindowBuilder) -> None:
+        self._main = builder
+        self._logs = [Log(builder.source)]
+        self._builders: dict[Thread, WindowBuilder] = {self._logs[0].main: builder}
         self._children: dict[Thread, Conversation] = {}
         self._details: dict[str, Json] = {}
         self._histories: dict[Step | None, History] = {}
@@ -93,12 +93,12 @@ class _Session:
             yield from (file for file in files if file.is_file())
 
     def _open(self, path: Path) -> None:
-        reading = self._main.reading
-        if path.resolve() in reading.paths:
+        state = self._main.state
+        if path.resolve() in state.paths:
             self._details.setdefault(path.stem.removeprefix("agent-"), {})
             return
-        reading.paths.add(path.resolve())
-        log = Log(open_source(path, reading.warnings))
+        state.paths.add(path.resolve())
+        log = Log(open_source(path, state.warnings))
         log.main.agent_id, log.main.is_side = path.stem.removeprefix("agent-"), True
         self._details[log.main.agent_id] = _read_details(path.with_suffix(".meta.json"))
         self._logs.append(log)
@@ -114,16 +114,16 @@ class _Session:
             if isinstance(brief, str) and not step.results.get(call_id, {}).get("is_error"):
                 self._briefed.setdefault(brief, []).append(call_id)
 
-    def _draft(self, thread: Thread) -> Draft:
-        if thread not in self._drafts:
+    def _builder(self, thread: Thread) -> WindowBuilder:
+        if thread not in self._builders:
             details = self._details.get(thread.agent_id, {})
             started_by = self._find_start(thread, details)
             call = self._tool_calls.get(started_by)
             arguments = call[0].get("input") if call else None
             name = _name(arguments if isinstance(arguments, dict) else {}, details, thread)
-            self._drafts[thread] = self._main.child(name, started_by)
-            self._children[thread] = self._drafts[thread].conversation
-        return self._drafts[thread]
+            self._builders[thread] = self._main.child(name, started_by)
+            self._children[thread] = self._builders[thread].conversation
+        return self._builders[thread]
 
     def _find_start(self, thread: Thread, details: Json) -> str:
         """The id of the tool call that started a sub-agent. Early versions leave only its brief."""
@@ -136,39 +136,39 @@ class _Session:
         return call_id
 
     def _add(self, step: Step) -> None:
-        draft = self._draft(step.thread)
-        draft.history = self._histories.get(step.parent, draft.root)
+        builder = self._builder(step.thread)
+        builder.history = self._histories.get(step.parent, builder.root)
         content = step.original or step
         if content.kind == "compaction":
-            draft.compact()
+            builder.compact()
         elif content.kind == "clearing":
-            _clear_results(draft, set(content.content))
+            _clear_results(builder, set(content.content))
         elif step.kind == "call":
-            self._add_call(draft, step)
+            self._add_call(builder, step)
         else:
-            draft.add_message(
+            builder.add_message(
                 _read("user" if content.kind == "user" else "assistant", content.content)
             )
         if content.results or content.notes:
-            draft.add_message(_read("user", [*content.results.values(), *content.notes]))
-        self._histories[step] = draft.history
+            builder.add_message(_read("user", [*content.results.values(), *content.notes]))
+        self._histories[step] = builder.history
 
-    def _add_call(self, draft: Draft, step: Step) -> None:
+    def _add_call(self, builder: WindowBuilder, step: Step) -> None:
         reply = _read("assistant", step.content)
-        draft.model = step.model or draft.model
+        builder.model = step.model or builder.model
         start = min(step.parent.last_time, step.time) if step.parent else step.time
         # Tools, and so sub-agents, start while the reply is still being written. Ending the call
         # at its first block keeps them after it.
         span = (start + _JUST_AFTER, step.time) if start else None
         usage = anthropic.read_usage(step.usage, reply)
-        exchange = draft.add_call(reply, usage, key=step.id, span=span)
+        exchange = builder.add_call(reply, usage, key=step.id, span=span)
         if start:
             exchange.seconds = max(exchange.seconds, step.replied - start)
 
     def _link(self) -> None:
         """Give each sub-agent its parent, whose own call may have been read from another file."""
         self._main.resume()
-        known = self._main.reading.known
+        known = self._main.state.known
         has_main = self._logs[0].main.latest is not None
         for thread, conversation in self._children.items():
             call = self._tool_calls.get(conversation.started_by)
@@ -217,12 +217,12 @@ def _name(arguments: Json, details: Json, thread: Thread) -> str:
     return str((task if kind == "general-purpose" else kind) or task or kind or fallback)
 
 
-def _clear_results(draft: Draft, call_ids: set[str]) -> None:
+def _clear_results(builder: WindowBuilder, call_ids: set[str]) -> None:
     def cleared(block: Block) -> Block:
         is_cleared = block.kind == "tool_result" and block.call_id in call_ids
         return replace(block, text=_CLEARED, media=()) if is_cleared else block
 
-    messages = draft.history.messages()
-    draft.history = draft.root
+    messages = builder.history.messages()
+    builder.history = builder.root
     for message in messages:
-        draft.add_message(Message(message.role, tuple(map(cleared, message.blocks))))
+        builder.add_message(Message(message.role, tuple(map(cleared, message.blocks))))

@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pytest_context.content import Json
-from pytest_context.transcripts.source import SHAPE_ERRORS, Malformed, Source, items
+from pytest_context.transcripts.source import SHAPE_ERRORS, Malformed, TranscriptFile, items
 
 # The attachments whose text reaches the model, and the field that holds it.
 _ATTACHMENT_FIELDS = {
@@ -71,7 +71,7 @@ class Step:
 
 
 class Log:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: TranscriptFile) -> None:
         self.source = source
         self.main = Thread(is_side=False)
         self.steps: list[Step] = []

@@ -9,7 +9,7 @@ import pluggy
 
 from pytest_context.content import History, Json, Message
 from pytest_context.protocols import anthropic, langchain, openai
-from pytest_context.transcripts.builder import Draft
+from pytest_context.transcripts.builder import WindowBuilder
 from pytest_context.transcripts.messages import (
     BadMessage,
     Entry,
@@ -42,13 +42,13 @@ class _Document:
 def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -> bool | None:
     if name_foreign_format(records):
         return None
-    draft = transcript._draft
+    builder = transcript._builder
     found = items(records)
     if _holds_messages(found):
         try:
-            _Series().read(_Document(found), draft)
+            _Series().read(_Document(found), builder)
         except BadMessage as error:
-            raise draft.source.error(error.cause, error.index, "message") from None
+            raise builder.source.error(error.cause, error.index, "message") from None
         return True
     documents = [_find_document(item) for item in found]
     if not any(documents):
@@ -58,9 +58,9 @@ def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -
         try:
             if document is None:
                 raise Malformed("it holds no messages, unlike the others")
-            series.read(document, draft.sibling())
+            series.read(document, builder.sibling())
         except SHAPE_ERRORS as error:
-            raise draft.source.error(error, index if len(found) > 1 else None) from None
+            raise builder.source.error(error, index if len(found) > 1 else None) from None
     return True
 
 
@@ -100,10 +100,10 @@ class _Series:
         self._by_reply: dict[Message, Hashable] = {}
         self._last_key: Hashable = None
 
-    def read(self, document: _Document, draft: Draft) -> None:
+    def read(self, document: _Document, builder: WindowBuilder) -> None:
         entries = read_entries(document.messages)
         reply = _read_response(document.response)
-        entries = _configure(draft, document.request, entries, reply)
+        entries = _configure(builder, document.request, entries, reply)
         unanswered = list(takewhile(lambda e: e.message.role != "assistant", reversed(entries)))
         is_sent = bool(reply or (unanswered and document.request))
         # Before a response, a last message of the assistant's is the start that it was given.
@@ -111,42 +111,42 @@ class _Series:
         replies: dict[Message, Hashable] = {}
         for entry in entries:
             if entry.message.role != "assistant" or entry is prefill:
-                draft.add_message(entry.message)
+                builder.add_message(entry.message)
                 continue
-            key = self._key(draft, entry) if is_sent else _identity(entry)
+            key = self._key(builder, entry) if is_sent else _identity(entry)
             replies[entry.message] = key
-            draft.model = entry.model or draft.model
-            draft.add_call(entry.message, entry.usage, key=key)
+            builder.model = entry.model or builder.model
+            builder.add_call(entry.message, entry.usage, key=key)
         if is_sent or len(unanswered) == len(entries):
             self._by_reply |= {m: key for m, key in replies.items() if _is_distinctive(m)}
-            self._add_request(draft, reply)
+            self._add_request(builder, reply)
         elif unanswered:
-            _warn_unanswered(draft, [entry.message for entry in unanswered])
+            _warn_unanswered(builder, [entry.message for entry in unanswered])
 
-    def _key(self, draft: Draft, entry: Entry) -> Hashable:
+    def _key(self, builder: WindowBuilder, entry: Entry) -> Hashable:
         """A trimmed history is new, but its last message and the reply to that are not."""
         if key := self._by_reply.get(entry.message):
             return key
-        key = self._by_prompt.get(draft.history) or self._by_prompt.get(draft.history.message)
+        key = self._by_prompt.get(builder.history) or self._by_prompt.get(builder.history.message)
         if key is None:
             return _identity(entry) or object()
-        known = draft.reading.known
+        known = builder.state.known
         answered_otherwise = known[key][0].reply not in (None, entry.message)
         # A trim has moved the newest reply up, to just after the start of the conversation.
         return self._last_key if answered_otherwise and not known[self._last_key][0].reply else key
 
-    def _add_request(self, draft: Draft, reply: Entry | None) -> None:
-        key = self._by_prompt[draft.history] = (reply and _identity(reply)) or object()
+    def _add_request(self, builder: WindowBuilder, reply: Entry | None) -> None:
+        key = self._by_prompt[builder.history] = (reply and _identity(reply)) or object()
         self._last_key = key
-        if _is_distinctive(draft.history.message):
-            self._by_prompt[draft.history.message] = key
+        if _is_distinctive(builder.history.message):
+            self._by_prompt[builder.history.message] = key
         if reply is None:
-            draft.add_call(None, None, key=key)
+            builder.add_call(None, None, key=key)
             return
         if _is_distinctive(reply.message):
             self._by_reply[reply.message] = key
-        draft.model = reply.model or draft.model
-        draft.add_call(reply.message, reply.usage, key=key)
+        builder.model = reply.model or builder.model
+        builder.add_call(reply.message, reply.usage, key=key)
 
 
 def _is_distinctive(message: Message) -> bool:
@@ -154,9 +154,9 @@ def _is_distinctive(message: Message) -> bool:
     return any(b.call_id or len(b.text) >= _DISTINCTIVE_LENGTH for b in message.blocks)
 
 
-def _warn_unanswered(draft: Draft, messages: list[Message]) -> None:
+def _warn_unanswered(builder: WindowBuilder, messages: list[Message]) -> None:
     size = sum(len(block.text) for message in messages for block in message.blocks)
-    draft.warn(
+    builder.warn(
         f"the figures leave out {counted(len(messages), 'message')} at the end "
         f"({counted(size, 'character')}) that no call has read. To count one more call, "
         'give a request body: {"model": ..., "messages": ...}'
@@ -169,26 +169,26 @@ def _identity(entry: Entry) -> Hashable:
 
 
 def _configure(
-    draft: Draft, request: Json, entries: list[Entry], reply: Entry | None
+    builder: WindowBuilder, request: Json, entries: list[Entry], reply: Entry | None
 ) -> list[Entry]:
-    """Tell the draft what every call was sent with, and return the rest of the messages."""
+    """Tell the builder what every call was sent with, and return the rest of the messages."""
     opening = list(takewhile(lambda entry: entry.message.role == "system", entries))
     system = anthropic.read_system(request.get("system") or request.get("instructions"))
-    draft.system = system + tuple(e.message.text for e in opening if e.message.text)
+    builder.system = system + tuple(e.message.text for e in opening if e.message.text)
     models = (entry.model for entry in (*entries, reply) if entry and entry.model)
-    draft.model = str(request.get("model") or next(models, ""))
+    builder.model = str(request.get("model") or next(models, ""))
     if request:
         tools = request.get("tools") or request.get("functions") or ()
         if not isinstance(tools, list | tuple):
             raise Malformed("its tools are not a list")
         settings = {key: value for key, value in request.items() if key not in _CONTENT_FIELDS}
         fixed = anthropic.read_request({**settings, "tools": list(map(translate_tool, tools))})
-        draft.settings = fixed.settings
+        builder.settings = fixed.settings
         # A log may leave out the tools that its conversation calls.
         calls_tools = any(entry.message.tool_calls for entry in entries)
-        draft.tools = fixed.declared_tools if tools or not calls_tools else None
+        builder.tools = fixed.declared_tools if tools or not calls_tools else None
         if request.get("previous_response_id") or request.get("conversation"):
-            draft.warn("the request continues a conversation that only the provider holds")
+            builder.warn("the request continues a conversation that only the provider holds")
     return entries[len(opening) :]
 
 

@@ -19,7 +19,7 @@ def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -
     tools = [tool for listing in listings for tool in listing["tools"]] if listings else found
     if not any(map(_has_schema, tools)):
         return None
-    draft = transcript._draft
+    builder = transcript._builder
     definitions: dict[str, Json] = {}
     for number, tool in enumerate(tools, 1):
         try:
@@ -30,8 +30,8 @@ def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -
         definitions[repr(definition)] = definition
     last = listings[-1] if listings else {}
     if last.get("nextCursor"):
-        draft.warn("the catalogue has a further page (nextCursor), which is not in the file")
-    draft.conversation.name = draft.source.path.stem if draft.source.path else "catalogue"
+        builder.warn("the catalogue has a further page (nextCursor), which is not in the file")
+    builder.conversation.name = builder.source.path.stem if builder.source.path else "catalogue"
     system = last.get("system") or ""
     transcript.configure(model=last.get("model"), system=system, tools=definitions.values())
     transcript.add_call()

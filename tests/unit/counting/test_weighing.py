@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_context.counting.meter import Meter
-from pytest_context.counting.request_counter import Scale
+from pytest_context.counting.request_counter import RequestCounter
 from pytest_context.exchange import Charge, Usage
 from pytest_context.protocols.anthropic import read_message
 from tests.support.metering import (
@@ -247,8 +247,8 @@ def test_a_long_log_is_split_as_well_as_a_short_one(text):
 @pytest.mark.parametrize("ending", [[], [user("a reminder that is not kept")]])
 def test_the_work_is_linear_in_the_turns(ending, monkeypatch):
     cut_up = []
-    message = Scale.message
-    monkeypatch.setattr(Scale, "message", lambda *args: cut_up.append(1) or message(*args))
+    message = RequestCounter.message
+    monkeypatch.setattr(RequestCounter, "message", lambda *args: cut_up.append(1) or message(*args))
     counter, requests, messages, exchanges = WordCounter(), Requests(**AGENT), [TASK], []
     meter = Meter(counter, "words")
     for n in range(100):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_context.windows.text_matching import Stock, likeness, words
+from pytest_context.windows.text_matching import PhraseIndex, likeness, words
 
 SENTENCE = "The fleet left Seville with five ships"
 PROSE = st.text(st.characters(categories=["L", "N", "Zs"], include_characters='\n"'))
@@ -22,20 +22,22 @@ def test_likeness_is_a_symmetric_share(first, second):
 
 @given(PROSE)
 def test_a_text_is_found_whole_in_itself(text):
-    assert words(Stock([text]).without(text)) == []
+    assert words(PhraseIndex([text]).without(text)) == []
 
 
 def test_a_passage_keeps_its_marker_and_its_citation():
-    assert Stock([SENTENCE]).take(f"Notes\n- {SENTENCE} [doc-1]\nEnd") == [f"- {SENTENCE} [doc-1]"]
+    assert PhraseIndex([SENTENCE]).take(f"Notes\n- {SENTENCE} [doc-1]\nEnd") == [
+        f"- {SENTENCE} [doc-1]"
+    ]
 
 
 def test_a_passage_is_found_only_as_often_as_it_is_stocked():
-    stock = Stock([SENTENCE])
+    stock = PhraseIndex([SENTENCE])
     assert [stock.take(SENTENCE), stock.take(SENTENCE)] == [[SENTENCE], []]
 
 
 @pytest.mark.parametrize(
-    "stock", [Stock([SENTENCE]).discard([SENTENCE]), Stock(["five ships sank"])]
+    "stock", [PhraseIndex([SENTENCE]).discard([SENTENCE]), PhraseIndex(["five ships sank"])]
 )
 def test_shared_text_and_stray_words_are_not_found(stock):
     assert stock.take(SENTENCE) == []
