@@ -20,6 +20,10 @@ Section: TypeAlias = Literal["curves", "comparisons", "shrinks", "orchestrations
 MODELS_CALLED = "models_called"
 
 
+def record_again(command: str) -> str:
+    return f"Record it again: {command}"
+
+
 @dataclass(frozen=True)
 class Check:
     """One assertion's result. `headline` stands alone: measure, value, limit, culprit."""
@@ -102,7 +106,7 @@ class CheckLog:
         """The error for reading `subject` from replies to requests that have since changed."""
         return StaleRecording(
             f"{subject} cannot be judged from a stale recording: {change}\n\n"
-            f"Record it again: {self.rerecord_command}\n"
+            f"{record_again(self.rerecord_command)}\n"
             "Without a key, --context-allow-stale lets the token gates decide alone."
         )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any, Literal, TypeAlias
 
 Json: TypeAlias = dict[str, Any]
@@ -75,10 +76,11 @@ class History:
     turns, and makes "continues" a matter of identity among histories with one root.
     """
 
-    __slots__ = ("_successors", "length", "message", "previous", "tool_changes")
+    __slots__ = ("_successors", "length", "message", "previous", "root", "tool_changes")
 
     def __init__(self, previous: History | None = None, message: Message | None = None) -> None:
         self.previous = previous
+        self.root: History = previous.root if previous else self
         self.message = message or Message("", ())
         self.length: int = previous.length + 1 if previous else 0
         inherited: tuple[Block, ...] = previous.tool_changes if previous else ()
@@ -99,6 +101,12 @@ class History:
         while history.previous is not None:
             yield history
             history = history.previous
+
+    def unvisited(self, visited: set[History]) -> list[Message]:
+        """The messages after its longest start that is in `visited`, to which they are added."""
+        fresh = list(takewhile(lambda history: history not in visited, self.backwards()))
+        visited.update(fresh)
+        return [history.message for history in reversed(fresh)]
 
     def messages(self) -> list[Message]:
         return [history.message for history in self.backwards()][::-1]
@@ -165,6 +173,11 @@ class Prompt:
             for name in change.unloads:
                 present.pop(name, None)
         return tuple(present.values())
+
+    @property
+    def role(self) -> tuple[tuple[str, ...], tuple[Tool, ...]]:
+        """What tells one agent from another: its system prompt and its tools."""
+        return self.system, self.declared_tools
 
     def texts(self) -> list[str]:
         """The system prompt and the text of every block, in order."""

@@ -32,8 +32,8 @@ class Usage:
     context: int
     charges: tuple[Charge, ...]
     thinking_tokens: int = 0
-    # Server tools make several passes. Unless they are itemised, only their sum is known.
-    upper_bound: bool = False
+    # True where the provider gave the figures of each pass, and not only their sum.
+    itemised: bool = False
     # False for a stream that ended before its final count: the output is then a lower bound.
     final: bool = True
 
@@ -69,6 +69,13 @@ class Exchange:
     def seen(self) -> Prompt:
         """What the model read."""
         return self.edited or self.prompt
+
+    @property
+    def upper_bound(self) -> bool:
+        """Whether server tools made several passes, of which only the sum was reported."""
+        if self.usage is None or self.usage.itemised or self.reply is None:
+            return False
+        return any(block.on_server for block in self.reply.blocks)
 
     @property
     def open_calls(self) -> list[Block]:

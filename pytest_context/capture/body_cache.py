@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from pytest_context.protocols.registry import CONVERSATION_FIELDS
 from pytest_context.redaction import redact
 
-_CONVERSATION = re.compile(r'"(messages|input)": ?\[')
+_CONVERSATION = re.compile(rf'"({"|".join(sorted(CONVERSATION_FIELDS))})": ?\[')
 _SEPARATOR = re.compile(r"\s*,?\s*")
 _REMEMBERED = 16
 # A cache breakpoint moves from turn to turn, which changes the last few messages.

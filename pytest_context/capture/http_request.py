@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from pytest_context.capture.body_cache import BodyReader
 from pytest_context.content import MALFORMED, Json
-from pytest_context.protocols.registry import Api, identify, is_model_request
+from pytest_context.protocols.registry import SDKS, identify
+from pytest_context.protocols.wire import WireProtocol
 from pytest_context.redaction import REDACTED
 
 _OUR_HEADER = "x-pytest-context"
-_CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-amz-security-token")
+_CREDENTIAL_HEADERS = sorted({name for sdk in SDKS for name in sdk.credential_headers})
 # A shorter key is a stand-in such as "local", which may well be a word of the prompt.
 _SHORTEST_CREDENTIAL = 16
 _CREDENTIAL_FIELDS = ("authorization_token", "authorization", "headers")
@@ -19,7 +20,8 @@ _CALLER_FIELDS = ("metadata", "user", "safety_identifier", "prompt_cache_key")
 
 @dataclass(frozen=True)
 class HttpRequest:
-    api: Api
+    # None for a request to a provider that is not a model call.
+    protocol: WireProtocol | None
     body: Json
     in_process: bool
     credentials: tuple[str, ...] = ()
@@ -44,13 +46,13 @@ def read_http_request(
     except MALFORMED:
         body = None
     body = body if isinstance(body, dict) else {}
-    if endpoint.api != "other" and not is_model_request(endpoint.api, body):
+    if endpoint.protocol and not endpoint.protocol.is_request(body):
         return None
     for name in _CALLER_FIELDS:
         body.pop(name, None)
     for remote in _dictionaries(body.get("mcp_servers")) + _dictionaries(body.get("tools")):
         _blank_credentials(remote)
-    return HttpRequest(endpoint.api, {**body, **endpoint.implied}, in_process, credentials)
+    return HttpRequest(endpoint.protocol, {**body, **endpoint.implied}, in_process, credentials)
 
 
 def _dictionaries(value: object) -> list[Json]:

@@ -8,18 +8,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 from pytest_context.capture.failures import Diverged
 from pytest_context.capture.http_request import HttpRequest
 from pytest_context.capture.patches import api_keys
 from pytest_context.capture.patches.httpx_transport import observe_http
+from pytest_context.capture.patches.langchain_hook import LangChainHook
 from pytest_context.capture.patches.patcher import Patches
 from pytest_context.capture.patches.threads import carry_into_threads
 from pytest_context.capture.pending_response import PendingResponse
 from pytest_context.capture.scope import Scope, ScopeConfig, current_scope, is_judge
 from pytest_context.capture.trial_attempt import Attempt
+from pytest_context.checks import record_again
 from pytest_context.content import Json
 from pytest_context.counting.meter import Meter
 from pytest_context.errors import MissingRecording, StaleRecording, UsageError
@@ -27,10 +28,9 @@ from pytest_context.exchange import Exchange
 from pytest_context.storage.paths import TestFolder
 from pytest_context.storage.recording import Recording
 from pytest_context.storage.versioned_json import UnreadableFile
-from pytest_context.windows.call_site import current_site, label_of, run_finders
+from pytest_context.windows.call_site import current_site, label_of
 
 if TYPE_CHECKING:
-    from pytest_context.capture.patches.langchain_callbacks import RunTree
     from pytest_context.capture.spend_cap import SpendCap
 
 # Later than any tick of a loaded transcript, whose calls were made before the test.
@@ -64,7 +64,7 @@ class Observation:
         self._running: set[Scope] = set()
         self._outside: str | None = None
         self._refuse_outside = False
-        self._run_tree: RunTree | None = None
+        self._langchain = LangChainHook(self._find_scope)
         if mode == "record":
             # Refuse now, before anything is spent, to replace what a later release wrote.
             _reusable(folder.recording)
@@ -85,9 +85,18 @@ class Observation:
         return [self.scope, *sorted(self.trials, key=lambda trial: trial.subject)]
 
     def start(self) -> None:
-        observe_http(self._patches, self._intercept)
+        __tracebackhide__ = True
+        try:
+            self._patch()
+        except BaseException:
+            self.stop()
+            raise
+
+    def _patch(self) -> None:
+        __tracebackhide__ = True
+        observe_http(self._patches, self.intercept)
         carry_into_threads(self._patches)
-        self._patches.when_imported("langchain_core.tracers.context", self._watch_langchain)
+        self._langchain.install(self._patches)
         if self.mode == "replay":
             api_keys.supply_key_variables(self._patches)
             api_keys.excuse_keyless_anthropic_clients(self._patches)
@@ -187,19 +196,20 @@ class Observation:
             scope.failures.halt(error)
         raise error
 
-    def _intercept(self, request: HttpRequest) -> PendingResponse | None:
+    def intercept(self, request: HttpRequest, scope: Scope | None = None) -> PendingResponse | None:
+        """Begin a call. A request that was made in another process has to name its `scope`."""
         __tracebackhide__ = True
-        scope = self._find_scope()
+        scope = scope or self._find_scope()
         if scope is None:
             return self._intercept_outside(request)
-        if self._run_tree and request.api != "other":
-            self._run_tree.saw_http()
+        if request.protocol:
+            self._langchain.saw_http()
         changes = len(scope.changes)
         pending = scope.start_call(request, label_of(current_site()))
         if is_judge.get() and scope is self.scope and scope.changes[changes:]:
             raise StaleRecording(
                 f"the judge cannot be replayed from a stale recording: {scope.changes[-1]}\n\n"
-                f"Record it again: {self._config.record_command}"
+                + record_again(self._config.record_command)
             )
         return pending
 
@@ -214,16 +224,6 @@ class Observation:
                 "recording: make it in the test, or in the set-up of a function-scoped fixture"
             )
         return Scope(self._config, self._outside).start_call(request, label_of(None))
-
-    def _watch_langchain(self, tracing: ModuleType) -> None:
-        from pytest_context.capture.patches.langchain_callbacks import RunTree
-
-        self._run_tree = tree = RunTree(self._find_scope)
-        tracing.register_configure_hook(tree, inheritable=True)
-        # LangChain has no way to unregister a hook.
-        self._patches.callback(tracing._configure_hooks.remove, tracing._configure_hooks[-1])
-        run_finders.append(tree.current_run)
-        self._patches.callback(run_finders.remove, tree.current_run)
 
     def _require_room(self) -> None:
         __tracebackhide__ = True

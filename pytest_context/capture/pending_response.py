@@ -7,10 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from pytest_context.protocols.registry import Api
 from pytest_context.protocols.responses import Reply, Response, read_reply
-
-_LAST_EVENTS = (b"message_stop", b"[DONE]", b"response.completed")
+from pytest_context.protocols.wire import WireProtocol
 
 # The response is None where none arrived.
 OnFinish = Callable[[Response | None, Reply, float], None]
@@ -19,10 +17,13 @@ OnFinish = Callable[[Response | None, Reply, float], None]
 class PendingResponse:
     """Collects a response as it passes, and calls `on_finish` with it exactly once."""
 
-    def __init__(self, api: Api, on_finish: OnFinish, replayed: Response | None = None) -> None:
+    def __init__(
+        self, protocol: WireProtocol | None, on_finish: OnFinish, replayed: Response | None = None
+    ) -> None:
         self.replayed = replayed
         self.status = 0
-        self._api = api
+        self._protocol = protocol
+        self._last_events = protocol.last_events if protocol else ()
         self._on_finish: OnFinish | None = on_finish
         self._content_type = ""
         self._decompress: Callable[[bytes], bytes] = bytes
@@ -36,7 +37,7 @@ class PendingResponse:
     def receive(self, chunk: bytes) -> None:
         self._chunks.append(chunk)
         # An agent may act on the last event without ever closing the stream.
-        if chunk.endswith(b"\n\n") and any(event in chunk for event in _LAST_EVENTS):
+        if chunk.endswith(b"\n\n") and any(event in chunk for event in self._last_events):
             response, reply = self.so_far()
             if reply.complete:
                 self._notify(response, reply)
@@ -67,7 +68,7 @@ class PendingResponse:
     def so_far(self) -> tuple[Response, Reply]:
         content = self._decompress(b"".join(self._chunks))
         response = Response(self.status, self._content_type, content)
-        return response, read_reply(self._api, response)
+        return response, read_reply(self._protocol, response)
 
     def _notify(self, response: Response | None, reply: Reply) -> None:
         with self._lock:

@@ -1,4 +1,4 @@
-"""Finds the recorded call that answers a request: the same one, or its counterpart."""
+"""Records calls, and finds the recorded one that answers a request: itself, or its counterpart."""
 
 from __future__ import annotations
 
@@ -7,15 +7,25 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from pytest_context.capture import request_diff
+from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.content import Json, Prompt
-from pytest_context.protocols.registry import Api
-from pytest_context.protocols.responses import Response, read_reply
+from pytest_context.protocols.registry import (
+    CONVERSATION_FIELDS,
+    SHARED_FIELDS,
+    name_of,
+    protocol_named,
+)
+from pytest_context.protocols.responses import Reply, Response, read_reply
+from pytest_context.protocols.server_state import after_server_edits
+from pytest_context.protocols.wire import WireProtocol
+from pytest_context.redaction import redact
 from pytest_context.storage.recording import RecordedCall, Recording, digest
 from pytest_context.windows.grouping import OpenWindow
 from pytest_context.wording import counted, excerpt, plain
 
 # Below this, in both its messages and its role, a window with another label is a new one.
 _LEAST_RESEMBLANCE = 0.3
+_SIDE_WINDOW = -1
 
 
 class NoCounterpart(Exception):
@@ -30,14 +40,37 @@ class Match:
     change: str = ""
 
 
-class Replay:
+class Recorder:
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+
+    def add(self, call: ObservedCall, response: Response) -> None:
+        text = response.content.decode(errors="surrogateescape")
+        self._recording.add(
+            api=name_of(call.http.protocol),
+            window=call.window.number if call.window else _SIDE_WINDOW,
+            label=call.label.key,
+            started_by=call.label.started_by,
+            body=call.request.body,
+            list_fields=CONVERSATION_FIELDS,
+            shared_fields=SHARED_FIELDS,
+            status=response.status,
+            content_type=response.content_type,
+            content=redact(text, call.http.credentials).encode(errors="surrogateescape"),
+            seconds=round(call.exchange.seconds, 3),
+        )
+
+
+class Replayer:
     def __init__(
         self,
         recording: Recording,
         normalise: Callable[[Json], Json],
-        read: Callable[[str, Json], Prompt],
+        read: Callable[[WireProtocol, Json], Prompt],
     ) -> None:
         self.recording = recording
+        self.changes: list[str] = []
+        # The number of the recorded window that each of this run's windows stands for.
         self.windows: dict[OpenWindow, int] = {}
         self._normalise = normalise
         self._read = read
@@ -54,9 +87,31 @@ class Replay:
     def unused(self) -> int:
         return len(self._unused)
 
-    def side_call(self, body: Json) -> Match:
+    def answer(
+        self, call: ObservedCall, windows: list[OpenWindow]
+    ) -> tuple[Response, Reply, float]:
+        """The recorded response, what it says, and how long it took."""
+        protocol, body, exchange = call.http.protocol, call.request.body, call.exchange
+        if protocol and call.window:
+            match = self._turn(protocol, body, exchange.prompt, call.window, windows)
+        else:
+            match = self._side_call(body)
+        if match.change:
+            self.changes.append(match.change)
+        response = _response_of(match.call)
+        reply = read_reply(protocol, response)
+        if match.recorded:
+            edited = after_server_edits(match.recorded, reply.message, reply.body)
+            exchange.recorded = edited or match.recorded
+        return response, reply, match.call.seconds
+
+    def explain(self, miss: NoCounterpart) -> str:
+        why = f"cannot be replayed: {miss}" if self.recording.calls else "has no recording"
+        return f"{why}\nBefore that, {self.changes[0]}" if self.changes else why
+
+    def _side_call(self, body: Json) -> Match:
         """The answer to a request that is not a turn, such as the agent's own token count."""
-        exact = self._exact("other", self._normalise(body))
+        exact = self._exact(None, self._normalise(body))
         if exact:
             return Match(self._unused.pop(exact[0]))
         for index, call in self._unused.items():
@@ -64,12 +119,17 @@ class Replay:
                 return Match(self._unused.pop(index), change="a count_tokens request has changed")
         raise NoCounterpart(f"this request to {plain(body['path'])} was not recorded")
 
-    def turn(
-        self, api: Api, body: Json, prompt: Prompt, window: OpenWindow, others: list[OpenWindow]
+    def _turn(
+        self,
+        protocol: WireProtocol,
+        body: Json,
+        prompt: Prompt,
+        window: OpenWindow,
+        others: list[OpenWindow],
     ) -> Match:
         normalised = self._normalise(body)
         is_normalised = normalised is not body
-        exact = self._exact(api, normalised)
+        exact = self._exact(protocol, normalised)
         if exact:
             index = min(exact, key=lambda index: self._unsuitability(index, window))
             self.windows.setdefault(window, self._unused[index].window)
@@ -84,11 +144,11 @@ class Replay:
                 f"and {len(indices)} {'was' if len(indices) == 1 else 'were'} recorded"
             )
         recorded = self._prompt(index)
-        _require_same_kind(self._unused[index].api, recorded, api, prompt)
-        _require_called_tools(api, self._unused[index], recorded, prompt)
+        _require_same_kind(self._unused[index].api, recorded, protocol.name, prompt)
+        _require_called_tools(protocol, self._unused[index], recorded, prompt)
         old, new = recorded, prompt
         if is_normalised:
-            old, new = self._normalised_prompt(index), self._read(api, normalised)
+            old, new = self._normalised_prompt(index), self._read(protocol, normalised)
         replies = _replies(other for other in others if other is not window)
         if request_diff.differs_in_completion_order(old, new, replies):
             return self._same(index, prompt, is_normalised)
@@ -106,10 +166,11 @@ class Replay:
     def _normalised_prompt(self, index: int) -> Prompt:
         call = self.recording.calls[index]
         body = next(each for at, each in self.recording.bodies(call.window) if at == index)
-        return self._read(call.api, self._normalise(body))
+        return self._read_recorded(call, self._normalise(body))
 
-    def _exact(self, api: str, normalised: Json) -> list[int]:
-        return [i for i in self._by_key.get(digest([api, normalised]), ()) if i in self._unused]
+    def _exact(self, protocol: WireProtocol | None, normalised: Json) -> list[int]:
+        key = digest([name_of(protocol), normalised])
+        return [i for i in self._by_key.get(key, ()) if i in self._unused]
 
     def _unsuitability(self, index: int, window: OpenWindow) -> tuple[bool, bool, bool]:
         """Ranks calls with identical requests, so that each window gets its own replies."""
@@ -126,7 +187,7 @@ class Replay:
         firsts = {
             recorded_window: indices[0]
             for recorded_window, indices in self._by_window.items()
-            if self.recording.calls[indices[0]].api != "other"
+            if protocol_named(self.recording.calls[indices[0]].api)
         }
 
         def fit(recorded_window: int) -> tuple[bool, bool, float, float]:
@@ -153,8 +214,18 @@ class Replay:
     def _prompt(self, index: int) -> Prompt:
         if index not in self._prompts:
             for position, body in self.recording.bodies(self.recording.calls[index].window):
-                self._prompts[position] = self._read(self.recording.calls[position].api, body)
+                self._prompts[position] = self._read_recorded(self.recording.calls[position], body)
         return self._prompts[index]
+
+    def _read_recorded(self, call: RecordedCall, body: Json) -> Prompt:
+        protocol = protocol_named(call.api)
+        if protocol is None:
+            raise NoCounterpart(f"it was recorded with an unknown API, {excerpt(call.api, 30)}")
+        return self._read(protocol, body)
+
+
+def _response_of(call: RecordedCall) -> Response:
+    return Response(call.status, call.content_type, call.content)
 
 
 def _replies(windows: Iterator[OpenWindow]) -> Iterator[str]:
@@ -173,12 +244,14 @@ def _require_same_kind(old_api: str, old: Prompt, new_api: str, new: Prompt) -> 
             raise NoCounterpart(plain(f"the call was recorded with {name}={was}, and has {now}"))
 
 
-def _require_called_tools(api: Api, call: RecordedCall, old: Prompt, new: Prompt) -> None:
+def _require_called_tools(
+    protocol: WireProtocol, call: RecordedCall, old: Prompt, new: Prompt
+) -> None:
     """The agent would answer with an error, and that would be measured in place of a result."""
     gone = {tool.name for tool in old.declared_tools} - {tool.name for tool in new.declared_tools}
     if not gone:
         return
-    reply = read_reply(api, Response(call.status, call.content_type, call.content)).message
+    reply = read_reply(protocol, _response_of(call)).message
     for block in reply.tool_calls if reply else ():
         if block.tool in gone:
             raise NoCounterpart(

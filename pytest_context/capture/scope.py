@@ -12,26 +12,25 @@ from functools import partial
 
 from pytest_context.capture.failures import Diverged, Failures
 from pytest_context.capture.http_request import HttpRequest
+from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.capture.pending_response import PendingResponse
-from pytest_context.capture.replay import Match, NoCounterpart, Replay
+from pytest_context.capture.replay import NoCounterpart, Recorder, Replayer
 from pytest_context.content import MALFORMED, Json, Prompt
 from pytest_context.errors import LimitReached, MissingRecording
 from pytest_context.exchange import Conversation, Exchange, Origin
-from pytest_context.protocols import openai
 from pytest_context.protocols.anthropic import PromptReader
-from pytest_context.protocols.responses import Reply, Response, read_reply
+from pytest_context.protocols.responses import Reply, Response
 from pytest_context.protocols.server_state import ServerThreads, WholeRequest, after_server_edits
-from pytest_context.redaction import redact
+from pytest_context.protocols.wire import WireProtocol
 from pytest_context.storage.recording import Recording
 from pytest_context.windows.call_site import WindowLabel
-from pytest_context.windows.grouping import OpenWindow, WindowGrouper
+from pytest_context.windows.grouping import WindowGrouper
 from pytest_context.windows.parents import link_windows
 
 current_scope: ContextVar[Scope | None] = ContextVar("pytest_context_scope", default=None)
 is_judge: ContextVar[bool] = ContextVar("pytest_context_aside", default=False)
 
 _JUDGE = WindowLabel(name="judge", path=("(judge)",))
-_SIDE_WINDOW = -1
 
 
 @contextmanager
@@ -57,15 +56,6 @@ class ScopeConfig:
     tick: Callable[[], int]
 
 
-@dataclass(frozen=True)
-class _Call:
-    http: HttpRequest
-    request: WholeRequest
-    label: WindowLabel
-    window: OpenWindow | None
-    exchange: Exchange
-
-
 class Scope:
     """Pass `replaying` to answer from a recording, and `recording` to fill one.
 
@@ -83,7 +73,6 @@ class Scope:
     ) -> None:
         self.recording = recording
         self.failures = Failures()
-        self.changes: list[str] = []
         self.origins: set[Origin] = set()
         self.models: set[str] = set()
         # Requests that the provider refused as invalid. They are not turns.
@@ -100,13 +89,18 @@ class Scope:
         self._reader = PromptReader()
         self._threads = ServerThreads()
         self._grouper = WindowGrouper()
-        self._pending: dict[Exchange, tuple[PendingResponse, _Call]] = {}
-        self.replay = Replay(replaying, config.normalise, self.read) if replaying else None
+        self._pending: dict[Exchange, tuple[PendingResponse, ObservedCall]] = {}
+        self.replay = Replayer(replaying, config.normalise, self.read) if replaying else None
+        self._recorder = Recorder(recording) if recording else None
 
-    def read(self, api: str, body: Json) -> Prompt:
-        is_openai = api in ("chat", "responses")
+    @property
+    def changes(self) -> list[str]:
+        """How each projected request differs from the recorded one."""
+        return self.replay.changes if self.replay else []
+
+    def read(self, protocol: WireProtocol, body: Json) -> Prompt:
         try:
-            return self._reader.read(openai.translate_request(body) if is_openai else body)
+            return self._reader.read(protocol.to_messages_request(body))
         except MALFORMED:
             # It is for the provider to refuse a malformed request, so it is weighed as one text.
             whole = [{"role": "user", "content": json.dumps(body, sort_keys=True, default=str)}]
@@ -135,8 +129,8 @@ class Scope:
                 self._require_room()
             call = self._begin(http, label, origin)
             if self.replay and not http.in_process:
-                return self._replay_call(self.replay, call)
-            pending = PendingResponse(http.api, partial(self._end_call, call))
+                return self._answer_from(self.replay, call)
+            pending = PendingResponse(http.protocol, partial(self._end_call, call))
             self._pending[call.exchange] = pending, call
             return pending
 
@@ -186,54 +180,33 @@ class Scope:
         except LimitReached as error:
             raise self.failures.halt(error) from None
 
-    def _begin(self, http: HttpRequest, label: WindowLabel, origin: Origin) -> _Call:
+    def _begin(self, http: HttpRequest, label: WindowLabel, origin: Origin) -> ObservedCall:
         label = self._own(label)
-        if http.api == "other":
-            exchange = Exchange(self.read("other", {}), origin, started=self.tick())
-            return _Call(http, WholeRequest("other", http.body), label, None, exchange)
-        request = self._threads.expand(http.api, http.body)
-        prompt = replace(self.read(http.api, request.body), partial=request.partial)
+        if http.protocol is None:
+            exchange = Exchange(self._reader.read({}), origin, started=self.tick())
+            return ObservedCall(http, WholeRequest(http.body), label, None, exchange)
+        request = self._threads.expand(http.protocol, http.body)
+        prompt = replace(self.read(http.protocol, request.body), partial=request.partial)
         self.calls += 1
         self.models.add(prompt.model)
         exchange = Exchange(prompt, origin, started=self.tick())
-        return _Call(http, request, label, self._grouper.start_call(prompt, label), exchange)
+        return ObservedCall(http, request, label, self._grouper.start_call(prompt, label), exchange)
 
-    def _replay_call(self, replay: Replay, call: _Call) -> PendingResponse:
+    def _answer_from(self, replayer: Replayer, call: ObservedCall) -> PendingResponse:
         __tracebackhide__ = True
-        match = self._match(replay, call)
-        if match.change:
-            self.changes.append(match.change)
-        response = Response(match.call.status, match.call.content_type, match.call.content)
-        reply = read_reply(call.http.api, response)
-        if match.recorded:
-            call.exchange.recorded = after_server_edits(match.recorded, reply) or match.recorded
-        self._end_call(call, response, reply, match.call.seconds)
-        return PendingResponse(call.http.api, lambda *_: None, replayed=response)
-
-    def _match(self, replay: Replay, call: _Call) -> Match:
-        __tracebackhide__ = True
-        body, prompt = call.request.body, call.exchange.prompt
         try:
-            if call.window is None:
-                match = replay.side_call(body)
-            else:
-                match = replay.turn(call.http.api, body, prompt, call.window, self._grouper.all)
+            response, reply, seconds = replayer.answer(call, self._grouper.all)
         except NoCounterpart as miss:
-            if self.recording:
-                raise self.failures.halt(Diverged()) from None
-            why = f"cannot be replayed: {miss}" if replay.recording.calls else "has no recording"
-            changed = f"\nBefore that, {self.changes[0]}" if self.changes else ""
-            raise self.failures.halt(
-                MissingRecording(
-                    f"{self.subject} {why}{changed}\n\nRecord it: {self._config.record_command}"
-                )
-            ) from None
-        if match.change and self.recording:
+            advice = f"Record it: {self._config.record_command}"
+            missing = MissingRecording(f"{self.subject} {replayer.explain(miss)}\n\n{advice}")
+            raise self.failures.halt(Diverged() if self.recording else missing) from None
+        if replayer.changes and self.recording:
             raise self.failures.halt(Diverged())
-        return match
+        self._end_call(call, response, reply, seconds)
+        return PendingResponse(call.http.protocol, lambda *_: None, replayed=response)
 
     def _end_call(
-        self, call: _Call, response: Response | None, reply: Reply, seconds: float
+        self, call: ObservedCall, response: Response | None, reply: Reply, seconds: float
     ) -> None:
         exchange = call.exchange
         is_turn = response is not None and (reply.overflowed or not reply.error)
@@ -241,7 +214,7 @@ class Scope:
             self._pending.pop(exchange, None)
             exchange.reply, exchange.usage = reply.message, reply.usage
             exchange.overflowed = reply.overflowed and bool(reply.error)
-            exchange.edited = after_server_edits(exchange.prompt, reply)
+            exchange.edited = after_server_edits(exchange.prompt, reply.message, reply.body)
             exchange.finished, exchange.seconds = self.tick(), seconds
             self.origins.add(exchange.origin)
             is_outage = self.failures.review(exchange, call.window, response, reply)
@@ -250,23 +223,9 @@ class Scope:
                 self.calls -= is_outage
                 if reply.error and not is_outage and not is_turn:
                     self.rejected.append(exchange.prompt)
-            if reply.message:
-                self._threads.hold(call.request, reply)
-            if self.recording and response and not is_outage and not call.http.in_process:
-                self._record(self.recording, call, response)
+            if reply.message and call.http.protocol:
+                self._threads.hold(call.http.protocol, call.request, reply.body)
+            if self._recorder and response and not is_outage and not call.http.in_process:
+                self._recorder.add(call, response)
         if exchange.origin == "live" and call.window and (reply.usage or reply.message):
             self._config.spend(exchange)
-
-    def _record(self, recording: Recording, call: _Call, response: Response) -> None:
-        text = response.content.decode(errors="surrogateescape")
-        recording.add(
-            api=call.http.api,
-            window=call.window.number if call.window else _SIDE_WINDOW,
-            label=call.label.key,
-            started_by=call.label.started_by,
-            body=call.request.body,
-            status=response.status,
-            content_type=response.content_type,
-            content=redact(text, call.http.credentials).encode(errors="surrogateescape"),
-            seconds=round(call.exchange.seconds, 3),
-        )

@@ -73,7 +73,7 @@ class WindowMeter:
                 output = max(output, _output(state.request_counter, reply))
             elif usage.thinking_tokens:
                 self._known_sizes.saw_reply(reply, usage.thinking_tokens)
-        upper_bound = usage is not None and usage.upper_bound
+        upper_bound = usage is not None and exchange.upper_bound
         return Call(prompt.model, parts, billed, output, source, exchange, upper_bound)
 
     def _reported(
@@ -133,7 +133,7 @@ def _server_results(request_counter: RequestCounter, reply: Message, usage: Usag
             piece = request_counter.block(block)
             piece.name = block.tool or names.get(block.call_id) or UNKNOWN_TOOL
             pieces.append(piece)
-    if usage.upper_bound:
+    if not usage.itemised:
         # The reported figure adds up passes that each read the request: one a call, and one more.
         calls = max(1, len(names))
         name = pieces[-1].name if pieces else next(iter(names.values()), UNKNOWN_TOOL)

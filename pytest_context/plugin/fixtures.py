@@ -58,8 +58,11 @@ def orchestrated_system(request: pytest.FixtureRequest) -> OrchestratedSystem:
 
 
 def _progress_writer(config: pytest.Config) -> Callable[[str], None]:
+    from pytest_context.capture.patches import require_private_names
+
     terminal = config.pluginmanager.get_plugin("terminalreporter")
     capture = config.pluginmanager.get_plugin("capturemanager")
+    require_private_names(type(capture).__module__)
     lock = threading.Lock()
 
     def write(line: str) -> None:

@@ -15,7 +15,8 @@ import pytest
 from pytest_context.analysis.budget.limits import check_limits
 from pytest_context.capture.failures import ForcedStop
 from pytest_context.capture.observation import Observation
-from pytest_context.checks import CheckLog
+from pytest_context.capture.patches import require_private_names
+from pytest_context.checks import CheckLog, record_again
 from pytest_context.content import Json
 from pytest_context.errors import ContextError, ContextRegression, StaleRecording, UsageError
 from pytest_context.extensions import Extensions, register_builtins
@@ -40,6 +41,7 @@ class ObservedTest:
     def __init__(self, item: pytest.Item, run: Run) -> None:
         __tracebackhide__ = True
         config, options = item.config, item.config.option
+        require_private_names(type(item).__module__)
         register_builtins(config.pluginmanager)
         self.sweep: Sweep | None = None
         self._item, self._run = item, run
@@ -112,7 +114,7 @@ class ObservedTest:
         elif self._first_change and not isinstance(error, ContextRegression | ContextError):
             error.add_note(
                 f"The replies came from a stale recording: {self._first_change}\n"
-                f"Record it again: {self.check_log.rerecord_command}"
+                + record_again(self.check_log.rerecord_command)
             )
 
     def write_baselines(self) -> None:
@@ -218,7 +220,7 @@ class ObservedTest:
         if change or unused:
             reason = change or f"{counted(unused, 'recorded call')} went unused"
             message = f"the recording is stale: {reason}"
-            remedy = f"Record it again: {self.check_log.rerecord_command}"
+            remedy = record_again(self.check_log.rerecord_command)
             if self.check_log.strict:
                 raise StaleRecording(f"{message}\n\n{remedy}")
             self.check_log.warn(f"{message}. {remedy}")

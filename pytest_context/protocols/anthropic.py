@@ -1,11 +1,18 @@
-"""The Anthropic Messages format, into which the other formats are translated."""
+"""The Anthropic Messages protocol, into whose format the others are translated."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
+
+from jiter import from_json
 
 from pytest_context.content import Block, History, Json, Media, Message, Prompt, Tool
 from pytest_context.exchange import Charge, Usage
+from pytest_context.protocols.server_state import continued
+from pytest_context.protocols.wire import Folded, Sdk, Thread, WireProtocol, without_nulls
 
 CONTENT_FIELDS = ("model", "system", "tools", "messages")
 
@@ -13,6 +20,8 @@ CONTENT_FIELDS = ("model", "system", "tools", "messages")
 _BILLING_HEADER = "x-anthropic-billing-header"
 _ENCRYPTED_FIELDS = ("signature", "encrypted_content", "encrypted_index", "encrypted_stdout")
 _UNREAD_FIELDS = ("type", "cache_control", "tool_use_id")
+_VERTEX = re.compile(r"/publishers/anthropic/models/([^/:]+):(?:rawPredict|streamRawPredict)$")
+_BEDROCK = re.compile(r"/model/(.+)/invoke(-with-response-stream)?$")
 
 
 def read_request(body: Mapping[str, Any]) -> Prompt:
@@ -49,18 +58,10 @@ class PromptReader:
                 continue
             step = self._last_step.get(history)
             if step is None or step[0] != raw:
-                message = read_message(raw)
-                summary = from_compaction(message)
-                step = raw, self._root.add(summary) if summary else history.add(message)
+                step = raw, continued(history, read_message(raw))
                 self._last_step[history] = step
             history = step[1]
         return history
-
-
-def from_compaction(message: Message) -> Message | None:
-    """The message from its compaction block on: the server ignores everything before that."""
-    starts = [i for i, b in enumerate(message.blocks) if b.kind == "compaction" and b.text]
-    return Message(message.role, message.blocks[starts[-1] :]) if starts else None
 
 
 def read_system(system: object) -> tuple[str, ...]:
@@ -197,20 +198,19 @@ def _as_text(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str, sort_keys=True)
 
 
-def read_usage(raw: Mapping[str, Any] | None, reply: Message | None = None) -> Usage | None:
-    """The `usage` of a response. `reply` shows whether server tools added passes to it."""
+def read_usage(raw: Mapping[str, Any] | None) -> Usage | None:
+    """The `usage` of a response."""
     if not raw:
         return None
     thinking = (raw.get("output_tokens_details") or {}).get("thinking_tokens") or 0
     iterations = raw.get("iterations") or []
     own = [i for i in iterations if i.get("type") in ("message", "fallback_message")]
     charges = tuple(_read_charge(entry) for entry in iterations or [raw])
-    several_passes = reply is not None and any(block.on_server for block in reply.blocks)
     return Usage(
         context=_read_charge(own[-1] if own else raw).input_tokens,
         charges=charges,
         thinking_tokens=thinking,
-        upper_bound=several_passes and not own,
+        itemised=bool(own),
     )
 
 
@@ -225,3 +225,88 @@ def _read_charge(raw: Mapping[str, Any]) -> Charge:
         cache_write_1h=int((raw.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0),
         model=str(raw.get("model") or ""),
     )
+
+
+def _match(path: str) -> Json | None:
+    if path.endswith("/v1/messages"):
+        return {}
+    if vertex := _VERTEX.search(path):
+        return {"model": unquote(vertex[1])}
+    if bedrock := _BEDROCK.search(path):
+        return {"model": unquote(bedrock[1]), "stream": bool(bedrock[2])}
+    return None
+
+
+def _reply_items(body: Json) -> list[Json]:
+    return [{"role": "assistant", "content": body.get("content") or []}]
+
+
+def _read_response(body: Json) -> tuple[Message, Usage | None]:
+    return read_message(_reply_items(body)[0]), read_usage(body.get("usage"))
+
+
+def _thread_of(body: Json) -> Thread | None:
+    if not body.get("thread"):
+        return None
+    previous_id = str(body["thread"].get("previous_message_id") or "")
+    return Thread("thread", previous_id, inherited_fields=("system", "tools"))
+
+
+def _fold_event(folded: Folded, event: Json) -> None:
+    kind, message = event.get("type"), folded.body
+    if kind == "message_start":
+        folded.body = {**event["message"], "content": event["message"].get("content") or []}
+    elif kind == "content_block_start":
+        message.setdefault("content", []).append(event["content_block"])
+    elif kind in ("content_block_delta", "content_block_stop") and message.get("content"):
+        blocks = message["content"]
+        index = min(event.get("index", 0), len(blocks) - 1)
+        if kind == "content_block_delta":
+            _extend_block(blocks[index], event["delta"])
+        elif event.get("incomplete"):
+            del blocks[index]
+        else:
+            _parse_input(blocks[index])
+    elif kind == "message_delta":
+        message.update(without_nulls(event.get("delta")))
+        # The counts are cumulative: each one given replaces the last, and the others stand.
+        message["usage"] = without_nulls(message.get("usage")) | without_nulls(event.get("usage"))
+        message.update(without_nulls({"context_management": event.get("context_management")}))
+    folded.complete = kind == "message_stop" or bool(folded.body.get("stop_reason"))
+
+
+def _extend_block(block: Json, delta: Json) -> None:
+    is_whole = delta.get("type") in ("signature_delta", "compaction_delta")
+    for key, value in delta.items():
+        if key != "type" and isinstance(value, str):
+            block[key] = value if is_whole else (block.get(key) or "") + value
+
+
+def _parse_input(block: Json) -> None:
+    """A call that max_tokens cut off keeps its finished arguments, as it does in the SDK."""
+    with suppress(ValueError):
+        block["input"] = from_json(block.pop("partial_json", "").encode(), partial_mode=True)
+
+
+MESSAGES = WireProtocol(
+    name="messages",
+    sdk=Sdk(
+        module="anthropic",
+        error_class="AnthropicError",
+        user_agent=r"(Async)?Anthropic\w*/",
+        key_variable="ANTHROPIC_API_KEY",
+        credential_headers=("authorization", "x-api-key", "x-amz-security-token"),
+    ),
+    match=_match,
+    counting_paths=("/count_tokens", "/count-tokens", "/count-tokens:rawPredict"),
+    is_request=lambda body: isinstance(body.get("messages"), list),
+    is_response=lambda body: body.get("role") == "assistant" and "stop_reason" in body,
+    conversation_field="messages",
+    shared_fields=("system", "tools"),
+    to_messages_request=lambda body: body,
+    read_response=_read_response,
+    reply_items=_reply_items,
+    fold_event=_fold_event,
+    last_events=(b"message_stop",),
+    thread_of=_thread_of,
+)

@@ -1,12 +1,11 @@
 """LangChain messages, as objects or dumps, translated into Anthropic's format."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from pytest_context.content import Json
 from pytest_context.exchange import Charge, Usage
-from pytest_context.protocols import anthropic, openai
+from pytest_context.protocols import openai
 
 _ROLES = {
     "human": "user",
@@ -73,26 +72,15 @@ def read_usage(message: object) -> Usage | None:
     standard = fields.get("usage_metadata")
     # LangChain's own figures leave out the passes that a provider itemises.
     if standard and not raw.get("iterations"):
-        usage: Usage | None = _read_standard_usage(standard)
-    elif counts := None if raw else metadata.get("tokenUsage"):
-        usage = _read_standard_usage(
+        return _read_standard_usage(standard)
+    if counts := None if raw else metadata.get("tokenUsage"):
+        return _read_standard_usage(
             {
                 "input_tokens": counts.get("promptTokens"),
                 "output_tokens": counts.get("completionTokens"),
             }
         )
-    else:
-        usage = read_provider_usage(raw)
-    if usage and not raw.get("iterations") and _used_server_tools(fields):
-        return replace(usage, upper_bound=True)
-    return usage
-
-
-def read_provider_usage(raw: Mapping[str, Any] | None) -> Usage | None:
-    """A `usage` object of either provider. They differ in whether input includes the cache."""
-    if raw and ("prompt_tokens" in raw or "input_tokens_details" in raw):
-        return openai.read_usage(raw)
-    return anthropic.read_usage(raw)
+    return openai.read_either_usage(raw)
 
 
 def _read_standard_usage(raw: Mapping[str, Any]) -> Usage:
@@ -108,15 +96,6 @@ def _read_standard_usage(raw: Mapping[str, Any]) -> Usage:
     charge = Charge(context, int(raw.get("output_tokens") or 0), read, written, hour)
     thinking = (raw.get("output_token_details") or {}).get("reasoning")
     return Usage(context, (charge,), int(thinking or 0))
-
-
-def _used_server_tools(fields: Mapping[str, Any]) -> bool:
-    content = fields.get("content")
-    return isinstance(content, list) and any(
-        isinstance(block, dict)
-        and block.get("type") in ("server_tool_use", "mcp_tool_use", "server_tool_call")
-        for block in content
-    )
 
 
 def _fields(message: object) -> Mapping[str, Any]:

@@ -1,11 +1,15 @@
-"""OpenAI's chat completions and responses formats, translated into Anthropic's."""
+"""OpenAI's chat completions and responses protocols, translated into Anthropic's format."""
 
 import json
+from bisect import insort
 from collections.abc import Iterable, Mapping
+from operator import itemgetter
 from typing import Any
 
-from pytest_context.content import Json
+from pytest_context.content import Json, Message
 from pytest_context.exchange import Charge, Usage
+from pytest_context.protocols import anthropic
+from pytest_context.protocols.wire import Folded, Sdk, Thread, WireProtocol
 
 _SYSTEM_ROLES = ("system", "developer")
 _TRANSLATED_FIELDS = ("messages", "input", "instructions", "tools", "functions")
@@ -140,3 +144,119 @@ def read_usage(raw: Mapping[str, Any] | None) -> Usage | None:
         cache_write=int(inputs.get("cache_write_tokens") or 0),
     )
     return Usage(charge.input_tokens, (charge,), int(outputs.get("reasoning_tokens") or 0))
+
+
+def read_either_usage(raw: Mapping[str, Any] | None) -> Usage | None:
+    """A saved `usage` in OpenAI's shape or Anthropic's, whose input leaves out the cache."""
+    if raw and ("prompt_tokens" in raw or "input_tokens_details" in raw):
+        return read_usage(raw)
+    return anthropic.read_usage(raw)
+
+
+def _read_response(items: list[Json], body: Json) -> tuple[Message, Usage | None]:
+    content = [block for message in translate_messages(items) for block in message["content"]]
+    reply = anthropic.read_message({"role": "assistant", "content": content})
+    return reply, read_usage(body.get("usage"))
+
+
+def _chat_items(body: Json) -> list[Json]:
+    first = (body.get("choices") or [])[:1]
+    return [{"role": "assistant", **(choice.get("message") or {})} for choice in first]
+
+
+def _fold_chunk(folded: Folded, chunk: Json) -> None:
+    body = folded.body
+    message = body.setdefault("choices", [{"message": {"tool_calls": []}}])[0]["message"]
+    body["id"] = body.get("id") or chunk.get("id")
+    body["usage"] = chunk.get("usage") or body.get("usage")
+    for choice in chunk.get("choices") or ():
+        if choice.get("index"):
+            continue
+        delta = choice.get("delta") or {}
+        _extend(message, {key: delta.get(key) for key in ("content", "refusal", "function_call")})
+        for call in delta.get("tool_calls") or ():
+            _extend(_call_to_extend(message["tool_calls"], call), call)
+        folded.complete = folded.complete or bool(choice.get("finish_reason"))
+
+
+def _call_to_extend(calls: list[Json], delta: Json) -> Json:
+    index = delta.get("index")
+    if index is None:
+        # Some gateways give no index. A new id then starts the next call.
+        goes_on = calls and delta.get("id") in (None, "", calls[-1].get("id"))
+        index = len(calls) - 1 if goes_on else len(calls)
+    calls.extend({} for _ in range(index + 1 - len(calls)))
+    call: Json = calls[index]
+    return call
+
+
+def _extend(whole: Json, delta: Json) -> None:
+    """Each text is a further piece, except for an id that a gateway repeats in every chunk."""
+    for key, value in delta.items():
+        if isinstance(value, dict):
+            _extend(whole.setdefault(key, {}), value)
+        elif isinstance(value, str) and not (key in ("id", "type") and whole.get(key) == value):
+            whole[key] = whole.get(key, "") + value
+
+
+def _output_items(body: Json) -> list[Json]:
+    return list(body.get("output") or [])
+
+
+def _fold_response_event(folded: Folded, event: Json) -> None:
+    kind = event.get("type")
+    if "response" in event:
+        output = event["response"].get("output") or folded.body.get("output") or []
+        folded.body = {**event["response"], "output": output}
+        folded.complete = kind in ("response.completed", "response.incomplete")
+    elif kind == "response.output_item.done":
+        insort(folded.items, (event.get("output_index") or 0, event["item"]), key=itemgetter(0))
+        folded.body["output"] = [item for _, item in folded.items]
+
+
+def _thread_of(body: Json) -> Thread:
+    conversation = body.get("conversation") or ""
+    name = conversation.get("id", "") if isinstance(conversation, dict) else conversation
+    return Thread("previous_response_id", str(body.get("previous_response_id") or ""), str(name))
+
+
+_SDK = Sdk(
+    module="openai",
+    error_class="OpenAIError",
+    user_agent=r"(Async)?(Azure)?OpenAI\w*/",
+    key_variable="OPENAI_API_KEY",
+    credential_headers=("authorization", "api-key"),
+)
+
+CHAT = WireProtocol(
+    name="chat",
+    sdk=_SDK,
+    match=lambda path: {} if path.endswith("/chat/completions") else None,
+    counting_paths=(),
+    is_request=lambda body: isinstance(body.get("messages"), list),
+    is_response=lambda body: bool(body.get("choices")),
+    conversation_field="messages",
+    shared_fields=("tools",),
+    to_messages_request=translate_request,
+    read_response=lambda body: _read_response(_chat_items(body), body),
+    reply_items=_chat_items,
+    fold_event=_fold_chunk,
+    last_events=(b"[DONE]",),
+)
+
+RESPONSES = WireProtocol(
+    name="responses",
+    sdk=_SDK,
+    match=lambda path: {} if path.endswith("/responses") else None,
+    counting_paths=("/input_tokens",),
+    is_request=lambda body: "model" in body or "prompt" in body,
+    is_response=lambda body: isinstance(body.get("output"), list),
+    conversation_field="input",
+    shared_fields=("instructions", "tools"),
+    to_messages_request=translate_request,
+    read_response=lambda body: _read_response(_output_items(body), body),
+    reply_items=_output_items,
+    fold_event=_fold_response_event,
+    last_events=(b"response.completed", b"response.incomplete"),
+    thread_of=_thread_of,
+)

@@ -1,53 +1,51 @@
-"""Which HTTP requests are model calls, and in whose format."""
+"""The protocols that we read, and which of them an HTTP request speaks."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
-from urllib.parse import unquote
 
-# "other" is the rest of a provider's API: token counts, embeddings, files. It is never a turn.
-Api: TypeAlias = Literal["messages", "chat", "responses", "other"]
+from pytest_context.content import Json
+from pytest_context.protocols import anthropic, openai
+from pytest_context.protocols.wire import WireProtocol
 
-_VERTEX = re.compile(r"/publishers/anthropic/models/([^/:]+):(?:rawPredict|streamRawPredict)$")
-_BEDROCK = re.compile(r"/model/(.+)/invoke(-with-response-stream)?$")
-_SDK_USER_AGENT = re.compile(r"(Async)?(Anthropic|OpenAI|AzureOpenAI)\w*/")
-_COUNTING = ("/count_tokens", "/count-tokens", "/input_tokens", "/count-tokens:rawPredict")
+PROTOCOLS = (anthropic.MESSAGES, openai.CHAT, openai.RESPONSES)
+
+SDKS = tuple(dict.fromkeys(protocol.sdk for protocol in PROTOCOLS))
+CONVERSATION_FIELDS = frozenset(protocol.conversation_field for protocol in PROTOCOLS)
+SHARED_FIELDS = frozenset(name for protocol in PROTOCOLS for name in protocol.shared_fields)
+
+_COUNTING_PATHS = tuple(path for protocol in PROTOCOLS for path in protocol.counting_paths)
+_SDK_USER_AGENT = re.compile("|".join(sdk.user_agent for sdk in SDKS))
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    api: Api
-    # Request fields that this provider moves from the body into the URL.
-    implied: Mapping[str, object]
+    # None for the rest of a provider's API: token counts, embeddings, files. That is never a turn.
+    protocol: WireProtocol | None
+    # Request fields that the URL stands for.
+    implied: Json
 
 
 def identify(method: str, path: str, user_agent: str) -> Endpoint | None:
     """The endpoint that a request goes to, or None if it has nothing to do with a model."""
-    if path.endswith(_COUNTING):
-        return Endpoint("other", {"path": "count_tokens"})
-    if method == "POST":
-        if path.endswith("/v1/messages"):
-            return Endpoint("messages", {})
-        if path.endswith("/chat/completions"):
-            return Endpoint("chat", {})
-        if path.endswith("/responses"):
-            return Endpoint("responses", {})
-        if vertex := _VERTEX.search(path):
-            return Endpoint("messages", {"model": unquote(vertex[1])})
-        if bedrock := _BEDROCK.search(path):
-            return Endpoint("messages", {"model": unquote(bedrock[1]), "stream": bool(bedrock[2])})
+    if path.endswith(_COUNTING_PATHS):
+        return Endpoint(None, {"path": "count_tokens"})
+    for protocol in PROTOCOLS:
+        if method == "POST" and (implied := protocol.match(path)) is not None:
+            return Endpoint(protocol, implied)
     if _SDK_USER_AGENT.match(user_agent) and not path.endswith("/token"):
-        return Endpoint("other", {"path": f"{method} {path}"})
+        return Endpoint(None, {"path": f"{method} {path}"})
     return None
 
 
-def conversation_field(api: Api) -> str:
-    return "input" if api == "responses" else "messages"
+def name_of(protocol: WireProtocol | None) -> str:
+    """What a recording stores as a call's `api`."""
+    return protocol.name if protocol else "other"
 
 
-def is_model_request(api: Api, body: Mapping[str, object]) -> bool:
-    """Whether the body fits the path: other services have a `/v1/messages` too."""
-    if api == "responses":
-        return "model" in body or "prompt" in body
-    return isinstance(body.get("messages"), list)
+def protocol_named(name: str) -> WireProtocol | None:
+    return next((protocol for protocol in PROTOCOLS if protocol.name == name), None)
+
+
+def protocol_of_response(body: Json) -> WireProtocol | None:
+    """For a saved response, whose URL is not known."""
+    return next((protocol for protocol in PROTOCOLS if protocol.is_response(body)), None)

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from pytest_context.content import MALFORMED, Json, Message
 from pytest_context.exchange import Usage
-from pytest_context.protocols import anthropic, openai
-from pytest_context.protocols.event_streams import Folded, fold_stream
-from pytest_context.protocols.registry import Api
+from pytest_context.protocols.event_streams import fold_stream
+from pytest_context.protocols.wire import Folded, WireProtocol
 
 _OVERFLOW = re.compile(
     r"(prompt|input) is too long|context_length_exceeded|exceed_context_size|request_too_large"
@@ -44,59 +43,38 @@ def mentions_overflow(text: str) -> bool:
     return bool(_OVERFLOW.search(text))
 
 
-def read_reply(api: Api, response: Response) -> Reply:
+def read_reply(protocol: WireProtocol | None, response: Response) -> Reply:
+    """Without a protocol, only whether the request was refused."""
     if response.status >= 300:
         text = response.content.decode(errors="replace")
         overflowed = response.status in (400, 413, 422) and mentions_overflow(text)
         return Reply(error=f"HTTP {response.status} {text}", overflowed=overflowed)
     try:
-        return Reply() if api == "other" else _read_success(api, response)
+        return _read_success(protocol, response) if protocol else Reply()
     except MALFORMED:
         # What the SDK makes of it is the agent's affair. The call is still weighed, by estimate.
         return Reply()
 
 
-def _read_success(api: Api, response: Response) -> Reply:
-    folded = _fold(api, response)
+def _read_success(protocol: WireProtocol, response: Response) -> Reply:
+    folded = _fold(protocol, response)
     body = folded.body
     if body.get("error"):
         text = json.dumps(body["error"])
         return Reply(error=f"an error in the response {text}", overflowed=mentions_overflow(text))
-    message, usage = _read_body(api, body)
+    message, usage = protocol.read_response(body)
     if usage and not folded.complete:
         usage = replace(usage, final=False)
     overflowed = body.get("stop_reason") == "model_context_window_exceeded"
     return Reply(body, message, usage, folded.complete, overflowed=overflowed)
 
 
-def _fold(api: Api, response: Response) -> Folded:
+def _fold(protocol: WireProtocol, response: Response) -> Folded:
     if response.streamed:
-        return fold_stream(api, response.content_type, response.content)
+        return fold_stream(protocol, response.content_type, response.content)
     try:
         body = json.loads(response.content)
     except ValueError:
         # Mocks and proxies sometimes stream under another content type.
-        return fold_stream(api, "", response.content)
+        return fold_stream(protocol, "", response.content)
     return Folded(body, complete=True) if isinstance(body, dict) else Folded()
-
-
-def _read_body(api: Api, body: Json) -> tuple[Message, Usage | None]:
-    if api == "messages":
-        message = anthropic.read_message({"role": "assistant", "content": body.get("content")})
-        return message, anthropic.read_usage(body.get("usage"), message)
-    translated = openai.translate_messages(said(api, body))
-    content = [block for item in translated for block in item["content"]]
-    message = anthropic.read_message({"role": "assistant", "content": content})
-    usage = openai.read_usage(body.get("usage"))
-    if usage and any(block.on_server for block in message.blocks):
-        usage = replace(usage, upper_bound=True)
-    return message, usage
-
-
-def said(api: Api, body: Json) -> list[Json]:
-    """The reply as the items that it adds to the conversation, in the provider's own shape."""
-    if api == "messages":
-        return [{"role": "assistant", "content": body.get("content") or []}]
-    if api == "chat":
-        return [choice.get("message") or {} for choice in (body.get("choices") or [])[:1]]
-    return list(body.get("output") or [])

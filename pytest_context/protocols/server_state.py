@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from pytest_context.content import Block, History, Json, Message, Prompt
-from pytest_context.protocols.anthropic import from_compaction
-from pytest_context.protocols.registry import Api, conversation_field
-from pytest_context.protocols.responses import Reply, said
+from pytest_context.protocols.wire import WireProtocol
 
 _CLEARED = "[cleared]"
 
@@ -24,12 +23,12 @@ class _Held:
 class WholeRequest:
     """A request body with its server-held history filled in."""
 
-    api: Api
     body: Json
     # True where it continues a conversation that began out of our sight.
     partial: bool = False
-    _earlier: _Held | None = None
-    _new_items: tuple[Json, ...] = ()
+    # What the server will hold, before the reply is added, and any name for that beside its id.
+    held: _Held | None = None
+    conversation_id: str = ""
 
 
 class ServerThreads:
@@ -38,67 +37,74 @@ class ServerThreads:
     def __init__(self) -> None:
         self._held: dict[str, _Held] = {}
 
-    def expand(self, api: Api, body: Json) -> WholeRequest:
-        if api != "responses" and not body.get("thread"):
-            return WholeRequest(api, body)
-        field = conversation_field(api)
+    def expand(self, protocol: WireProtocol, body: Json) -> WholeRequest:
+        thread = protocol.thread_of(body)
+        if thread is None:
+            return WholeRequest(body)
+        field = protocol.conversation_field
         new = body.get(field) or []
         new = [{"role": "user", "content": new}] if isinstance(new, str) else new
-        previous_id = _previous_id(body)
-        earlier = self._held.get(previous_id or _conversation_id(body))
-        if previous_id and earlier is None:
-            return WholeRequest(api, {**body, field: new}, True, None, tuple(new))
-        chunks, held = [new], earlier
-        while held:
-            chunks.append(held.items)
-            held = held.earlier
-        whole = {
-            **(earlier.inherited if earlier else {}),
-            **{k: v for k, v in body.items() if k not in ("thread", "previous_response_id")},
-            field: [item for chunk in reversed(chunks) for item in chunk],
-        }
-        return WholeRequest(api, whole, bool(earlier and earlier.partial), earlier, tuple(new))
+        earlier = self._held.get(thread.previous_id or thread.conversation_id)
+        if thread.previous_id and earlier is None:
+            whole, partial = {**body, field: new}, True
+        else:
+            own = {key: value for key, value in body.items() if key != thread.link_field}
+            whole = {
+                **(earlier.inherited if earlier else {}),
+                **own,
+                field: [*_items(earlier), *new],
+            }
+            partial = earlier is not None and earlier.partial
+        inherited = {key: whole[key] for key in thread.inherited_fields if key in whole}
+        held = _Held(earlier, new, inherited, partial) if new or earlier else None
+        return WholeRequest(whole, partial, held, thread.conversation_id)
 
-    def hold(self, request: WholeRequest, reply: Reply) -> None:
+    def hold(self, protocol: WireProtocol, request: WholeRequest, response: Json) -> None:
         """Remember an exchange that a later request may continue."""
-        if not request._new_items and not request._earlier:
+        if request.held is None:
             return
-        kept = ("system", "tools") if request.api == "messages" else ()
-        held = _Held(
-            request._earlier,
-            [*request._new_items, *said(request.api, reply.body)],
-            {key: request.body[key] for key in kept if key in request.body},
-            request.partial,
-        )
-        for name in (reply.body.get("id"), _conversation_id(request.body)):
+        held = replace(request.held, items=[*request.held.items, *protocol.reply_items(response)])
+        for name in (response.get("id"), request.conversation_id):
             if name:
                 self._held[name] = held
 
 
-def _previous_id(body: Json) -> str:
-    thread = body.get("thread") or {}
-    return str(thread.get("previous_message_id") or body.get("previous_response_id") or "")
+def _items(held: _Held | None) -> list[Json]:
+    chunks = []
+    while held:
+        chunks.append(held.items)
+        held = held.earlier
+    return [item for chunk in reversed(chunks) for item in chunk]
 
 
-def _conversation_id(body: Json) -> str:
-    conversation = body.get("conversation") or ""
-    return str(conversation.get("id", "") if isinstance(conversation, dict) else conversation)
+def continued(history: History, message: Message) -> History:
+    """The history and then the message. The server ignores all before a compaction block."""
+    summary = _from_compaction(message)
+    return history.root.add(summary) if summary else history.add(message)
 
 
-def after_server_edits(prompt: Prompt, reply: Reply) -> Prompt | None:
+def _from_compaction(message: Message) -> Message | None:
+    starts = [i for i, b in enumerate(message.blocks) if b.kind == "compaction" and b.text]
+    return Message(message.role, message.blocks[starts[-1] :]) if starts else None
+
+
+def after_compaction(prompt: Prompt, reply: Message | None) -> Prompt | None:
+    """The prompt that the model answered, if the server summarised it during the call."""
+    summary = _from_compaction(reply) if reply else None
+    if summary is None or len(summary.blocks) == 1:
+        return None
+    return replace(prompt, history=prompt.history.root.add(Message("user", summary.blocks[:1])))
+
+
+def after_server_edits(prompt: Prompt, reply: Message | None, response: Json) -> Prompt | None:
     """The prompt as compaction or context editing left it, or None if the server made no edit."""
-    summary = from_compaction(reply.message) if reply.message else None
-    if summary and len(summary.blocks) > 1:
-        return replace(prompt, history=History().add(Message("user", summary.blocks[:1])))
-    applied = (reply.body.get("context_management") or {}).get("applied_edits") or []
+    if compacted := after_compaction(prompt, reply):
+        return compacted
+    applied = (response.get("context_management") or {}).get("applied_edits") or []
     results = sum(edit.get("cleared_tool_uses") or 0 for edit in applied)
     thinking_turns = sum(edit.get("cleared_thinking_turns") or 0 for edit in applied)
     if not results and not thinking_turns:
         return None
-    return replace(prompt, history=_cleared(prompt, results, thinking_turns))
-
-
-def _cleared(prompt: Prompt, results: int, thinking_turns: int) -> History:
     edits = (prompt.settings.get("context_management") or {}).get("edits") or []
     spared = {name for edit in edits for name in edit.get("exclude_tools") or ()}
     clearable = [
@@ -106,18 +112,24 @@ def _cleared(prompt: Prompt, results: int, thinking_turns: int) -> History:
         for block in prompt.history.blocks()
         if block.kind == "tool_result" and block.tool not in spared
     ]
-    cleared = set(clearable[:results])
-    # From the prompt's own root, so that calls with the same edits share their history.
-    *_, first = prompt.history.backwards()
-    history = first.previous or History()
-    for message in prompt.history.messages():
+    history = cleared(prompt.history, set(clearable[:results]), _CLEARED, thinking_turns)
+    return replace(prompt, history=history)
+
+
+def cleared(
+    history: History, call_ids: Collection[str], placeholder: str, thinking_turns: int = 0
+) -> History:
+    """The history without the results of these calls, nor the thinking of its first turns."""
+    # From the same root, so that calls with the same edits share their history.
+    edited = history.root
+    for message in history.messages():
         blocks = [
-            Block("tool_result", _CLEARED, block.tool, block.call_id)
-            if block.kind == "tool_result" and block.call_id in cleared
+            Block("tool_result", placeholder, block.tool, block.call_id)
+            if block.kind == "tool_result" and block.call_id in call_ids
             else block
             for block in message.blocks
             if block.kind != "thinking" or not thinking_turns
         ]
         thinking_turns -= len(blocks) < len(message.blocks)
-        history = history.add(Message(message.role, tuple(blocks)))
-    return history
+        edited = edited.add(Message(message.role, tuple(blocks)))
+    return edited

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,6 @@ from pytest_context.content import MALFORMED, Json
 from pytest_context.storage.versioned_json import UnreadableFile, read_document, write_document
 
 VERSION = 1
-
-_LISTS = ("messages", "input")
-_SHARED_FIELDS = ("system", "instructions", "tools")
 
 
 def digest(value: object) -> str:
@@ -54,17 +51,29 @@ class Recording:
         self._pieces: dict[str, Any] = {}
         self._latest: dict[tuple[int, str], list[str]] = {}
 
-    def add(self, *, window: int, body: Json, content: bytes, **facts: Any) -> None:
-        """Add a call. `facts` are the remaining fields of a `RecordedCall`."""
+    def add(
+        self,
+        *,
+        window: int,
+        body: Json,
+        content: bytes,
+        list_fields: Collection[str],
+        shared_fields: Collection[str],
+        **facts: Any,
+    ) -> None:
+        """Add a call. `facts` are the remaining fields of a `RecordedCall`.
+
+        The body's `list_fields` are stored item by item, and its `shared_fields` whole, each once.
+        """
         try:
             response, binary = content.decode(), False
         except UnicodeDecodeError:
             response, binary = base64.b64encode(content).decode(), True
         request: Json = {"fields": {}, "pieces": {}, "lists": {}}
         for key, value in body.items():
-            if key in _LISTS and isinstance(value, list):
+            if key in list_fields and isinstance(value, list):
                 request["lists"][key] = self._pack(window, key, value)
-            elif key in _SHARED_FIELDS:
+            elif key in shared_fields:
                 request["pieces"][key] = self._store(value)
             else:
                 request["fields"][key] = value

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pytest_context.content import Block, History, Message, Prompt, Tool
 from pytest_context.exchange import Conversation, Exchange, Usage
-from pytest_context.protocols.anthropic import from_compaction
+from pytest_context.protocols.server_state import after_compaction, continued
 from pytest_context.transcripts.source import Malformed, TranscriptFile
 
 # Opens a history that a compaction began, which tells it from one that the user rewound.
@@ -81,8 +81,7 @@ class WindowBuilder:
         self.history = self.root.add(COMPACTED)
 
     def add_message(self, message: Message) -> None:
-        summary = from_compaction(message)
-        self.history = self.root.add(summary) if summary else self.history.add(message)
+        self.history = continued(self.history, message)
 
     def add_call(
         self,
@@ -126,10 +125,9 @@ class WindowBuilder:
         prompt = Prompt(
             model, self.history, self.system or (), self.tools or (), self.settings, partial
         )
-        exchange = Exchange(prompt, "transcript", reply, usage)
-        if reply is not None and (summary := from_compaction(reply)):
-            read = self.root.add(Message(summary.role, summary.blocks[:1]))
-            exchange.edited = replace(prompt, history=read)
+        exchange = Exchange(
+            prompt, "transcript", reply, usage, edited=after_compaction(prompt, reply)
+        )
         state, turns = self.state, self.conversation.turns
         start, finish = span or (state.clock, state.clock)
         start = max(start, state.times[turns[-1]][1]) if turns else start

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pluggy
 from pytest_context.content import History
 from pytest_context.errors import UsageError
 from pytest_context.exchange import Conversation
-from pytest_context.protocols import anthropic
+from pytest_context.protocols.server_state import continued
 from pytest_context.transcripts.builder import LoadState, WindowBuilder
 from pytest_context.transcripts.messages import BadMessage, read_entries
 from pytest_context.transcripts.readers import claude_code, message_logs, tool_catalogue
@@ -102,8 +103,4 @@ def read_messages(messages: Iterable[Any]) -> History:
         entries = read_entries(list(messages))
     except BadMessage as error:
         raise UsageError(str(error)) from None
-    history = root = History()
-    for entry in entries:
-        summary = anthropic.from_compaction(entry.message)
-        history = root.add(summary) if summary else history.add(entry.message)
-    return history
+    return reduce(continued, (entry.message for entry in entries), History())

@@ -1,12 +1,13 @@
 """Lists of messages in Anthropic's, OpenAI's or LangChain's format, or a mixture of them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from pytest_context.content import Json, Message
 from pytest_context.exchange import Usage
 from pytest_context.protocols import anthropic, langchain, openai
+from pytest_context.protocols.registry import protocol_of_response
 from pytest_context.transcripts.source import SHAPE_ERRORS, Malformed, as_data, explain
 from pytest_context.wording import excerpt
 
@@ -126,13 +127,22 @@ def _read_turn(group: list[Any]) -> list[Entry]:
         return [Entry(message, langchain.read_usage(first), model, identifier)]
     # OpenAI's translation leaves Anthropic's blocks as they are, so it serves for both.
     messages = [anthropic.read_message(raw) for raw in openai.translate_messages(group)]
-    return [described(messages[0], first), *map(Entry, messages[1:])]
+    return [_described(messages[0], first), *map(Entry, messages[1:])]
 
 
-def described(message: Message, response: Json) -> Entry:
-    """A message with the usage, model and id that a provider's response gives for it."""
-    raw = as_data(response.get("usage"))
-    usage = langchain.read_provider_usage(raw)
-    if usage and not raw.get("iterations") and any(block.on_server for block in message.blocks):
-        usage = replace(usage, upper_bound=True)
+def read_response(response: object) -> Entry | None:
+    """The reply in a saved response, or in a lone message that was saved in its place."""
+    if not isinstance(response, dict):
+        return None
+    if protocol := protocol_of_response(response):
+        message, usage = protocol.read_response(
+            {**response, "usage": as_data(response.get("usage"))}
+        )
+        return _described(message, response, usage)
+    return _read_turn([response])[0] if response.get("role") == "assistant" else None
+
+
+def _described(message: Message, response: Json, usage: Usage | None = None) -> Entry:
+    # A gateway may save one provider's usage beside the other's message.
+    usage = openai.read_either_usage(as_data(response.get("usage"))) or usage
     return Entry(message, usage, str(response.get("model") or ""), str(response.get("id") or ""))

@@ -55,7 +55,7 @@ class Transcript:
         Without `usage`, the call is estimated. Calls that share an `id` count once, across files.
         """
         message = None if reply is None else anthropic.read_message({**reply, "role": "assistant"})
-        self._builder.add_call(message, anthropic.read_usage(usage, message), key=id)
+        self._builder.add_call(message, anthropic.read_usage(usage), key=id)
 
     def compact(self, messages: Iterable[Mapping[str, Any]]) -> None:
         """Replace the conversation so far with `messages`: a summary, and whatever was kept."""

@@ -66,11 +66,14 @@ def chats_on(exchange: Exchange, prompt: Prompt, following: Message) -> bool:
 def accepts_other_reply(exchange: Exchange, prompt: Prompt, shared: History) -> bool:
     """Whether an agent that did not send the reply back as it came is still the same one.
 
-    While a tool call is unanswered, a request that branches off before it is a worker's.
+    While a tool call is unanswered, a request that branches off before it is a worker's. The call
+    may come back under another id: OpenAI's SDK doubles one that a gateway repeats in a stream.
     """
-    awaited = {call.call_id for call in exchange.open_calls}
+    calls = exchange.open_calls
+    ids, contents = {c.call_id for c in calls}, {(c.tool, c.text) for c in calls}
     added = prompt.history.since(shared) or []
-    return not awaited or any(b.call_id in awaited for m in added for b in m.blocks)
+    is_sent_back = any((c.tool, c.text) in contents for c in added[0].tool_calls)
+    return not calls or is_sent_back or any(b.call_id in ids for m in added for b in m.blocks)
 
 
 @lru_cache(maxsize=1024)
@@ -141,8 +144,7 @@ def _is_peer(prompt: Prompt, turn: Exchange) -> bool:
     known = {*turn.prompt.history.blocks(), *(turn.reply.blocks if turn.reply else ())}
     if any(block.kind == "tool_call" and block not in known for block in prompt.history.blocks()):
         return True
-    role, other = ((each.system, each.declared_tools) for each in (prompt, turn.prompt))
-    return role == other and any(role) and not _asks_for_summary(prompt)
+    return prompt.role == turn.prompt.role and any(prompt.role) and not _asks_for_summary(prompt)
 
 
 def carries_on(turns: Sequence[Exchange], messages: list[Message], prompt_text: PromptText) -> bool:

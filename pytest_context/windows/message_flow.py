@@ -34,14 +34,9 @@ def received_blocks(conversation: Conversation) -> Iterator[ReceivedBlock]:
     seen: set[Block] = set()
     visited: set[History] = set()
     for turn in conversation.turns:
-        fresh = []
-        for history in turn.prompt.history.backwards():
-            if history in visited:
-                break
-            visited.add(history)
-            fresh.append(history.message)
+        fresh = turn.prompt.history.unvisited(visited)
         system = [("system", Block("text", text)) for text in turn.prompt.system]
-        for role, block in system + [(m.role, b) for m in reversed(fresh) for b in m.blocks]:
+        for role, block in system + [(m.role, b) for m in fresh for b in m.blocks]:
             if block not in seen:
                 seen.add(block)
                 yield ReceivedBlock(turn.started, role, block)

@@ -62,9 +62,8 @@ class ParentFinder:
         self._parents: set[Conversation] = set()
         self._least_depth = min(len(label.path) for label in labels.values())
         self._roles = {
-            conversation: hash((label.key, prompt.system, prompt.declared_tools))
+            conversation: hash((label.key, conversation.turns[0].prompt.role))
             for conversation, label in labels.items()
-            for prompt in [conversation.turns[0].prompt]
         }
         self._receivers: defaultdict[Conversation, list[Conversation]] = defaultdict(list)
         self._senders: defaultdict[Conversation, list[Conversation]] = defaultdict(list)

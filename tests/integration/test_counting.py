@@ -41,7 +41,7 @@ def wire(shared_data):
     for number, row in enumerate(rows(shared_data / "anthropic_wire.jsonl")):
         if row["status"] == 200 and "usage" in (row.get("response") or {}):
             reply = read_message(row["response"])
-            reported = read_usage(row["response"]["usage"], reply)
+            reported = read_usage(row["response"]["usage"])
             exchanges[number] = exchange(read_request(row["request"]), reply=reply, usage=reported)
     return exchanges
 

@@ -7,7 +7,7 @@ from heapq import nlargest
 from pytest_context.analysis.budget.advice import advise
 from pytest_context.analysis.budget.measures import worst_call
 from pytest_context.analysis.budget.prices import price
-from pytest_context.content import Block, History
+from pytest_context.content import Block, History, Message
 from pytest_context.counting.meter import Meter
 from pytest_context.results import (
     BudgetData,
@@ -121,13 +121,9 @@ def _tool_costs(trace: Trace, uses: Counter[str]) -> list[ToolCostData]:
 def _tool_traffic(window: Window) -> list[Block]:
     """Each tool call and result that it read or wrote, once. Code may have made the call."""
     visited: set[History] = set()
-    messages = []
+    messages: list[Message] = []
     for call in window.calls:
-        for history in call._exchange.seen.history.backwards():
-            if history in visited:
-                break
-            visited.add(history)
-            messages.append(history.message)
+        messages += reversed(call._exchange.seen.history.unvisited(visited))
         if call._exchange.reply:
             messages.append(call._exchange.reply)
     kinds = ("tool_call", "tool_result")

@@ -1,6 +1,45 @@
-"""Every change that is made to another package. Each lasts for one test.
+"""Every change that is made to another package, and every private name of one that we rely on.
 
-`patcher` applies and undoes them: `httpx_transport` sees the requests, `langchain_callbacks` the
-calls that LangChain makes, `threads` carries the scope along, and `api_keys` lets a replay run
-without a key.
+`patcher` applies and undoes the changes, which last for one test: `httpx_transport` sees the
+requests, `langchain_hook` adds the `langchain_callbacks`, `threads` carries the scope along, and
+`api_keys` lets a replay run without a key.
 """
+
+import sys
+from operator import attrgetter
+
+from pytest_context.errors import UsageError
+
+PRIVATE_NAMES = {
+    # Picks each request's transport, which we wrap.
+    "httpx": ("Client._transport_for_url", "AsyncClient._transport_for_url"),
+    "httpx2": ("Client._transport_for_url", "AsyncClient._transport_for_url"),
+    # Refuses a request that has no key, which a replay does not need.
+    "anthropic": ("Anthropic._validate_headers", "AsyncAnthropic._validate_headers"),
+    # LangChain has no public way to unregister a hook.
+    "langchain_core.tracers.context": ("_configure_hooks",),
+    # Holds what a unittest method raised, since pytest raises nothing for one.
+    "_pytest.unittest": ("TestCaseFunction._excinfo",),
+    # Lets a sweep's progress reach the terminal.
+    "_pytest.capture": ("CaptureManager.global_and_fixture_disabled",),
+}
+
+# Values in LangChain's callbacks that no documentation promises. They cannot be looked up, so a
+# test runs real graphs to see that they are still given.
+NODE_TAG = "graph:step:"
+SENT_PATH = "__pregel_push"
+SUMMARY_SOURCE = "summarization"
+
+
+def require_private_names(module: str) -> None:
+    """Fail in one line if this imported module lacks a name that we rely on."""
+    __tracebackhide__ = True
+    for name in PRIVATE_NAMES.get(module, ()):
+        try:
+            attrgetter(name)(sys.modules[module])
+        except AttributeError:
+            package = module.partition(".")[0].lstrip("_")
+            raise UsageError(
+                f"pytest-context relies on {module}.{name}, which this version of {package} "
+                f"lacks: upgrade pytest-context, or pin an earlier {package}"
+            ) from None

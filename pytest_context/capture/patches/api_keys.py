@@ -7,13 +7,13 @@ from types import ModuleType
 from typing import Any
 
 from pytest_context.capture.patches.patcher import Patches
+from pytest_context.protocols.registry import SDKS
 
 _STAND_IN = "replay-only"
-_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
 
 
 def supply_key_variables(patches: Patches) -> None:
-    for name in _VARIABLES:
+    for name in (sdk.key_variable for sdk in SDKS):
         before = os.environ.get(name)
         if not before:
             os.environ[name] = _STAND_IN

@@ -6,22 +6,25 @@ import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import cache, partial
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pytest_context.capture.body_cache import BodyReader
 from pytest_context.capture.http_request import HttpRequest, read_http_request
 from pytest_context.capture.patches.patcher import Patches
-from pytest_context.errors import ContextError, UsageError
+from pytest_context.errors import ContextError
+from pytest_context.protocols.registry import SDKS
 from pytest_context.protocols.responses import Response
 
 if TYPE_CHECKING:
     from pytest_context.capture.pending_response import PendingResponse
+    from pytest_context.capture.scope import Scope
 
-Intercept = Callable[[HttpRequest], "PendingResponse | None"]
-
-_PICK_TRANSPORT = "_transport_for_url"
 _IN_PROCESS = ("MockTransport", "ASGITransport", "WSGITransport")
-_SDK_ERRORS = {"anthropic": "AnthropicError", "openai": "OpenAIError"}
+
+
+class Intercept(Protocol):
+    def __call__(self, request: HttpRequest, scope: Scope | None = None) -> PendingResponse | None:
+        """Begin a call in `scope`, by default the calling code's. None lets it pass unobserved."""
 
 
 def observe_http(patches: Patches, intercept: Intercept) -> None:
@@ -36,9 +39,7 @@ def observe_http(patches: Patches, intercept: Intercept) -> None:
             )
 
         for client in (httpx.Client, httpx.AsyncClient):
-            if not hasattr(client, _PICK_TRANSPORT):
-                raise UsageError(f"pytest-context cannot observe {httpx.__name__} at this version")
-            patches.replace(client, _PICK_TRANSPORT, observed)
+            patches.replace(client, "_transport_for_url", observed)
 
     for name in ("httpx", "httpx2"):
         patches.when_imported(name, patch)
@@ -166,7 +167,7 @@ def _tee_class(httpx: ModuleType) -> type[_Tee]:
 
 def _unwrappable(error: ContextError) -> ContextError:
     """`error` as one of the SDKs' own too, which they neither retry nor wrap."""
-    bases = [getattr(sys.modules.get(sdk), name, None) for sdk, name in _SDK_ERRORS.items()]
+    bases = [getattr(sys.modules.get(sdk.module), sdk.error_class, None) for sdk in SDKS]
     kind = type(error)
     combined: type[ContextError] = type(
         kind.__name__, (kind, *filter(None, bases)), {"__module__": kind.__module__}

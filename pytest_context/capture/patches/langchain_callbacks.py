@@ -15,6 +15,7 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables.config import var_child_runnable_config
 
+from pytest_context.capture.patches import NODE_TAG, SENT_PATH, SUMMARY_SOURCE
 from pytest_context.capture.scope import Scope
 from pytest_context.content import Json
 from pytest_context.exchange import Exchange
@@ -63,10 +64,10 @@ class RunTree(BaseCallbackHandler):
 
     def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> None:
         metadata = run.get("metadata") or {}
-        is_node = any(tag.startswith("graph:step:") for tag in run.get("tags") or ())
+        is_node = any(tag.startswith(NODE_TAG) for tag in run.get("tags") or ())
         site = CallSite("node" if is_node else "run", run.get("name") or "", self._parent(run))
         if is_node:
-            site.sent = tuple(metadata.get("langgraph_path") or ())[:1] == ("__pregel_push",)
+            site.sent = tuple(metadata.get("langgraph_path") or ())[:1] == (SENT_PATH,)
             site.received = inputs
         self._sites[run["run_id"]] = site
 
@@ -95,7 +96,7 @@ class RunTree(BaseCallbackHandler):
             return
         scope.admit()
         metadata = run.get("metadata") or {}
-        summarises = metadata.get("lc_source") == "summarization"
+        summarises = metadata.get("lc_source") == SUMMARY_SOURCE
         site = CallSite("run", "", self._parent(run), summarises=summarises)
         parameters = {
             "model": metadata.get("ls_model_name"),
@@ -115,7 +116,7 @@ class RunTree(BaseCallbackHandler):
         generation = next(iter(response.generations[0]), None)
         said = getattr(generation, "message", ("assistant", getattr(generation, "text", "")))
         exchange = Exchange(
-            model.scope.read("messages", _request_of(model)),
+            model.scope.read(anthropic.MESSAGES, _request_of(model)),
             "in-process",
             reply=anthropic.read_message(langchain.translate_message(said)),
             usage=langchain.read_usage(said),

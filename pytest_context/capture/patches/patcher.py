@@ -7,6 +7,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from pytest_context.capture.patches import require_private_names
+
 
 class Patches(ExitStack):
     def replace(self, owner: object, name: str, wrap: Callable[[Any], object]) -> None:
@@ -17,10 +19,17 @@ class Patches(ExitStack):
 
     def when_imported(self, name: str, patch: Callable[[ModuleType], None]) -> None:
         """Call `patch(module)` now, or as soon as the module is imported."""
-        if module := sys.modules.get(name):
+        __tracebackhide__ = True
+
+        def checked(module: ModuleType) -> None:
+            __tracebackhide__ = True
+            require_private_names(name)
             patch(module)
+
+        if module := sys.modules.get(name):
+            checked(module)
             return
-        watcher = _ImportWatcher(name, patch)
+        watcher = _ImportWatcher(name, checked)
         sys.meta_path.insert(0, watcher)
         self.callback(watcher.stop)
 

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pluggy
 
-from pytest_context.content import Block, History, Json, Message
+from pytest_context.content import History, Json, Message
 from pytest_context.errors import UsageError
 from pytest_context.exchange import Conversation
 from pytest_context.protocols import anthropic
+from pytest_context.protocols.server_state import cleared
 from pytest_context.storage.user_json import read_records
 from pytest_context.transcripts.builder import WindowBuilder
 from pytest_context.transcripts.readers.claude_code_rows import Log, Step, Thread
@@ -142,7 +142,7 @@ class _Session:
         if content.kind == "compaction":
             builder.compact()
         elif content.kind == "clearing":
-            _clear_results(builder, set(content.content))
+            builder.history = cleared(builder.history, set(content.content), _CLEARED)
         elif step.kind == "call":
             self._add_call(builder, step)
         else:
@@ -160,7 +160,7 @@ class _Session:
         # Tools, and so sub-agents, start while the reply is still being written. Ending the call
         # at its first block keeps them after it.
         span = (start + _JUST_AFTER, step.time) if start else None
-        usage = anthropic.read_usage(step.usage, reply)
+        usage = anthropic.read_usage(step.usage)
         exchange = builder.add_call(reply, usage, key=step.id, span=span)
         if start:
             exchange.seconds = max(exchange.seconds, step.replied - start)
@@ -215,14 +215,3 @@ def _name(arguments: Json, details: Json, thread: Thread) -> str:
     task = arguments.get("description") or details.get("description")
     fallback = f"agent-{thread.agent_id}" if thread.agent_id else "sub-agent"
     return str((task if kind == "general-purpose" else kind) or task or kind or fallback)
-
-
-def _clear_results(builder: WindowBuilder, call_ids: set[str]) -> None:
-    def cleared(block: Block) -> Block:
-        is_cleared = block.kind == "tool_result" and block.call_id in call_ids
-        return replace(block, text=_CLEARED, media=()) if is_cleared else block
-
-    messages = builder.history.messages()
-    builder.history = builder.root
-    for message in messages:
-        builder.add_message(Message(message.role, tuple(map(cleared, message.blocks))))

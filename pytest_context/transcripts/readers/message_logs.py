@@ -8,14 +8,14 @@ from typing import Any
 import pluggy
 
 from pytest_context.content import History, Json, Message
-from pytest_context.protocols import anthropic, langchain, openai
+from pytest_context.protocols import anthropic, langchain
 from pytest_context.transcripts.builder import WindowBuilder
 from pytest_context.transcripts.messages import (
     BadMessage,
     Entry,
-    described,
     is_message,
     read_entries,
+    read_response,
 )
 from pytest_context.transcripts.readers.tool_catalogue import translate_tool
 from pytest_context.transcripts.source import SHAPE_ERRORS, Malformed, as_data, items
@@ -102,7 +102,7 @@ class _Series:
 
     def read(self, document: _Document, builder: WindowBuilder) -> None:
         entries = read_entries(document.messages)
-        reply = _read_response(document.response)
+        reply = read_response(document.response)
         entries = _configure(builder, document.request, entries, reply)
         unanswered = list(takewhile(lambda e: e.message.role != "assistant", reversed(entries)))
         is_sent = bool(reply or (unanswered and document.request))
@@ -190,18 +190,3 @@ def _configure(
         if request.get("previous_response_id") or request.get("conversation"):
             builder.warn("the request continues a conversation that only the provider holds")
     return entries[len(opening) :]
-
-
-def _read_response(response: object) -> Entry | None:
-    if not isinstance(response, dict):
-        return None
-    if response.get("choices"):
-        output = [{"role": "assistant", **response["choices"][0]["message"]}]
-    elif isinstance(response.get("output"), list):
-        output = response["output"]
-    elif response.get("role") == "assistant":
-        output = [response]
-    else:
-        return None
-    blocks = [block for part in openai.translate_messages(output) for block in part["content"]]
-    return described(anthropic.read_message({"role": "assistant", "content": blocks}), response)

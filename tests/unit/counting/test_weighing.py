@@ -168,7 +168,7 @@ def test_a_server_tools_passes_are_its_results_and_do_not_linger():
     )
     prompt, following = requests(TASK), requests(TASK, searched, user("go on"))
     first, second = weigh(
-        exchange(prompt, usage=usage(5000, upper_bound=True), reply=read_message(searched)),
+        exchange(prompt, usage=usage(5000), reply=read_message(searched)),
         exchange(following, size(following)),
     )
     assert first.upper_bound
@@ -310,7 +310,7 @@ def test_any_window_adds_up(steps, is_partial):
         start = messages if extends else []
         made = exchange(read(fields, start), context)
         if context and searched:
-            made.reply, made.usage = read_message(SEARCHED), usage(context, upper_bound=True)
+            made.reply, made.usage = read_message(SEARCHED), usage(context)
         if changed:
             made.recorded, made.prompt = made.prompt, read(changed, start)
         messages = start + fields["messages"]

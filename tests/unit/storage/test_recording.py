@@ -9,6 +9,7 @@ from pytest_context.storage.paths import safe_name
 from pytest_context.storage.recording import Recording
 
 FACTS = {"api": "messages", "label": "", "started_by": "", "status": 200, "seconds": 0.1}
+FIELDS = {"list_fields": ["messages"], "shared_fields": ["system"]}
 # Few distinct messages, so that repeats, trims and reorderings are common.
 MESSAGES = st.lists(st.sampled_from([{"role": "user", "content": text} for text in "abcd"]))
 CALLS = st.lists(st.tuples(st.integers(0, 2), MESSAGES, st.binary(max_size=8)), max_size=8)
@@ -19,7 +20,7 @@ def test_any_calls_come_back_from_disk_as_they_were(tmp_path_factory, calls):
     recording, path = Recording(), tmp_path_factory.mktemp("recording") / "recording.json"
     bodies = [{"model": "m", "system": "Read.", "messages": messages} for _, messages, _ in calls]
     for (window, _, content), body in zip(calls, bodies, strict=True):
-        recording.add(window=window, body=body, content=content, content_type="", **FACTS)
+        recording.add(window=window, body=body, content=content, content_type="", **FIELDS, **FACTS)
     recording.save(path)
     loaded = Recording.load(path)
     assert [body for _, body in loaded.bodies()] == bodies

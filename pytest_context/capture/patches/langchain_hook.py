@@ -1,0 +1,37 @@
+"""Adds our callbacks to every LangChain run, once the agent has imported LangChain."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from pytest_context.capture.patches.patcher import Patches
+from pytest_context.capture.scope import Scope
+from pytest_context.windows.call_site import run_finders
+
+if TYPE_CHECKING:
+    from pytest_context.capture.patches.langchain_callbacks import RunTree
+
+
+class LangChainHook:
+    def __init__(self, find_scope: Callable[[], Scope | None]) -> None:
+        self._find_scope = find_scope
+        self._tree: RunTree | None = None
+
+    def install(self, patches: Patches) -> None:
+        def register(tracing: ModuleType) -> None:
+            from pytest_context.capture.patches.langchain_callbacks import RunTree
+
+            self._tree = tree = RunTree(self._find_scope)
+            tracing.register_configure_hook(tree, inheritable=True)
+            patches.callback(tracing._configure_hooks.remove, tracing._configure_hooks[-1])
+            run_finders.append(tree.current_run)
+            patches.callback(run_finders.remove, tree.current_run)
+
+        patches.when_imported("langchain_core.tracers.context", register)
+
+    def saw_http(self) -> None:
+        """The running model's call was seen as a request, so its callback must not add it again."""
+        if self._tree:
+            self._tree.saw_http()

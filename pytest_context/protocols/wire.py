@@ -1,0 +1,71 @@
+"""The record that describes one HTTP API for model calls."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from pytest_context.content import Json, Message
+from pytest_context.exchange import Usage
+
+
+@dataclass(frozen=True)
+class Sdk:
+    """A provider's client library, and how its requests carry a key."""
+
+    module: str
+    # The base of its own exceptions, which it neither retries nor wraps.
+    error_class: str
+    # A regular expression for the start of its User-Agent header.
+    user_agent: str
+    key_variable: str
+    credential_headers: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Thread:
+    """A request's link to the conversation that the server holds for it."""
+
+    # The field that names the previous reply, and the id that it gives, if any.
+    link_field: str
+    previous_id: str
+    conversation_id: str = ""
+    # The fields of the previous request that this one may leave out.
+    inherited_fields: tuple[str, ...] = ()
+
+
+@dataclass
+class Folded:
+    """A stream so far, as the body that an unstreamed call would have returned."""
+
+    body: Json = field(default_factory=dict)
+    complete: bool = False
+    # The items of the reply, each with the position that the stream gave it.
+    items: list[tuple[int, Json]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class WireProtocol:
+    # Recordings store the name, so it never changes.
+    name: str
+    sdk: Sdk
+    # For the path of a POST: the request fields that the URL stands for, or None if it is not ours.
+    match: Callable[[str], Json | None]
+    # The endings of the paths that count a request's tokens.
+    counting_paths: tuple[str, ...]
+    # Whether a body has this protocol's shape. Other services use the same paths.
+    is_request: Callable[[Json], bool]
+    is_response: Callable[[Json], bool]
+    # The list that grows with each turn, and the large fields that each turn repeats.
+    conversation_field: str
+    shared_fields: tuple[str, ...]
+    to_messages_request: Callable[[Json], Json]
+    read_response: Callable[[Json], tuple[Message, Usage | None]]
+    # What a response adds to `conversation_field`, in the protocol's own shape.
+    reply_items: Callable[[Json], list[Json]]
+    fold_event: Callable[[Folded, Json], None]
+    # Bytes that occur in the event that ends a stream.
+    last_events: tuple[bytes, ...]
+    thread_of: Callable[[Json], Thread | None] = lambda _body: None
+
+
+def without_nulls(fields: Json | None) -> Json:
+    return {key: value for key, value in (fields or {}).items() if value is not None}
