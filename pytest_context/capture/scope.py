@@ -140,9 +140,7 @@ class Scope:
             exchange.finished = self.tick()
             self.calls += 1
             self.origins.add(exchange.origin)
-            self._grouper.end_call(
-                self._grouper.start_call(exchange.prompt, self._own(label)), exchange
-            )
+            self._grouper.add_call(exchange, self._own(label))
 
     def close_streams(self) -> None:
         """End the streams that the agent has left open."""

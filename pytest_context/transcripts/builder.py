@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from pytest_context.content import Block, History, Message, Prompt, Tool
 from pytest_context.exchange import Conversation, Exchange, Usage
 from pytest_context.protocols.server_state import after_compaction, continued
+from pytest_context.transcripts.request_log import find_windows
 from pytest_context.transcripts.source import Malformed, TranscriptFile
 
 # Opens a history that a compaction began, which tells it from one that the user rewound.
@@ -30,6 +32,15 @@ class LoadState:
     # When each call started and finished, in seconds, in the order of reading.
     times: dict[Exchange, tuple[float, float]] = field(default_factory=dict)
     clock: float = 0.0
+    # The name and the calls of each log of requests. Their windows are found when all is read.
+    request_logs: list[tuple[str, set[Exchange]]] = field(default_factory=list)
+
+    def add_request_log(self, name: str, calls: set[Exchange]) -> None:
+        """Logs that share a call are copies of one log, saved at different times."""
+        copies = [log for log in self.request_logs if not calls.isdisjoint(log[1])]
+        others = [log for log in self.request_logs if calls.isdisjoint(log[1])]
+        whole = calls.union(*(earlier for _, earlier in copies))
+        self.request_logs = [*others, (copies[0][0] if copies else name, whole)]
 
     def finish(self) -> list[Conversation]:
         """The windows that made a call, in order of start, with their calls' ticks set."""
@@ -40,6 +51,11 @@ class LoadState:
                 exchanges[index // 2].finished = tick
             else:
                 exchanges[index // 2].started = tick
+        logged = {call for _, calls in self.request_logs for call in calls}
+        for conversation in self.conversations:
+            conversation.turns = [turn for turn in conversation.turns if turn not in logged]
+        for name, calls in self.request_logs:
+            self.conversations += find_windows(sorted(calls, key=attrgetter("started")), name)
         used = [c for c in self.conversations if c.turns or c.summaries]
         return sorted(used, key=lambda c: (c.turns or c.summaries)[0].started)
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from pytest_context.content import History, Message, Prompt
 from pytest_context.exchange import Exchange
-from pytest_context.windows.text_matching import spaced, words
+from pytest_context.windows.text_matching import PHRASE_WORDS, spaced, words
 
 # Two system prompts of one agent differ by a date or by notes; two agents' differ by more.
 _SAME_SYSTEM = 0.85
@@ -133,6 +133,12 @@ class PromptText:
         # One that read only the final answer is collecting it.
         is_collector = reply is not None and summarised == [reply.text]
         return not is_collector and len(summarised) * 2 >= max(len(dropped), 1)
+
+
+def picks_an_option(exchange: Exchange) -> bool:
+    """Whether the reply is a word or two that its own request offered, such as "Yes"."""
+    said = exchange.reply.text if exchange.reply else ""
+    return len(words(said)) < PHRASE_WORDS and PromptText(exchange.prompt).holds(said)
 
 
 def _asks_for_summary(prompt: Prompt) -> bool:

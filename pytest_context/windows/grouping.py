@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 
 from pytest_context.content import History, Prompt
 from pytest_context.exchange import Exchange
 from pytest_context.windows import continuation
 from pytest_context.windows.call_site import WindowLabel
+from pytest_context.windows.continuation import PromptText
 
 # A conversation that is trimmed or compacted is looked for among this many, the latest first.
 _RECENT_WINDOWS = 64
@@ -39,6 +41,7 @@ class WindowGrouper:
         self.all: list[OpenWindow] = []
         self._ending_at: defaultdict[History, list[OpenWindow]] = defaultdict(list)
         self._by_recency: dict[OpenWindow, None] = {}
+        self._picks_an_option = cache(continuation.picks_an_option)
 
     def start_call(self, prompt: Prompt, label: WindowLabel) -> OpenWindow:
         """The window of a call that is starting. It takes no other call until `end_call`."""
@@ -66,6 +69,10 @@ class WindowGrouper:
         if exchange.reply and [block.kind for block in exchange.reply.blocks] == ["compaction"]:
             window.summarised[exchange] = window
 
+    def add_call(self, exchange: Exchange, label: WindowLabel) -> None:
+        """Group a call that has already ended."""
+        self.end_call(self.start_call(exchange.prompt, label), exchange)
+
     def _extended(self, prompt: Prompt, label: WindowLabel) -> OpenWindow | None:
         """The window whose last request this one repeats and adds to."""
         following = None
@@ -92,10 +99,8 @@ class WindowGrouper:
         candidates = self._open(recent, prompt, label)
         if not candidates:
             return None
-        prompt_text = continuation.PromptText(prompt)
-        quoted = [
-            window for window in recent if not window.busy and prompt_text.quotes_reply(window.last)
-        ]
+        prompt_text = PromptText(prompt)
+        quoted = [each for each in recent if self._is_quoted(each, prompt, prompt_text)]
         for window in candidates:
             for writer in quoted:
                 may_be_summariser = writer is window or len(writer.exchanges) == 1
@@ -115,6 +120,12 @@ class WindowGrouper:
         if is_delegated and label.group and label.group.kind == "window":
             return None
         return next((c for c in candidates if _stays_in_place(c, label, prompt_text)), None)
+
+    def _is_quoted(self, window: OpenWindow, prompt: Prompt, prompt_text: PromptText) -> bool:
+        if window.busy or not prompt_text.quotes_reply(window.last):
+            return False
+        # Requests from one template offer the same options, and do not quote each other's choice.
+        return not (window.last.prompt.role == prompt.role and self._picks_an_option(window.last))
 
     def _open(
         self, windows: list[OpenWindow], prompt: Prompt, label: WindowLabel
@@ -146,9 +157,7 @@ def _is_same_agent(window: OpenWindow, prompt: Prompt, label: WindowLabel) -> bo
     return continuation.same_role(window.last.prompt, prompt, across_nodes=label.node != known.node)
 
 
-def _stays_in_place(
-    window: OpenWindow, label: WindowLabel, prompt_text: continuation.PromptText
-) -> bool:
+def _stays_in_place(window: OpenWindow, label: WindowLabel, prompt_text: PromptText) -> bool:
     """Whether the label alone, with little help from the content, keeps the call in the window."""
     known = window.label
     if label.group is None or label.group is not known.group:

@@ -16,6 +16,8 @@ from pytest_context.windows.text_matching import PHRASE_WORDS, Phrase, phrases, 
 _PROBES = 12
 # How many later conversations a tool call that was never answered may have started.
 _FOLLOWERS = 32
+# A phrase that more windows than this both wrote and read, such as "Yes", ties none to another.
+_COMMON = 32
 _JSON_OPENINGS = ("{", "[", '{"', '["', "[{")
 _JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*)"(\s*:)?')
 
@@ -96,11 +98,16 @@ class MessageFlow:
             for phrase, is_original in self._probes(conversation):
                 probes[phrase].append((conversation, is_original))
         sizes = sorted({len(phrase) for phrase in probes})
+        readings: defaultdict[Phrase, list[tuple[Conversation, ReceivedBlock]]] = defaultdict(list)
         for receiver in conversations:
             for received, sequence in self._read[receiver]:
                 for size in sizes:
                     for phrase in sorted(probes.keys() & phrases(sequence, size)):
-                        self._note(probes[phrase], receiver, received)
+                        readings[phrase].append((receiver, received))
+        for phrase, places in readings.items():
+            if min(len(probes[phrase]), len({receiver for receiver, _ in places})) <= _COMMON:
+                for receiver, received in places:
+                    self._note(probes[phrase], receiver, received)
 
     def waiting_for(self, child: Conversation) -> dict[Conversation, Exchange]:
         """The conversations that paused while `child` ran, each with its turn before the pause."""
@@ -127,6 +134,25 @@ class MessageFlow:
             # It never resumed, and nothing ties it to the child: it had simply ended.
             return 0, ""
         return max(strength, heard), call.call_id if strength > 1 or len(calls) == 1 else ""
+
+    def shares_template(self, sender: Conversation, receiver: Conversation) -> bool:
+        """Whether the answer stands in `receiver` only beside the words that its sender saw it by.
+
+        Two requests that say "Answer Yes or No" do not pass a "Yes" from one to the other.
+        """
+        answer = tuple(words(answer_of(sender)))
+        known, found = self._neighbours(sender, answer), self._neighbours(receiver, answer)
+        before, after = {pair[0] for pair in known} - {""}, {pair[1] for pair in known} - {""}
+        return bool(found) and all(left in before or right in after for left, right in found)
+
+    def _neighbours(self, conversation: Conversation, phrase: Phrase) -> list[tuple[str, str]]:
+        """The word before and the word after each place where it read the phrase."""
+        return [
+            (around[0], around[-1])
+            for _, sequence in self._read[conversation]
+            for around in phrases(["", *sequence, ""], len(phrase) + 2)
+            if around[1:-1] == phrase
+        ]
 
     def _probes(self, conversation: Conversation) -> list[tuple[Phrase, bool]]:
         """A few phrases of its answer, preferring those that it did not merely copy."""

@@ -67,8 +67,11 @@ class ParentFinder:
         }
         self._receivers: defaultdict[Conversation, list[Conversation]] = defaultdict(list)
         self._senders: defaultdict[Conversation, list[Conversation]] = defaultdict(list)
+        # Only the last to end can have read the answers of all the others.
+        last = max(labels, key=lambda conversation: conversation.finished)
+        collector = last if self._collects(last) else None
         for (sender, receiver), is_sure in self._flow.reached.items():
-            if is_sure or not self._are_peers(sender, receiver) or self._collects(receiver):
+            if is_sure or not self._are_peers(sender, receiver) or receiver is collector:
                 self._receivers[sender].append(receiver)
                 self._senders[receiver].append(sender)
         self._callers: defaultdict[str, list[tuple[Conversation, Exchange]]] = defaultdict(list)
@@ -101,8 +104,11 @@ class ParentFinder:
     def _collects(self, receiver: Conversation) -> bool:
         """Whether it reads the different answers of all the others, however short they are."""
         others = [each for each in self._labels if each is not receiver]
-        hears_all = all((each, receiver) in self._flow.reached for each in others)
-        return hears_all and len(set(map(answer_of, others))) > 1
+        return (
+            all((each, receiver) in self._flow.reached for each in others)
+            and len(set(map(answer_of, others))) > 1
+            and not all(self._flow.shares_template(each, receiver) for each in others)
+        )
 
     def _tool_name(self, child: Conversation) -> str:
         calls = (call for _, turn in self._callers[child.started_by] for call in turn.open_calls)
@@ -157,7 +163,8 @@ class ParentFinder:
 
     def _by_brief(self, child: Conversation) -> Conversation | None:
         planners = [other for other in self._senders[child] if other.auxiliary]
-        return planners[-1] if planners and child not in self._parents else None
+        latest = max(planners, key=lambda planner: planner.finished, default=None)
+        return None if child in self._parents else latest
 
     def _by_nesting(self, child: Conversation) -> Conversation | None:
         """For a window that the run tree or a name nests: the one at the level above."""

@@ -8,6 +8,7 @@ from typing import Any
 import pluggy
 
 from pytest_context.content import History, Json, Message
+from pytest_context.exchange import Exchange
 from pytest_context.protocols import anthropic, langchain
 from pytest_context.transcripts.builder import WindowBuilder
 from pytest_context.transcripts.messages import (
@@ -61,6 +62,7 @@ def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -
             series.read(document, builder.sibling())
         except SHAPE_ERRORS as error:
             raise builder.source.error(error, index if len(found) > 1 else None) from None
+    builder.state.add_request_log(builder.conversation.name, series.requested)
     return True
 
 
@@ -99,6 +101,10 @@ class _Series:
         self._by_prompt: dict[History | Message, Hashable] = {}
         self._by_reply: dict[Message, Hashable] = {}
         self._last_key: Hashable = None
+        # The keys of the requests that the provider answered with an error, until each is retried.
+        self._failed: dict[Hashable, Hashable] = {}
+        # The calls that requests made or repeated. A finished conversation is a window as it is.
+        self.requested: set[Exchange] = set()
 
     def read(self, document: _Document, builder: WindowBuilder) -> None:
         entries = read_entries(document.messages)
@@ -109,6 +115,7 @@ class _Series:
         # Before a response, a last message of the assistant's is the start that it was given.
         prefill = entries[-1] if reply and entries and not unanswered else None
         replies: dict[Message, Hashable] = {}
+        calls = []
         for entry in entries:
             if entry.message.role != "assistant" or entry is prefill:
                 builder.add_message(entry.message)
@@ -116,10 +123,11 @@ class _Series:
             key = self._key(builder, entry) if is_sent else _identity(entry)
             replies[entry.message] = key
             builder.model = entry.model or builder.model
-            builder.add_call(entry.message, entry.usage, key=key)
+            calls.append(builder.add_call(entry.message, entry.usage, key=key))
         if is_sent or len(unanswered) == len(entries):
             self._by_reply |= {m: key for m, key in replies.items() if _is_distinctive(m)}
-            self._add_request(builder, reply)
+            calls.append(self._add_request(builder, reply, failed=_is_error(document.response)))
+            self.requested.update(calls if is_sent else ())
         elif unanswered:
             _warn_unanswered(builder, [entry.message for entry in unanswered])
 
@@ -135,18 +143,26 @@ class _Series:
         # A trim has moved the newest reply up, to just after the start of the conversation.
         return self._last_key if answered_otherwise and not known[self._last_key][0].reply else key
 
-    def _add_request(self, builder: WindowBuilder, reply: Entry | None) -> None:
-        key = self._by_prompt[builder.history] = (reply and _identity(reply)) or object()
-        self._last_key = key
+    def _add_request(
+        self, builder: WindowBuilder, reply: Entry | None, *, failed: bool
+    ) -> Exchange:
+        sent = builder.history, builder.system, builder.tools
+        key = self._failed.pop(sent, None) or (reply and _identity(reply)) or object()
+        self._by_prompt[builder.history] = self._last_key = key
+        if failed:
+            self._failed[sent] = key
         if _is_distinctive(builder.history.message):
             self._by_prompt[builder.history.message] = key
         if reply is None:
-            builder.add_call(None, None, key=key)
-            return
+            return builder.add_call(None, None, key=key)
         if _is_distinctive(reply.message):
             self._by_reply[reply.message] = key
         builder.model = reply.model or builder.model
-        builder.add_call(reply.message, reply.usage, key=key)
+        return builder.add_call(reply.message, reply.usage, key=key)
+
+
+def _is_error(response: object) -> bool:
+    return isinstance(response, dict) and bool(response.get("error"))
 
 
 def _is_distinctive(message: Message) -> bool:

@@ -313,3 +313,15 @@ def test_a_damaged_transcript_is_read_or_refused_in_one_line(sample, data):
         budget = describe_budget(build_trace(loaded.conversations, meter), meter)
         assert budget["calls"] > 0
         json.dumps(budget, allow_nan=False)
+
+
+@pytest.mark.parametrize("size", [3, 100])
+def test_a_batch_of_questions_from_one_template_has_no_parent(size):
+    rows = [
+        {
+            "request": {"model": "m", "messages": [user(f"Is {n} even? Answer Yes or No.")]},
+            "response": assistant("No" if n % 2 else "Yes"),
+        }
+        for n in range(size)
+    ]
+    assert [(c.name, c.parent) for c in read(rows).conversations] == [("main", None)] * size
