@@ -6,7 +6,6 @@ import json
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Any
 
 from pytest_context.analysis.budget.history_checks import check_messages
@@ -18,6 +17,9 @@ from pytest_context.protocols.anthropic import read_request
 from pytest_context.protocols.openai import translate_tool
 from pytest_context.trace import Parts, Trace
 from pytest_context.transcripts.loading import read_messages, read_transcripts
+from pytest_context.validation import (
+    did_you_mean,
+)
 
 _WEIGHED = ("system", "messages", "tools")
 
@@ -64,9 +66,8 @@ def _refuse_misspelt(fields: Iterable[str]) -> None:
     """The API keeps gaining fields, so only a near miss of one that is weighed is refused."""
     __tracebackhide__ = True
     for name in (name for name in fields if name not in _WEIGHED):
-        near = get_close_matches(name.removesuffix("_prompt"), _WEIGHED, n=1, cutoff=0.75)
-        if near:
-            raise UsageError(f"a Messages request has no field {name!r}: did you mean {near[0]}?")
+        if hint := did_you_mean(name.removesuffix("_prompt"), _WEIGHED, cutoff=0.75):
+            raise UsageError(f"a Messages request has no field {name!r}: {hint}")
 
 
 def _is_foreign(message: dict[str, Any]) -> bool:

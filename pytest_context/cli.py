@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_context.analysis.budget.diagnosis import describe_budget
-from pytest_context.analysis.budget.limits import LIMIT_NAMES, check_limits
+from pytest_context.analysis.budget.limits import check_limits
+from pytest_context.analysis.budget.measure_table import MEASURES
 from pytest_context.counting.build_trace import build_trace
 from pytest_context.counting.models import ASSUMED_MODEL
 from pytest_context.errors import ContextError, UsageError
@@ -31,18 +32,6 @@ _NO_MODEL = (
     f"No model is named, so these are the tokens of {ASSUMED_MODEL}.",
     "Models from Opus 4.7 on count about a third more. Choose yours with --model.",
 )
-_LIMIT_HELP = {
-    "peak": "the context of any call",
-    "fixed": "the system prompt plus the tool definitions",
-    "system": "the system prompt",
-    "tools": "the tool definitions",
-    "history": "the messages, without tool results",
-    "tool_results": "all the tool results in one call",
-    "largest_tool_result": "any one tool result",
-    "growth_per_turn": "the mean rise in context from call to call",
-    "total": "input plus output, over all the calls",
-    "calls": "the number of calls",
-}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -91,9 +80,9 @@ def _parser() -> argparse.ArgumentParser:
     audit.add_argument("--model", default="", help="whose tokens to count, where a file names none")
     audit.add_argument("--window", metavar="PATTERN", help="hold only these windows to the limits")
     limits = audit.add_argument_group("limits, inclusive and in tokens")
-    for name in LIMIT_NAMES:
+    for name, measure in MEASURES.items():
         flag = f"--max-{name.replace('_', '-')}"
-        limits.add_argument(flag, dest=name, type=_limit, metavar="N", help=_LIMIT_HELP[name])
+        limits.add_argument(flag, dest=name, type=_limit, metavar="N", help=measure.description)
 
     report = commands.add_parser(
         "report",
@@ -119,7 +108,7 @@ def _limit(text: str) -> float:
 
 
 def _audit(options: argparse.Namespace) -> int:
-    limits = {name: value for name in LIMIT_NAMES if (value := getattr(options, name)) is not None}
+    limits = {name: value for name in MEASURES if (value := getattr(options, name)) is not None}
     if options.window is not None and not limits:
         raise UsageError("--window chooses where the limits apply: give one, such as --max-peak")
     current = extensions()

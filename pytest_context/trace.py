@@ -137,3 +137,18 @@ class Trace:
         """The least certain source among the calls, or None without a call."""
         present = {call.source for call in self.calls}
         return next((source for source in _SOURCES_WEAKEST_FIRST if source in present), None)
+
+
+# What the figures were made from. These are functions, so that they stay out of the public classes.
+
+
+def exchange_of(call: Call) -> Exchange:
+    return call._exchange
+
+
+def conversation_of(window: Window) -> Conversation:
+    return window._conversation
+
+
+def largest_result_tool(parts: Parts) -> str:
+    return parts._largest_result_tool

@@ -208,7 +208,7 @@ class Replayer:
                 return best
         raise NoCounterpart(
             f"window `{plain(window.name)}`, at {excerpt(prompt.history.message.text, 50)}, "
-            f"has no counterpart among the {counted(len(firsts), 'recorded_window')} recorded"
+            f"has no counterpart among the {counted(len(firsts), 'window')} recorded"
         )
 
     def _prompt(self, index: int) -> Prompt:

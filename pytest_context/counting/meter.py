@@ -7,8 +7,8 @@ from operator import attrgetter
 from typing import Any
 
 from pytest_context.content import Block, Prompt
-from pytest_context.counting.counters.anthropic_api import ApiCounter
-from pytest_context.counting.counters.estimate import Estimator, skim
+from pytest_context.counting.counters.estimate import Estimator
+from pytest_context.counting.counters.optional_methods import RemoteCounter, SkimmingCounter
 from pytest_context.counting.request_counter import RequestCounter
 from pytest_context.counting.window_meter import RequestCounters, WindowMeter
 from pytest_context.exchange import Exchange
@@ -35,7 +35,7 @@ class Meter:
     def __init__(self, counter: Counter, name: str) -> None:
         self.name = name
         self._counter = counter
-        self._api = counter if isinstance(counter, ApiCounter) else None
+        self._remote = counter if isinstance(counter, RemoteCounter) else None
         self._counters: dict[str, RequestCounters] = {}
         self._progress: dict[Exchange, _Progress] = {}
         self._lock = threading.Lock()
@@ -44,10 +44,10 @@ class Meter:
     @property
     def notes(self) -> list[str]:
         """What the user must be told about these figures, such as a fallback to the estimate."""
-        if self._api is None:
+        if self._remote is None:
             return []
         projected = ["the changes in projected calls are estimated, not counted by the API"]
-        return self._api.notes + (projected if self._projected else [])
+        return self._remote.notes() + (projected if self._projected else [])
 
     def text(self, text: str, model: str) -> int:
         """The tokens of a plain text."""
@@ -59,7 +59,7 @@ class Meter:
 
     def count(self, prompt: Prompt, body: Mapping[str, Any]) -> Parts:
         """The parts of a request that is not sent. `prompt` was read from the Messages `body`."""
-        total = self._api.total(prompt, body) if self._api else None
+        total = self._remote.count_request(prompt, body) if self._remote else None
         meter = self._window_meter()
         return meter.count(prompt)[0] if total is None else meter.split(prompt, total)
 
@@ -94,16 +94,21 @@ class Meter:
         )
 
     def _new_counters(self, model: str) -> RequestCounters:
-        if api := self._api:
-            splitting = RequestCounter(model, api.count_if_long, api.count_each)
+        if remote := self._remote:
+            splitting = RequestCounter(model, remote.count_if_long, remote.count_each)
             # A projection is made offline, and its two sides must come from one counter.
             estimating = RequestCounter(model, Estimator().count)
             return RequestCounters(
-                RequestCounter(model, api.count, api.count_each), splitting, splitting, estimating
+                RequestCounter(model, self._counter.count, remote.count_each),
+                splitting,
+                splitting,
+                estimating,
             )
         counter = self._counter
         request_counter = RequestCounter(model, counter.count)
         skimming = (
-            RequestCounter(model, skim) if isinstance(counter, Estimator) else request_counter
+            RequestCounter(model, counter.count_by_length)
+            if isinstance(counter, SkimmingCounter)
+            else request_counter
         )
         return RequestCounters(request_counter, request_counter, skimming, request_counter)

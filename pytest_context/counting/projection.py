@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from pytest_context.counting.pieces import moved
-from pytest_context.trace import Parts
+from pytest_context.trace import Parts, largest_result_tool
 
 
 def project(recorded: Parts, before: Parts, after: Parts) -> Parts:
@@ -47,11 +47,11 @@ def _tool_prompt(parts: Parts) -> int:
 def _largest(
     recorded: Parts, before: Parts, after: Parts, results: Mapping[str, int]
 ) -> tuple[int, str]:
-    size, tool = after.largest_tool_result, after._largest_result_tool
-    if (size, tool) == (before.largest_tool_result, before._largest_result_tool):
-        size, tool = recorded.largest_tool_result, recorded._largest_result_tool
-    elif tool == before._largest_result_tool == recorded._largest_result_tool:
+    size, tool = after.largest_tool_result, largest_result_tool(after)
+    if (size, tool) == (before.largest_tool_result, largest_result_tool(before)):
+        size, tool = recorded.largest_tool_result, largest_result_tool(recorded)
+    elif tool == largest_result_tool(before) == largest_result_tool(recorded):
         size = moved(recorded.largest_tool_result, before.largest_tool_result, size)
     if tool not in results:
-        size, tool = after.largest_tool_result, after._largest_result_tool
+        size, tool = after.largest_tool_result, largest_result_tool(after)
     return min(size, results.get(tool, 0)), tool

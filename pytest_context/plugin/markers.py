@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from pytest_context.analysis.budget.limits import validate_limits
+from pytest_context.analysis.budget.limits import read_limits
 from pytest_context.errors import UsageError
 
 
@@ -43,7 +43,7 @@ def marker_faults(item: pytest.Item) -> Iterator[str]:
 
 def _check_budget(item: pytest.Item) -> None:
     for limits in budget_limits(item).values():
-        validate_limits(limits)
+        read_limits(limits)
 
 
 def _check_sweep(item: pytest.Item) -> None:

@@ -22,6 +22,7 @@ from pytest_context.errors import ContextError, ContextRegression, StaleRecordin
 from pytest_context.extensions import Extensions, register_builtins
 from pytest_context.plugin.budget import TokenBudget
 from pytest_context.plugin.collection import uses_us
+from pytest_context.plugin.combined_trace import CombinedTrace
 from pytest_context.plugin.markers import budget_limits
 from pytest_context.storage.baselines import BaselineFiles
 from pytest_context.storage.counts import load_counts, save_counts
@@ -79,7 +80,8 @@ class ObservedTest:
             record_command=record_command,
             cap=run.cap,
         )
-        self.budget = TokenBudget(self.observation, self.check_log, self.extensions)
+        self._calls = CombinedTrace(self.observation, self.extensions)
+        self.budget = TokenBudget(self._calls, self.check_log)
         self.observation.start()
 
     def outside(self, where: str) -> AbstractContextManager[None]:
@@ -150,7 +152,7 @@ class ObservedTest:
         origins: set[str] = {each for scope in self.observation.scopes for each in scope.origins}
         return {
             **bare_result(self._item, outcome),
-            "origins": sorted(origins | {"transcript" for _ in self.budget._sources}),
+            "origins": sorted(origins | {"transcript" for _ in self._calls.sources}),
             "live_tokens": self._item.stash.get(_SPENT_EARLIER, 0) + self.observation.live_tokens,
             "checks": [check.data() for check in self.check_log.checks],
             "warnings": self.check_log.warnings,
@@ -162,7 +164,7 @@ class ObservedTest:
             return result
         from pytest_context.analysis.budget.diagnosis import describe_budget
 
-        trace = self.budget._trace(with_trials=False)
+        trace = self._calls.build(with_trials=False)
         if trace.calls:
             result["budget"] = describe_budget(trace, self.observation.meter)
         for section, describe in self.check_log.sections:
@@ -189,13 +191,13 @@ class ObservedTest:
     def _save_counts(self) -> None:
         if self.observation.meter.name != "estimate" and self._folder.has_recording():
             # Weighing fills the cache, for any report that a replay is later asked for.
-            self.budget._trace(with_trials=True)
+            self._calls.build()
             save_counts(self._folder.counts, self._counts)
 
     def _make_deferred_checks(self) -> None:
         __tracebackhide__ = True
         for window, limits in budget_limits(self._item).items():
-            self.check_log.enforce(check_limits(self.budget._judged_trace(), limits, window))
+            self.check_log.enforce(check_limits(self._calls.to_judge(), limits, window))
         if self._item.get_closest_marker("sweep") and not (self.sweep and self.sweep._used):
             raise UsageError("the test has a sweep marker, but never called the sweep fixture")
 
@@ -255,9 +257,15 @@ def _name_in_file(item: pytest.Item) -> str:
 
 def _normalise(hook: Any, body: Json) -> Json:
     """Chain the normalisers, each taking the last one's result, which pluggy's call does not."""
+    __tracebackhide__ = True
     implementations = hook.get_hookimpls()
     if implementations:
         body = copy.deepcopy(body)
     for implementation in reversed(implementations):
+        if implementation.wrapper or implementation.hookwrapper:
+            raise UsageError(
+                f"pytest_context_normalise_request in {plain(implementation.plugin_name)} is a "
+                "wrapper, which cannot be chained: make it a plain function"
+            )
         body = implementation.function(body) or body
     return body

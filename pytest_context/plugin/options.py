@@ -5,11 +5,11 @@ import argparse
 import pytest
 
 from pytest_context import extensions, hooks
+from pytest_context.analysis.budget.measure_table import MEASURES
 from pytest_context.plugin.run import RUN, Run
 
 _MARKERS = (
-    "token_budget(peak=, fixed=, system=, tools=, history=, tool_results=, largest_tool_result=, "
-    "growth_per_turn=, total=, calls=, window=): token limits on this test's model calls",
+    f"token_budget({'=, '.join(MEASURES)}=, window=): token limits on this test's model calls",
     "sweep(lengths=, seed=, repeats=1, max_repeats=, concurrency=1, unit='documents', filler=, "
     "task=, deterministic=False, max_calls=500): the experiment that the sweep fixture runs",
     "context: added to every test that uses pytest-context",

@@ -6,9 +6,10 @@ import asyncio
 import inspect
 from typing import TYPE_CHECKING, Any
 
-from pytest_context.analysis.workers.run import OrchestratedRun
+from pytest_context.analysis.workers.run import OrchestratedRun, describe_run
 from pytest_context.counting.build_trace import build_trace
 from pytest_context.errors import UsageError
+from pytest_context.sweeps.pool import running_loop
 from pytest_context.trace import Trace
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class OrchestratedSystem:
         start = self._observation.scope.tick()
         output = _entry_point(system, "invoke")(*args, **kwargs)
         if inspect.iscoroutine(output):
-            if _loop_is_running():
+            if running_loop():
                 output.close()
                 raise UsageError("in an async test, use `await orchestrated_system.arun(...)`")
             output = asyncio.run(output)
@@ -49,7 +50,7 @@ class OrchestratedSystem:
         if isinstance(output, Trace) and not trace.calls:
             trace = output
         run = OrchestratedRun(output, trace, meter, self._check_log)
-        self._check_log.add_section("orchestrations", run._describe)
+        self._check_log.add_section("orchestrations", lambda: describe_run(run))
         return run
 
 
@@ -62,11 +63,3 @@ def _entry_point(system: Any, *methods: str) -> Any:
             f"not a {type(system).__name__}"
         )
     return entry
-
-
-def _loop_is_running() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True

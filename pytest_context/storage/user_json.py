@@ -20,7 +20,7 @@ TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep, which is the limit"
 _BATCH = 64
 # A BOM counts as blank: joining files with `cat` leaves one at the start of a line.
 _BLANK = " \t\r\n\ufeff"
-_BLANKS = re.compile(f"[{_BLANK}]*")
+_BLANKS = re.compile(r"[\s\ufeff]*")
 _ENDS_INSIDE_A_CHARACTER = ("unexpected end of data", "truncated data")
 _UNFINISHED_TOKEN = re.compile(r"t(ru?)?|f(a(ls?)?)?|n(ul?)?|-|\.|[eE][+-]?|\\?u[0-9a-fA-F]{0,4}|")
 _decode = json.JSONDecoder().raw_decode
@@ -38,6 +38,13 @@ class Records:
 
 class _Unreadable(Exception):
     """Its text follows the file's name: `:line:column: cause`."""
+
+
+class InvalidValue(Exception):
+    """What the decoder raised for the value that starts on `line`."""
+
+    def __init__(self, line: int, error: Exception) -> None:
+        self.line, self.error = line, error
 
 
 def read_records(path: Path) -> Records:
@@ -124,8 +131,23 @@ def _parse_document(text: str, first_line: int) -> Records:
     return records
 
 
-def _add_values(records: Records, text: str, line: int) -> None:
-    """Add each value in `text`. There are several where a tool such as jq wrote them in a row."""
+def _add_values(records: Records, text: str, first_line: int) -> None:
+    try:
+        for line, value in json_values(text, first_line):
+            if _is_too_deep([value]):
+                raise _Unreadable(f":{line}: {TOO_DEEP}")
+            records.values.append(value)
+            records.lines.append(line)
+    except InvalidValue as bad:
+        if isinstance(bad.error, json.JSONDecodeError):
+            raise bad.error from None
+        is_deep = isinstance(bad.error, RecursionError)
+        cause = TOO_DEEP if is_deep else "a number has too many digits"
+        raise _Unreadable(f":{bad.line}: {cause}") from None
+
+
+def json_values(text: str, line: int = 1) -> Iterator[tuple[int, Any]]:
+    """Each value in `text`, with its line. There are several where jq wrote them in a row."""
     counted_to = 0
     start = _skip_blanks(text, 0)
     while start < len(text):
@@ -133,16 +155,9 @@ def _add_values(records: Records, text: str, line: int) -> None:
         counted_to = start
         try:
             value, end = _decode(text, start)
-        except RecursionError:
-            raise _Unreadable(f":{line}: {TOO_DEEP}") from None
-        except json.JSONDecodeError:
-            raise
-        except ValueError:
-            raise _Unreadable(f":{line}: a number has too many digits") from None
-        if _is_too_deep([value]):
-            raise _Unreadable(f":{line}: {TOO_DEEP}")
-        records.values.append(value)
-        records.lines.append(line)
+        except (ValueError, RecursionError) as error:
+            raise InvalidValue(line, error) from None
+        yield line, value
         start = _skip_blanks(text, end)
 
 

@@ -11,6 +11,9 @@ from typing import Any
 
 from pytest_context.content import Json
 from pytest_context.errors import UsageError
+from pytest_context.validation import (
+    field_of,
+)
 
 _TEXT_FIELDS = ("text", "page_content", "content", "contents", "body")
 _ID_FIELDS = ("id", "_id", "doc_id", "docid")
@@ -71,11 +74,11 @@ def id_and_text(item: Any) -> tuple[str | None, str | None]:
     """The id and the text of a string, a pair, a record or an object; None for what it lacks."""
     if isinstance(item, str):
         return None, item
-    texts = (_field(item, name) for name in _TEXT_FIELDS)
+    texts = (field_of(item, name) for name in _TEXT_FIELDS)
     text = next((value for value in texts if isinstance(value, str)), None)
     if text is not None:
-        holders = (item, _field(item, "metadata"))
-        ids = (_field(holder, name) for holder in holders for name in _ID_FIELDS)
+        holders = (item, field_of(item, "metadata"))
+        ids = (field_of(holder, name) for holder in holders for name in _ID_FIELDS)
         return next((str(value) for value in ids if value not in (None, "")), None), text
     if isinstance(item, tuple) and len(item) == 2 and isinstance(item[1], str):
         return str(item[0]), item[1]
@@ -100,10 +103,6 @@ def _items(given: Any) -> Iterable[object]:
 def _filed_under(key: object, value: object) -> object:
     text = id_and_text(value)[1]
     return value if text is None or isinstance(value, Document) else (key, text)
-
-
-def _field(item: object, name: str) -> object:
-    return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
 
 
 def _described(item: object) -> str:

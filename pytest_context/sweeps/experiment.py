@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import partial
 from typing import Any, Literal, TypedDict
 
-from pytest_context.analysis.curves.statistics import as_integer, shown
+from pytest_context.analysis.curves.design import Plan
 from pytest_context.errors import UsageError
 from pytest_context.sweeps import fillers
 from pytest_context.sweeps.fillers.base import Filler
+from pytest_context.validation import as_integer, did_you_mean, shown
 
 _FEWEST_LENGTHS = 4
 
@@ -34,17 +34,13 @@ class Keywords(Conditions, total=False):
     max_repeats: int
 
 
-@dataclass(frozen=True)
-class Experiment:
+@dataclass(frozen=True, kw_only=True)
+class Experiment(Plan):
     seed: int
-    lengths: tuple[int, ...] = ()
-    repeats: int = 1
-    max_repeats: int | None = None
-    concurrency: int = 1
     unit: str = "documents"
+    lengths: tuple[int, ...] = ()
+    concurrency: int = 1
     filler: Filler = field(default_factory=fillers.neutral)
-    task: str | None = None
-    deterministic: bool = False
     max_calls: int = 500
 
 
@@ -55,8 +51,8 @@ def check_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
         if name in ("score", "name"):
             raise UsageError(f"{name}= belongs to the call, sweep(system, {name}=...)")
         if name not in _READERS:
-            close = get_close_matches(name, [*_READERS, "score", "name"], n=1)
-            hint = f"did you mean {close[0]}=?" if close else f"it takes {', '.join(_READERS)}"
+            near = did_you_mean(name, [*_READERS, "score", "name"], suffix="=")
+            hint = near or f"it takes {', '.join(_READERS)}"
             raise UsageError(f"sweep has no keyword {shown(name)}: {hint}")
     given = {name: _READERS[name](v, name) for name, v in keywords.items() if v is not None}
     repeats = given.get("repeats", 1)
@@ -94,7 +90,7 @@ def _seeded(given: dict[str, Any]) -> Experiment:
     __tracebackhide__ = True
     if "seed" not in given:
         raise UsageError("a sweep needs a seed=, on the marker or the call, to be repeatable")
-    return Experiment(**given)
+    return Experiment(**{"max_repeats": given.get("repeats", 1), **given})
 
 
 def _lengths(value: Any, name: str) -> tuple[int, ...]:

@@ -35,7 +35,7 @@ class Pool:
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
 
     def close(self) -> None:
-        if _running_loop() is None:
+        if running_loop() is None:
             self._runner.close()
 
     def run(self, jobs: Sequence[Job[T]], concurrency: int) -> list[T]:
@@ -48,7 +48,7 @@ class Pool:
             return results
         batch = _Batch(jobs)
         try:
-            if _running_loop() is None:
+            if running_loop() is None:
                 self._runner.run(batch.serve(concurrency), context=copy_context())
             else:
                 batch.wait(concurrency)
@@ -59,7 +59,7 @@ class Pool:
     async def arun(self, jobs: Sequence[Job[T]], concurrency: int) -> list[T]:
         """As `run`, with coroutines on the caller's loop."""
         __tracebackhide__ = True
-        if _running_loop() is None:
+        if running_loop() is None:
             raise UsageError("sweep.arun needs asyncio's event loop")
         batch = _Batch(jobs)
         try:
@@ -72,7 +72,7 @@ class Pool:
         __tracebackhide__ = True
         if not isawaitable(value):
             return value
-        if _running_loop() is not None:
+        if running_loop() is not None:
             raise _blocked(value)
         return self._runner.run(_awaited(value), context=copy_context())
 
@@ -183,7 +183,7 @@ async def _outcome(value: Awaitable[T]) -> tuple[T | None, BaseException | None]
         return None, error
 
 
-def _running_loop() -> asyncio.AbstractEventLoop | None:
+def running_loop() -> asyncio.AbstractEventLoop | None:
     try:
         return asyncio.get_running_loop()
     except RuntimeError:

@@ -15,6 +15,7 @@ from pytest_context.analysis.workers.worker import find_orchestrator
 from pytest_context.errors import UsageError
 from pytest_context.sweeps.scorers.equality import as_score
 from pytest_context.sweeps.trial import Trial
+from pytest_context.trace import exchange_of
 from pytest_context.wording import excerpt
 
 if TYPE_CHECKING:
@@ -139,7 +140,7 @@ class Runner:
             attempt.stale,
         )
         self._require_task(result)
-        self._report(result, attempt.live)
+        self._report(result, score, attempt.live)
         return result
 
     def _supply(self, case: Case) -> Sequence[Document]:
@@ -181,12 +182,12 @@ class Runner:
                 f"the task of {self.design.name} was not checked: no request was seen"
             )
 
-    def _report(self, result: TrialResult, live: bool) -> None:
+    def _report(self, result: TrialResult, score: float, live: bool) -> None:
         with self._lock:
             self._done += 1
             if not live:
                 return
-            outcome = "overflow" if result.overflowed else f"score {result._score:.2f}"
+            outcome = "overflow" if result.overflowed else f"score {score:.2f}"
             self.services.progress(
                 f"{self.design.name} {self._done}/{self._planned}: "
                 f"{self.design.at(result.length)}, {outcome}, "
@@ -198,5 +199,5 @@ def _opening_texts(result: TrialResult) -> list[str]:
     """The texts of the first request, after the orchestrator's if its workers called before it."""
     orchestrator = find_orchestrator(result.trace)
     firsts = [*(orchestrator.calls[:1] if orchestrator else ()), *result.trace.calls[:1]]
-    seen = (call._exchange.prompt for call in firsts if call.source != "declared")
+    seen = (exchange_of(call).prompt for call in firsts if call.source != "declared")
     return [text for prompt in seen for text in prompt.texts() or [""]]

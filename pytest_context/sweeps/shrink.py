@@ -8,12 +8,15 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TYPE_CHECKING, Literal, NoReturn, TypeAlias
 
+from pytest_context.analysis.curves.point import (
+    change_in,
+)
 from pytest_context.analysis.curves.score_checks import beside
-from pytest_context.analysis.curves.statistics import TIE, refuse_truth
 from pytest_context.errors import UsageError
 from pytest_context.sweeps.document import Document, digest
 from pytest_context.sweeps.runner import Case, Runner
 from pytest_context.sweeps.shrink_control import neutral_twins
+from pytest_context.validation import TIE, refuse_truth
 from pytest_context.wording import counted, plain
 
 if TYPE_CHECKING:
@@ -188,8 +191,8 @@ class Shrinker:
             cases = [Case(length, n, documents, label) for n in range(len(scores), repeats)]
             self._trials += len(cases)
             for result in self._runner.run(cases):
-                if result._stale is not None:
-                    raise _Projected(result._stale)
+                if change_in(result) is not None:
+                    raise _Projected(change_in(result))
                 scores.append(result.score)
         return fmean(scores[:repeats])
 

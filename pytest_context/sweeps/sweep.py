@@ -10,11 +10,16 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from pytest_context.analysis.curves import elbow
-from pytest_context.analysis.curves.comparison import Comparison
-from pytest_context.analysis.curves.curve import Curve
+from pytest_context.analysis.curves.comparison import Comparison, describe_comparison
+from pytest_context.analysis.curves.curve import Curve, describe_curve
 from pytest_context.analysis.curves.design import Design
-from pytest_context.analysis.curves.point import Point, TrialResult
-from pytest_context.analysis.curves.statistics import as_integer, as_share, shown
+from pytest_context.analysis.curves.point import (
+    Point,
+    TrialResult,
+    change_in,
+    first_change,
+    is_measured,
+)
 from pytest_context.errors import UsageError
 from pytest_context.sweeps.experiment import (
     Conditions,
@@ -29,6 +34,7 @@ from pytest_context.sweeps.scorers.equality import identity
 from pytest_context.sweeps.search import Search, is_narrow
 from pytest_context.sweeps.shrink import Shrinker, Shrunk
 from pytest_context.sweeps.trial import Trial
+from pytest_context.validation import as_integer, as_share, shown
 from pytest_context.wording import plain
 
 if TYPE_CHECKING:
@@ -88,8 +94,8 @@ class Sweep:
         if not runner.awaits:
             return self._curve(runner, trials, partial(_more, runner))
         # An assertion cannot await, so whatever it may need is run now.
-        further = range(runner.design.repeats, runner.design.schedule[-1])
-        is_fresh = all(trial._stale is None for trial in trials)
+        further = range(runner.design.plan.repeats, runner.design.plan.schedule[-1])
+        is_fresh = all(change_in(trial) is None for trial in trials)
         if is_fresh and (cases := _runnable(runner, further)):
             trials += await runner.arun(cases)
         return self._curve(runner, trials)
@@ -98,7 +104,9 @@ class Sweep:
         """Compare two curves of the same task, lengths, seeds and scorer."""
         __tracebackhide__ = True
         comparison = Comparison(reference, candidate, self._services.check_log)
-        self._services.check_log.add_section("comparisons", comparison._data)
+        self._services.check_log.add_section(
+            "comparisons", partial(describe_comparison, comparison)
+        )
         return comparison
 
     def search(
@@ -130,7 +138,7 @@ class Sweep:
         runner.design = replace(runner.design, search_high=search.high, threshold=search.threshold)
         runner.check_filler(search.high)
         curve = self._curve(runner, _probe(runner, search))
-        if curve._stale is None:
+        if first_change(curve.points) is None:
             good, bad = curve.elbow.last_good, curve.elbow.first_bad
             if good is not None and bad is not None and not is_narrow(good, bad):
                 self._services.check_log.warn(
@@ -177,15 +185,10 @@ class Sweep:
         design = Design(
             name=plain(name or (own_name if own_name.isidentifier() else key)),
             key=key,
-            unit=experiment.unit,
+            plan=experiment,
             filler=experiment.filler.name,
             filler_fingerprint=experiment.filler.fingerprint,
-            seed=experiment.seed,
-            task=experiment.task,
             scorer=identity(score),
-            repeats=experiment.repeats,
-            max_repeats=experiment.max_repeats or experiment.repeats,
-            deterministic=experiment.deterministic,
         )
         return Runner(self._services, system, score, experiment, design)
 
@@ -214,7 +217,7 @@ class Sweep:
         __tracebackhide__ = True
         check_log, design = self._services.check_log, runner.design
         curve = Curve(trials, design, check_log, more)
-        check_log.add_section("curves", curve._data)
+        check_log.add_section("curves", partial(describe_curve, curve))
         shortest, longest = curve.points[0], curve.points[-1]
         if not _grew(shortest, longest):
             check_log.warn(
@@ -259,7 +262,7 @@ def _probe(runner: Runner, search: Search) -> list[TrialResult]:
         added = runner.run([Case(length, len(known) + n) for n in range(count)])
         trials += added
         # Without scores there is no telling where to look next.
-        if any(trial._stale is not None for trial in added):
+        if any(change_in(trial) is not None for trial in added):
             break
         known += [trial.score for trial in added]
     return trials
@@ -267,7 +270,7 @@ def _probe(runner: Runner, search: Search) -> list[TrialResult]:
 
 def _grew(shortest: Point, longest: Point) -> bool:
     """True also where there is no telling. Workers may read more while no one window does."""
-    if shortest is longest or longest.overflows or not longest._measured:
+    if shortest is longest or longest.overflows or not is_measured(longest):
         return True
     least = _LEAST_GROWTH * (longest.length - shortest.length)
 

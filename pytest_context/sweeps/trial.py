@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Sequence
-from numbers import Integral
 from typing import Any, Literal
 
 from pytest_context.content import Json
 from pytest_context.errors import ContextWarning, UsageError
 from pytest_context.sweeps.document import Document, Episode, as_documents, messages_of
+from pytest_context.validation import is_integer
 from pytest_context.wording import excerpt
 
 # How many of `filler` documents come before the one at `index`, among `given` others.
@@ -88,7 +88,7 @@ class Trial:
         """Declare the tokens of one model call that cannot be observed."""
         __tracebackhide__ = True
         for name, value in (("input_tokens", input_tokens), ("output_tokens", output_tokens)):
-            if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
+            if not is_integer(value) or int(value) < 0:
                 raise UsageError(
                     f"trial.add_usage() takes a whole number, 0 or more, not {name}={value!r}"
                 )

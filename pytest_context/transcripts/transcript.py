@@ -66,3 +66,8 @@ class Transcript:
     def add_window(self, name: str, *, started_by: str = "") -> Transcript:
         """Start a sub-agent's window. `started_by` is the id of this window's tool call for it."""
         return Transcript(self._builder.child(str(name), str(started_by)))
+
+
+def builder_of(transcript: Transcript) -> WindowBuilder:
+    """For the built-in readers, which need more than the public methods give."""
+    return transcript._builder

@@ -18,6 +18,7 @@ from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_openai import ChatOpenAI
 
+from pytest_context.trace import exchange_of
 from tests.support import replies
 from tests.support.agents import MODEL, ask, document, reads
 from tests.support.model import Raw, error, tokens, tool_use
@@ -83,7 +84,7 @@ def test_a_call_is_counted_once_and_replays(style, model, round_trip):
     [call] = round_trip(STYLES[style]).calls
     assert (call.context, call.source) == (tokens(model.requests[0]), "reported")
     assert call.output_tokens == len(json.dumps(HELLO)) // 4
-    assert call._exchange.reply.text == "Hello there"
+    assert exchange_of(call).reply.text == "Hello there"
 
 
 @pytest.mark.parametrize("style", STYLES)
@@ -215,7 +216,7 @@ def test_previous_response_id_is_measured_whole(model, round_trip):
         return responses.create(**common, previous_response_id=first.id, input=[result]).output_text
 
     [window] = round_trip(converse).windows
-    prompt = window.calls[1]._exchange.prompt
+    prompt = exchange_of(window.calls[1]).prompt
     assert [block.kind for block in prompt.history.blocks()] == ["text", "tool_call", "tool_result"]
     assert prompt.system == ()
     assert list(window.calls[1].parts.tool_results_by_name) == ["read"]

@@ -6,6 +6,7 @@ from contextlib import suppress
 import anthropic
 import pytest
 
+from pytest_context.trace import exchange_of
 from tests.support.model import Raw
 
 FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -81,7 +82,7 @@ def test_server_tools_without_iterations_give_an_upper_bound(shared_data, model,
 
 def test_a_deferred_tool_is_not_in_the_fixed_cost(shared_data, model, client, observe):
     call = only_call(shared_data, model, client, observe, lambda r: r["context_tokens"] == 563)
-    deferred = {tool.name for tool in call._exchange.prompt.declared_tools if tool.deferred}
+    deferred = {tool.name for tool in exchange_of(call).prompt.declared_tools if tool.deferred}
     assert deferred
     assert deferred.isdisjoint(call.parts.tools_by_name)
 

@@ -14,6 +14,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
 from pytest_context import ContextRegression, UsageError, window
+from pytest_context.trace import exchange_of
 from tests.support import graphs, replies
 from tests.support.agents import MODEL, TOPICS, answer, ask, document, loop, reads, team
 from tests.support.model import Raw, text_of
@@ -221,7 +222,7 @@ def test_concurrent_trials_keep_their_own_calls(way, model, client, sweep):
     with ThreadPoolExecutor(2) as pool:
         curve = sweep(system, score=bool, lengths=[0, 1, 2, 3], seed=1, repeats=2, concurrency=8)
     for trial in (trial for point in curve.points for trial in point.trials):
-        marks = [call._exchange.prompt.texts()[0].split()[0] for call in trial.trace.calls]
+        marks = [exchange_of(call).prompt.texts()[0].split()[0] for call in trial.trace.calls]
         assert marks == [trial.output] * 3
 
 

@@ -8,6 +8,7 @@ from langchain_core.messages import get_buffer_string
 
 import pytest_context
 from pytest_context import ContextRegression
+from pytest_context.analysis.workers.worker import window_of
 from tests.support import graphs
 from tests.support.agents import TOPICS, answer, ask, document, finding, loop, team
 from tests.support.model import text_of, tool_use
@@ -44,7 +45,7 @@ def joining(client, join="\n".join, **writer):
 def assert_three_clean_workers(run):
     assert sorted(worker.distillate for worker in run.workers) == FINDINGS
     for worker in run.workers:
-        assert worker._window.parent is run.orchestrator
+        assert window_of(worker).parent is run.orchestrator
         assert 12 < worker.crossing < 35
         assert worker.leaked == 0
     run.assert_isolated()

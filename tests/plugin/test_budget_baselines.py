@@ -1,5 +1,7 @@
 """What a budget's baseline can be compared with."""
 
+import json
+
 TWO_AGENTS = """
 def test_two(token_budget):
     ask(client, "Hi", system="You write reports. " * 400)
@@ -30,3 +32,18 @@ def test_a_baseline_needs_one_model_in_common(project):
     project.run().assert_outcomes(passed=1)
     project.change('["one"', '["two"')
     project.run().stdout.fnmatch_lines(["E *not comparable: models_called was*one*and is*two*"])
+
+
+def test_a_figure_that_the_baseline_lacks_is_named_and_the_others_are_compared(project):
+    project.write(TWO_AGENTS)
+    project.record("--context-update=new")
+    path = project.only("baseline-budget.json")
+    stored = json.loads(path.read_text())
+    for figures in stored["figures"]["windows"].values():
+        del figures["growth_per_turn"]
+    path.write_text(json.dumps(stored))
+    result = project.run("--context-report")
+    result.assert_outcomes(passed=1)
+    assert "lacks it: growth_per_turn" in " ".join(result.stdout.str().split())
+    project.change('" * 10', '" * 30')
+    project.run().assert_outcomes(failed=1)

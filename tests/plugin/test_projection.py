@@ -229,3 +229,16 @@ def test_a_failure_on_a_stale_reply_mentions_the_recording(project):
     project.record()
     project.change("Ahoy", "Avast")
     project.run().stdout.fnmatch_lines(["E *The replies came from a stale recording: in call 1*"])
+
+
+def test_a_normaliser_that_is_a_wrapper_is_refused(project):
+    project.write(BUDGET)
+    project.record("--context-update=new")
+    project.pytester.makeconftest("""
+import pytest
+
+@pytest.hookimpl(wrapper=True)
+def pytest_context_normalise_request(request):
+    return (yield)
+""")
+    project.run().stdout.fnmatch_lines(["E *UsageError: *conftest.py is a wrapper, which cannot*"])

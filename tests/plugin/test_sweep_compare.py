@@ -135,4 +135,4 @@ def test_curves_from_scores_can_be_compared(sweep):
 def test_a_clean_split_of_four_repeats_is_beyond_noise(compare):
     found = compare([0] * 4, [1] * 4, deterministic=False, repeats=4)
     found.assert_better()
-    assert found._log.checks[-1].headline.endswith("required at least 0.1")
+    assert found._check_log.checks[-1].headline.endswith("required at least 0.1")

@@ -4,6 +4,7 @@ import anthropic
 import pytest
 
 from pytest_context import ContextRegression
+from pytest_context.analysis.curves.curve import describe_curve
 from tests.support.agents import ask
 from tests.support.model import overflow, tokens
 
@@ -30,7 +31,7 @@ def declaring(through=50, overflow_at=None):
 def test_a_refused_request_counts_against_the_limit(sweep, model, reader):
     model.script = lambda body: overflow() if tokens(body) > 500 else "fine"
     curve = sweep(reader, **EXPERIMENT)
-    assert curve._data()["source"] == "reported"
+    assert describe_curve(curve)["source"] == "reported"
     with pytest.raises(ContextRegression, match=r"overflowed, asking for .*estimated.* at 50 doc"):
         curve.assert_tokens(at_most=500)
 

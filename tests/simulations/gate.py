@@ -9,7 +9,7 @@ from collections import Counter
 
 from tabulate import tabulate
 
-from pytest_context.analysis.curves.design import Design
+from pytest_context.analysis.curves.design import Plan
 from pytest_context.analysis.curves.regression import judge, significance
 
 LENGTHS = (0, 10, 25, 50)
@@ -54,7 +54,7 @@ def gate(draw, change, repeats, max_repeats, generator):
     before, after = (dict(zip(LENGTHS, means, strict=True)) for means in CHANGES[change])
     baseline = {n: [draw(before[n], generator) for _ in range(max_repeats)] for n in LENGTHS}
     current = {length: [] for length in LENGTHS}
-    schedule = Design(repeats=repeats, max_repeats=max_repeats).schedule
+    schedule = Plan(repeats=repeats, max_repeats=max_repeats).schedule
     for step in schedule:
         for length, scores in current.items():
             scores += [draw(after[length], generator) for _ in range(step - len(scores))]

@@ -4,7 +4,7 @@ from pytest_context.counting.counters.estimate import Estimator
 from pytest_context.counting.meter import Meter
 from pytest_context.exchange import Charge, Exchange, Usage
 from pytest_context.protocols.anthropic import PromptReader
-from pytest_context.trace import PART_NAMES
+from pytest_context.trace import PART_NAMES, largest_result_tool
 
 MODEL = "claude-sonnet-4-5"
 
@@ -86,6 +86,6 @@ def assert_consistent(parts):
     assert sum(parts.tools_by_name.values()) <= parts.tools
     assert sum(parts.tool_results_by_name.values()) == parts.tool_results
     assert parts.largest_tool_result <= parts.tool_results_by_name.get(
-        parts._largest_result_tool, 0
+        largest_result_tool(parts), 0
     )
     assert 0 <= parts.inferred <= parts.system

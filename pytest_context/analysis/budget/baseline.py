@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_context.analysis.budget import measures
 from pytest_context.analysis.budget.advice import ADVICE
-from pytest_context.analysis.budget.limits import require_amount
-from pytest_context.analysis.budget.measures import WINDOW_MEASURES
+from pytest_context.analysis.budget.measure_table import WINDOW_MEASURES
 from pytest_context.checks import MODELS_CALLED, Check
 from pytest_context.content import Json
 from pytest_context.results import ChangeData
-from pytest_context.trace import PART_NAMES, Call, Trace, Window
+from pytest_context.trace import PART_NAMES, Call, Trace, Window, exchange_of
+from pytest_context.validation import (
+    as_limit,
+)
 from pytest_context.wording import plain, table
 
 _CHECK = "assert_no_regression"
@@ -47,15 +49,11 @@ class Move:
         return f"{text}: {self.cause}" if self.cause else text
 
 
-@dataclass(frozen=True)
 class Tolerance:
-    growth: float
-    slack: float
-
-    def __post_init__(self) -> None:
+    def __init__(self, growth: float, slack: float) -> None:
         __tracebackhide__ = True
-        require_amount("growth", self.growth)
-        require_amount("slack", self.slack)
+        self.growth = as_limit(growth, "growth")
+        self.slack = as_limit(slack, "slack")
 
     def exceeded(self, old: float, new: float) -> bool:
         return new - old > max(self.growth * old, self.slack) + 1e-9
@@ -125,7 +123,7 @@ def _titles(trace: Trace) -> dict[Window, str]:
 
 def _role(window: Window) -> str:
     """The first plain words of its system prompt, which leaves out dates, ids and keys."""
-    opening = " ".join(window.calls[0]._exchange.prompt.system)[:_ROLE_CHARACTERS]
+    opening = " ".join(exchange_of(window.calls[0]).prompt.system)[:_ROLE_CHARACTERS]
     said = (word.strip(".,:;!?") for word in opening.split())
     return " ".join([word for word in said if word.isalpha() and len(word) < 16][:_ROLE_WORDS])
 
@@ -135,7 +133,13 @@ def compare_budgets(old: Json, new: Json, tolerance: Tolerance, note: str) -> Ch
     total = Move("total", "", old["total"], new["total"], _more_calls(old, new))
     parts = [move for move in moves if move.figure in PART_NAMES]
     lead = max(parts, key=lambda m: (tolerance.exceeded(m.old, m.new), m.rise), default=None)
-    return tolerance.judge([*moves, total], lead, note)
+    check = tolerance.judge([*moves, total], lead, note)
+    # A baseline may be older than a measure.
+    lacking = [m for m in WINDOW_MEASURES if any(m not in each for each in old["windows"].values())]
+    if lacking and check.outcome == "passed":
+        headline = f"{check.headline}; not compared, as the baseline lacks it: {', '.join(lacking)}"
+        return replace(check, headline=headline, improved=True)
+    return check
 
 
 def explain_growth(old: Json, new: Json) -> str:
@@ -178,6 +182,7 @@ def _window_moves(old: Json, new: Json) -> list[Move]:
         )
         for name, before, after in counterparts(old["windows"], new["windows"])
         for figure in WINDOW_MEASURES
+        if figure in before
     ]
 
 

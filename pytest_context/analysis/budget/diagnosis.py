@@ -19,7 +19,7 @@ from pytest_context.results import (
     TurnData,
     WindowData,
 )
-from pytest_context.trace import Call, Trace, Window
+from pytest_context.trace import Call, Trace, Window, exchange_of
 from pytest_context.wording import excerpt
 
 _LISTED = 5
@@ -123,9 +123,9 @@ def _tool_traffic(window: Window) -> list[Block]:
     visited: set[History] = set()
     messages: list[Message] = []
     for call in window.calls:
-        messages += reversed(call._exchange.seen.history.unvisited(visited))
-        if call._exchange.reply:
-            messages.append(call._exchange.reply)
+        messages += reversed(exchange_of(call).seen.history.unvisited(visited))
+        if reply := exchange_of(call).reply:
+            messages.append(reply)
     kinds = ("tool_call", "tool_result")
     return list(dict.fromkeys(b for message in messages for b in message.blocks if b.kind in kinds))
 
@@ -135,7 +135,7 @@ def _find_duplicates(window: Window, compactions: list[CompactionData]) -> Itera
     before_compactions = [window.calls[c["turn"] - 2] for c in compactions if c["turn"] > 1]
     found: dict[str, _Finding] = {}
     for call in dict.fromkeys([*before_compactions, worst_call(window, "peak"), window.calls[-1]]):
-        prompt = call._exchange.seen
+        prompt = exchange_of(call).seen
         copies: dict[str, list[Block]] = {}
         for block in (*(Block("text", text) for text in prompt.system), *prompt.history.blocks()):
             if len(block.text) >= _SHORTEST_DUPLICATE and block.kind != "tool_call":
@@ -179,7 +179,7 @@ def _find_compactions(window: Window) -> Iterator[CompactionData]:
     asked: set[History] = set()
     before = 0
     for turn, call in enumerate(window.calls, 1):
-        exchange = call._exchange
+        exchange = exchange_of(call)
         if exchange.edited is not None and exchange.usage is not None:
             # The server's summarising pass read the context as it was.
             before = max([before, *(charge.input_tokens for charge in exchange.usage.charges)])
@@ -191,19 +191,19 @@ def _find_compactions(window: Window) -> Iterator[CompactionData]:
 
 def _is_rewritten(call: Call, asked: set[History]) -> bool:
     """False if the request goes on from an earlier one: the last, or an older one by a rewind."""
-    for history in call._exchange.prompt.history.backwards():
-        if history in asked and history.length == call._exchange.prompt.history.length:
+    for history in exchange_of(call).prompt.history.backwards():
+        if history in asked and history.length == exchange_of(call).prompt.history.length:
             return False
         if any(block.kind == "compaction" for block in history.message.blocks):
             return True
         if history.message.role == "assistant":
             return history.previous not in asked
     # No reply is left. A transcript would have marked a compaction, so there it is a fresh start.
-    return call._exchange.origin != "transcript"
+    return exchange_of(call).origin != "transcript"
 
 
 def _cache_read_share(trace: Trace) -> float | None:
-    usages = (call._exchange.usage for call in trace.calls if call.source == "reported")
+    usages = (exchange_of(call).usage for call in trace.calls if call.source == "reported")
     charges = [charge for usage in usages if usage for charge in usage.charges]
     total = sum(charge.input_tokens for charge in charges)
     return sum(charge.cache_read for charge in charges) / total if total else None

@@ -9,7 +9,8 @@ from pytest_context.analysis.budget.limits import nothing_measured
 from pytest_context.checks import Check
 from pytest_context.content import UNKNOWN_TOOL, Block, Message, Prompt
 from pytest_context.errors import UsageError
-from pytest_context.trace import Call, Trace, Window
+from pytest_context.trace import Call, Trace, conversation_of, exchange_of
+from pytest_context.windows.main_window import main_window
 from pytest_context.windows.message_flow import values_of
 from pytest_context.wording import counted, excerpt, plain
 
@@ -31,29 +32,22 @@ def check_retained(trace: Trace, texts: Sequence[str]) -> Check:
 
 def _main_calls(trace: Trace) -> list[Call]:
     """The main window's calls, and those of later ones in its role that began afresh."""
-    roots = [window for window in trace.windows if window.calls and window.parent is None]
-    parents = {window.parent for window in trace.windows}
-
-    def rank(window: Window) -> tuple[bool, int, int]:
-        return window in parents, len(window.calls), window._conversation.finished
-
-    def role(window: Window) -> object:
-        prompt = window.calls[-1]._exchange.prompt
-        return prompt.system, prompt.declared_tools
-
-    if not roots:
+    main = main_window(trace)
+    if main is None:
         return []
-    main = max(roots, key=rank)
+    role, end = exchange_of(main.calls[-1]).prompt.role, conversation_of(main).finished
+    roots = (window for window in trace.windows if window.calls and window.parent is None)
     sequels = [
         window
         for window in roots
-        if role(window) == role(main) and window._conversation.started > main._conversation.finished
+        if exchange_of(window.calls[-1]).prompt.role == role
+        and conversation_of(window).started > end
     ]
     return [call for window in (main, *sequels) for call in window.calls]
 
 
 def _holds(call: Call, text: str) -> bool:
-    prompt = call._exchange.seen
+    prompt = exchange_of(call).seen
     arguments = (value for block in prompt.history.blocks() for value in values_of(block))
     return any(text in held for held in (*prompt.texts(), *arguments))
 
@@ -76,7 +70,7 @@ def check_requests(trace: Trace, rejected: Iterable[Prompt]) -> Check:
     for window in trace.windows:
         reported: set[str] = set()
         for number, call in enumerate(window.calls, start=1):
-            for fault in _prompt_faults(call._exchange.prompt):
+            for fault in _prompt_faults(exchange_of(call).prompt):
                 if fault not in reported:
                     reported.add(fault)
                     faults.append(f"in call {number} of `{plain(window.name)}`, {fault}")

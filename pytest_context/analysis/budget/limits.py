@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import difflib
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_context.analysis.budget import measures
 from pytest_context.analysis.budget.advice import advise
-from pytest_context.analysis.budget.measures import WINDOW_MEASURES
+from pytest_context.analysis.budget.measure_table import MEASURES, WINDOW_MEASURES
 from pytest_context.checks import Check
 from pytest_context.errors import UsageError
-from pytest_context.trace import PART_NAMES, Call, Trace, Window
+from pytest_context.trace import PART_NAMES, Call, Trace, Window, exchange_of
+from pytest_context.validation import (
+    as_limit,
+    did_you_mean,
+)
 from pytest_context.wording import counted, plain, table
-
-LIMIT_NAMES = (*WINDOW_MEASURES, "total", "calls")
 
 _CHECK = "assert_within"
 _SHOWN_TURNS = 8
@@ -29,23 +29,15 @@ class _Breach:
     measure: str
 
 
-def require_amount(name: str, value: object) -> None:
-    __tracebackhide__ = True
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    if not is_number or not 0 <= value < math.inf:  # type: ignore[operator]
-        raise UsageError(f"{name} must be a number, 0 or more, not {value!r}")
-
-
-def validate_limits(limits: Mapping[str, object]) -> None:
+def read_limits(limits: Mapping[str, object]) -> dict[str, float]:
     __tracebackhide__ = True
     if not limits:
-        raise UsageError(f"no limit was given, so nothing is checked: use {', '.join(LIMIT_NAMES)}")
-    for name, value in limits.items():
-        if name not in LIMIT_NAMES:
-            near = difflib.get_close_matches(name, LIMIT_NAMES, n=1)
-            hint = f"did you mean {near[0]}?" if near else f"use {', '.join(LIMIT_NAMES)}"
+        raise UsageError(f"no limit was given, so nothing is checked: use {', '.join(MEASURES)}")
+    for name in limits:
+        if name not in MEASURES:
+            hint = did_you_mean(name, MEASURES) or f"use {', '.join(MEASURES)}"
             raise UsageError(f"unknown limit {name!r}: {hint}")
-        require_amount(name, value)
+    return {name: as_limit(value, name) for name, value in limits.items()}
 
 
 def nothing_measured(name: str) -> Check:
@@ -60,7 +52,7 @@ def nothing_measured(name: str) -> Check:
 
 def check_limits(trace: Trace, limits: Mapping[str, float], window: str | None = None) -> Check:
     __tracebackhide__ = True
-    validate_limits(limits)
+    limits = read_limits(limits)
     if not trace.calls:
         return nothing_measured(_CHECK)
     windows = [w for w in trace.windows if w.calls and measures.name_matches(w, window)]
@@ -69,7 +61,7 @@ def check_limits(trace: Trace, limits: Mapping[str, float], window: str | None =
         return Check(_CHECK, "failed", f"no window matches {window!r}: there are {names}")
     absent = [name for name in limits if _is_left_out(name, windows)]
     if len(absent) == len(limits):
-        headline = f"{WINDOW_MEASURES[absent[0]]} not measured: the transcript leaves that out"
+        headline = f"{MEASURES[absent[0]].title} not measured: the transcript leaves that out"
         return Check(_CHECK, "failed", headline, "Load a request body or a tool catalogue.")
     held: list[str] = []
     breaches: list[_Breach] = []
@@ -107,12 +99,7 @@ def provenance(calls: Sequence[Call]) -> str:
 
 def lever(window: Window, measure: str) -> str:
     parts = measures.worst_call(window, measure).parts
-    candidates = {
-        "fixed": ("system", "tools"),
-        "growth_per_turn": ("history", "tool_results"),
-        "largest_tool_result": ("tool_results",),
-    }.get(measure, (measure,) if measure in PART_NAMES else PART_NAMES)
-    _, failure, remedy = advise(parts, candidates)
+    _, failure, remedy = advise(parts, MEASURES[measure].parts)
     return f"Expect {failure}.\nLever: {remedy}."
 
 
@@ -131,7 +118,7 @@ def turns_table(window: Window) -> str:
 def _is_left_out(name: str, windows: list[Window]) -> bool:
     calls = (call for window in windows for call in window.calls)
     return name in ("system", "tools", "fixed") and all(
-        call._exchange.prompt.partial and not getattr(call.parts, name) for call in calls
+        exchange_of(call).prompt.partial and not getattr(call.parts, name) for call in calls
     )
 
 
@@ -154,14 +141,14 @@ def _breach(trace: Trace, window: Window, name: str, value: float, limit: float)
     else:
         calls = window.calls if name == "growth_per_turn" else [measures.worst_call(window, name)]
         where = f" in {place}" if len(trace.windows) > 1 else ""
-        line = f"{WINDOW_MEASURES[name]} {figure} tokens{provenance(calls)}{where}, "
+        line = f"{MEASURES[name].title} {figure} tokens{provenance(calls)}{where}, "
         line += f"limit {limit:,}: {measures.culprit(window, name)}"
     measure = name if name in WINDOW_MEASURES else "peak"
     return _Breach(line, value / max(limit, 1), window, measure)
 
 
 def _busiest_tool(window: Window) -> str:
-    replies = (call._exchange.reply for call in window.calls)
+    replies = (exchange_of(call).reply for call in window.calls)
     names = [block.tool for reply in replies if reply for block in reply.tool_calls]
     tool, times = measures.largest({name: names.count(name) for name in set(names)})
     return f", and called `{tool}` {counted(times, 'time')}" if times else ""

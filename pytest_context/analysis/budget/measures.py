@@ -7,19 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
-from pytest_context.trace import PART_NAMES, Call, Window
+from pytest_context.analysis.budget.measure_table import MEASURES
+from pytest_context.trace import PART_NAMES, Call, Window, exchange_of, largest_result_tool
 from pytest_context.wording import counted, plain
-
-WINDOW_MEASURES = {
-    "peak": "peak context",
-    "fixed": "fixed cost",
-    "system": "system prompt",
-    "tools": "tool definitions",
-    "history": "history",
-    "tool_results": "tool results",
-    "largest_tool_result": "largest tool result",
-    "growth_per_turn": "growth per turn",
-}
 
 # A tool whose results are at least this share of a context is worth naming in any case.
 _NOTABLE_SHARE = 0.1
@@ -64,7 +54,7 @@ def culprit(window: Window, measure: str) -> str:
     if measure == "growth_per_turn":
         return _growth(window)
     if measure == "largest_tool_result":
-        return f"it came from `{plain(parts._largest_result_tool)}`"
+        return f"it came from `{plain(largest_result_tool(parts))}`"
     return _inside(measure, call)
 
 
@@ -84,7 +74,7 @@ def spend_culprit(calls: Iterable[Call]) -> str:
 
 
 def _share(part: str, sizes: Mapping[str, int]) -> str:
-    subject = "the system prompt" if part == "system" else WINDOW_MEASURES[part]
+    subject = "the system prompt" if part == "system" else MEASURES[part].title
     verb = "are" if part.startswith("tool") else "is"
     return f"{subject} {verb} {sizes[part] / max(sum(sizes.values()), 1):.0%}"
 
@@ -102,7 +92,7 @@ def _dominant(sizes: dict[str, int], call: Call) -> str:
 
 
 def _inside(part: str, call: Call) -> str:
-    prompt = call._exchange.seen
+    prompt = exchange_of(call).seen
     if part == "tool_results":
         tool, tokens = largest(call.parts.tool_results_by_name)
         results = [b for b in prompt.history.blocks() if b.kind == "tool_result"]

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal
 
 from pytest_context.exchange import Charge
-from pytest_context.trace import Call
+from pytest_context.trace import Call, exchange_of
 
 if TYPE_CHECKING:
     from genai_prices.data_snapshot import DataSnapshot
@@ -26,7 +26,7 @@ def price(calls: Sequence[Call]) -> float | Literal["unknown"] | None:
     # Pricing is slow, and linear within a tier, so calls that are alike are priced as their mean.
     alike: dict[tuple[str, int, bool], list[Charge]] = defaultdict(list)
     for call in calls:
-        exchange = call._exchange
+        exchange = exchange_of(call)
         if exchange.overflowed:
             continue
         if exchange.usage is None or not exchange.usage.final or call.source != "reported":

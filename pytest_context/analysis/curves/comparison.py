@@ -10,20 +10,26 @@ from typing import TYPE_CHECKING, NoReturn
 from pytest_context.analysis.budget.limits import provenance
 from pytest_context.analysis.curves import regression
 from pytest_context.analysis.curves.comparison_text import ComparisonText
-from pytest_context.analysis.curves.curve import Curve
-from pytest_context.analysis.curves.point import Point
-from pytest_context.analysis.curves.score_checks import TOO_FEW, Finding, beside, culprit
-from pytest_context.analysis.curves.statistics import (
-    MATERIAL,
-    TIE,
-    as_number,
-    margin,
-    refuse_truth,
-    shown,
+from pytest_context.analysis.curves.curve import (
+    Curve,
+    add_trials_until,
+    describe_curve,
+    design_of,
+    lengths_of,
+    within_reach,
 )
+from pytest_context.analysis.curves.point import (
+    Point,
+    calls_of,
+    first_change,
+    tokens_per_trial,
+)
+from pytest_context.analysis.curves.score_checks import TOO_FEW, Finding, beside, culprit
+from pytest_context.analysis.curves.statistics import MATERIAL, margin
 from pytest_context.analysis.curves.token_checks import NO_CALLS_ADVICE, unbilled, unmeasured
 from pytest_context.checks import Check, CheckLog
 from pytest_context.errors import UsageError
+from pytest_context.validation import TIE, as_number, refuse_truth, shown
 from pytest_context.wording import table
 
 if TYPE_CHECKING:
@@ -40,8 +46,10 @@ class Comparison:
         self.candidate = candidate
         self._check_log = check_log
         self._reference_name, self._candidate_name = _names(reference, candidate)
-        self._at = candidate._design.at
-        self._exact = reference._design.deterministic and candidate._design.deterministic
+        self._at = design_of(candidate).at
+        self._exact = (
+            design_of(reference).plan.deterministic and design_of(candidate).plan.deterministic
+        )
 
     def __bool__(self) -> NoReturn:
         __tracebackhide__ = True
@@ -102,13 +110,16 @@ class Comparison:
         """Fail unless the gain is at least `by` at every length from `from_length` on."""
         __tracebackhide__ = True
         required = as_number(by, "by", low=-1, high=1)
-        start = self.candidate._within_reach(from_length or 0, "from_length")
-        while (change := self._stale) is None:
-            finding = self._check_gain(start, required)
-            if not (finding.within_noise and self._top_up()):
-                self._check_log.enforce(finding.check)
-                return
-        self._check_log.not_judged("assert_better", change)
+        start = within_reach(self.candidate, from_length or 0, "from_length")
+
+        def is_decided() -> bool:
+            return self._stale is not None or not self._check_gain(start, required).within_noise
+
+        add_trials_until([self.reference, self.candidate], is_decided)
+        if (change := self._stale) is not None:
+            self._check_log.not_judged("assert_better", change)
+        else:
+            self._check_log.enforce(self._check_gain(start, required).check)
 
     def assert_cost_ratio(self, at_most: float) -> None:
         """Fail if the candidate spends more than this many times the reference's tokens."""
@@ -118,9 +129,9 @@ class Comparison:
         old, new = self.reference[length], self.candidate[length]
         headline = (
             f"{self._candidate_name} spends {beside(ratios[length], limit)}x the tokens of "
-            f"{self._reference_name} at {self._at(length)} ({new._tokens_per_trial:,.0f} "
-            f"against {old._tokens_per_trial:,.0f} a trial), limit {limit:g}x"
-            f"{provenance(old._calls + new._calls)}"
+            f"{self._reference_name} at {self._at(length)} ({tokens_per_trial(new):,.0f} "
+            f"against {tokens_per_trial(old):,.0f} a trial), limit {limit:g}x"
+            f"{provenance(calls_of(old) + calls_of(new))}"
         )
         reservation = unbilled([*self.reference, *self.candidate])
         check = Check("assert_cost_ratio", "passed", headline + reservation)
@@ -148,23 +159,15 @@ class Comparison:
 
     @property
     def _stale(self) -> str | None:
-        return self.reference._stale or self.candidate._stale
+        return first_change([*self.reference, *self.candidate])
 
     @property
     def _cost_ratios(self) -> dict[int, float]:
-        return self._ratios(lambda point: point._tokens_per_trial)
+        return self._ratios(tokens_per_trial)
 
     def _ratios(self, figure: Callable[[Point], float | None]) -> dict[int, float]:
         figures = ((old.length, figure(old), figure(new)) for old, new in self._pairs)
         return {length: new / old for length, old, new in figures if old and new}
-
-    def _top_up(self) -> bool:
-        """Add trials to the curve that has fewer, or to both, so that their seeds stay the same."""
-        __tracebackhide__ = True
-        curves = sorted((self.reference, self.candidate), key=lambda c: len(c.points[0].trials))
-        level = len(curves[0].points[0].trials) == len(curves[1].points[0].trials)
-        added = curves[0]._top_up()
-        return (curves[1]._top_up() or added) if level else added
 
     def _noisy(self) -> list[int]:
         """The lengths at which chance could explain the gain."""
@@ -217,7 +220,7 @@ class Comparison:
             ]
             for old, new in self._pairs
         ]
-        unit = self.candidate._design.unit or "length"
+        unit = design_of(self.candidate).plan.unit or "length"
         headers = [unit, self._reference_name, self._candidate_name, "gain", "tokens"]
         return "\n".join([table(rows, headers, labels=0), "", *self._sentences()])
 
@@ -241,8 +244,8 @@ class Comparison:
         fresh, cost, latency = self._stale is None, self._cost_ratios, self.latency_ratio
         gain, noisy = (self.gain, self._noisy()) if fresh else ({}, [])
         return {
-            "reference": {**self.reference._data(), "name": self._reference_name},
-            "candidate": {**self.candidate._data(), "name": self._candidate_name},
+            "reference": {**describe_curve(self.reference), "name": self._reference_name},
+            "candidate": {**describe_curve(self.candidate), "name": self._candidate_name},
             "gains": [
                 {
                     "length": length,
@@ -251,12 +254,16 @@ class Comparison:
                     "cost_ratio": cost.get(length),
                     "latency_ratio": latency.get(length),
                 }
-                for length in self.candidate._lengths
+                for length in lengths_of(self.candidate)
             ],
             "pays_from": self.pays_from if fresh else None,
             "not_worth_it": self.not_worth_it if fresh and cost else [],
             "verdict": self._sentences(),
         }
+
+
+def describe_comparison(comparison: Comparison) -> ComparisonData:
+    return comparison._data()
 
 
 def _spent(curve: Curve) -> bool:
@@ -268,13 +275,13 @@ def _require_same_experiment(reference: Curve, candidate: Curve) -> None:
     for curve in (reference, candidate):
         if not isinstance(curve, Curve):
             raise UsageError(f"compare takes two curves, not {shown(curve)}")
-    old, new = reference._design, candidate._design
+    old, new = design_of(reference), design_of(candidate)
     aspects = {
-        "lengths": (reference._lengths, candidate._lengths),
-        "units": (old.unit, new.unit),
-        "seeds": (old.seed, new.seed),
-        "repeats, and so their seeds,": (old.repeats, new.repeats),
-        "tasks": (old.task, new.task),
+        "lengths": (lengths_of(reference), lengths_of(candidate)),
+        "units": (old.plan.unit, new.plan.unit),
+        "seeds": (old.plan.seed, new.plan.seed),
+        "repeats, and so their seeds,": (old.plan.repeats, new.plan.repeats),
+        "tasks": (old.plan.task, new.plan.task),
     }
     differences = [
         f"their {aspect} differ ({shown(first)} and {shown(second)})"
@@ -288,7 +295,7 @@ def _require_same_experiment(reference: Curve, candidate: Curve) -> None:
 
 
 def _names(reference: Curve, candidate: Curve) -> tuple[str, str]:
-    old, new = reference._design, candidate._design
+    old, new = design_of(reference), design_of(candidate)
     if old.name != new.name:
         return old.name, new.name
     if old.filler != new.filler:

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import groupby
 from math import inf
 from operator import attrgetter
 from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
-from pytest_context.analysis.curves import baseline, elbow, regression
+from pytest_context.analysis.curves import elbow, regression
+from pytest_context.analysis.curves.baseline import BaselineGate
 from pytest_context.analysis.curves.design import Design
 from pytest_context.analysis.curves.elbow import Elbow
-from pytest_context.analysis.curves.point import Point, TrialResult
+from pytest_context.analysis.curves.point import (
+    Point,
+    TrialResult,
+    calls_of,
+    describe_point,
+    first_change,
+    repeats_of,
+)
 from pytest_context.analysis.curves.regression import Regression
 from pytest_context.analysis.curves.score_checks import (
     Finding,
@@ -20,22 +29,16 @@ from pytest_context.analysis.curves.score_checks import (
     describe_elbow,
     scores_of,
 )
-from pytest_context.analysis.curves.statistics import (
-    as_integer,
-    as_number,
-    as_share,
-    refuse_truth,
-    shown,
-)
 from pytest_context.analysis.curves.token_checks import check_tokens
 from pytest_context.checks import CheckLog
 from pytest_context.errors import UsageError
-from pytest_context.trace import Trace
+from pytest_context.trace import Trace, exchange_of
+from pytest_context.validation import as_integer, as_number, as_share, refuse_truth, shown
 
 if TYPE_CHECKING:
     from pytest_context.results import CurveData
 
-# Runs these repeats at every length, or as many of them as can be run.
+# The sweep runs these repeats at every length, or as many of them as can be run.
 MoreTrials: TypeAlias = Callable[[range], Sequence[TrialResult]]
 
 _POOR_START = 0.5
@@ -79,7 +82,7 @@ class Curve:
         for point in self.points:
             if point.length == length:
                 return point
-        raise KeyError(f"no point at length {length!r}: the lengths are {self._lengths}")
+        raise KeyError(f"no point at length {length!r}: the lengths are {lengths_of(self)}")
 
     def __iter__(self) -> Iterator[Point]:
         return iter(self.points)
@@ -89,7 +92,9 @@ class Curve:
         refuse_truth("a curve", "curve.assert_elbow(...) or curve.assert_score(...)")
 
     def __repr__(self) -> str:
-        scores = (f"{p.length}: {'stale' if p._stale else f'{p.score:.2f}'}" for p in self.points)
+        scores = (
+            f"{p.length}: {'stale' if first_change([p]) else f'{p.score:.2f}'}" for p in self.points
+        )
         return f"<Curve {self._design.name} {{{', '.join(scores)}}}>"
 
     @property
@@ -116,13 +121,17 @@ class Curve:
     ) -> None:
         """Fail unless quality holds through the length `at_least`."""
         __tracebackhide__ = True
-        required = self._within_reach(at_least, "at_least", self._design.search_high)
+        required = within_reach(self, at_least, "at_least", self._design.search_high)
         threshold = self._design.threshold.amended(keep, floor)
         self._enforce(
             "assert_elbow", lambda points: check_elbow(points, self._design, required, threshold)
         )
         first = self.points[0]
-        if threshold.floor is None and self._stale is None and first.score < _POOR_START:
+        if (
+            threshold.floor is None
+            and first_change(self.points) is None
+            and first.score < _POOR_START
+        ):
             self._check_log.warn(
                 f"{self._design.name} scores only {first.score:.2f} at "
                 f"{self._design.at(first.length)}, and a uniformly bad agent has no elbow: "
@@ -134,11 +143,13 @@ class Curve:
         __tracebackhide__ = True
         required = as_share(at_least, "at_least")
         # A stale search stopped early, which is no fault of `through`.
-        reach = self._design.search_high if self._stale else None
-        last = inf if through is None else self._within_reach(through, "through", reach)
-        count = sum(length <= last for length in self._lengths)
+        reach = self._design.search_high if first_change(self.points) else None
+        last = inf if through is None else within_reach(self, through, "through", reach)
+        count = sum(length <= last for length in lengths_of(self))
         if not count:
-            raise UsageError(f"through={through} checks nothing: the lengths are {self._lengths}")
+            raise UsageError(
+                f"through={through} checks nothing: the lengths are {lengths_of(self)}"
+            )
         self._enforce(
             "assert_score", lambda points: check_score(points, self._design, required), count
         )
@@ -156,75 +167,89 @@ class Curve:
         `growth` is the share by which tokens may grow. None leaves them out.
         """
         __tracebackhide__ = True
-        baseline.enforce(self, quality, None if growth is None else as_number(growth, "growth"))
-
-    @property
-    def _lengths(self) -> list[int]:
-        return [point.length for point in self.points]
-
-    @property
-    def _stale(self) -> str | None:
-        return _first_change(self.points)
-
-    def _within_reach(self, length: int, what: str, reach: int | None = None) -> float:
-        __tracebackhide__ = True
-        value, longest = as_number(length, what), reach or self._lengths[-1]
-        if value > longest:
-            raise UsageError(
-                f"{what}={length} is past the longest length, "
-                f"{self._design.at(longest)}: nothing was measured there"
-            )
-        return value
+        gate = BaselineGate(
+            self._design, self._check_log, lambda: self.points, partial(add_trials_until, [self])
+        )
+        gate.enforce(quality, None if growth is None else as_number(growth, "growth"))
 
     def _enforce(
         self, name: str, find: Callable[[list[Point]], Finding], count: int | None = None
     ) -> None:
-        """Rule on the first `count` points, adding trials while the result is within noise."""
+        """Enforce a check of the first `count` points, once it is clear of noise or of repeats."""
         __tracebackhide__ = True
-        while (change := _first_change(self.points[:count])) is None:
-            finding = find(self.points[:count])
-            if not (finding.within_noise and self._top_up()):
-                self._check_log.enforce(finding.check)
-                return
-        self._check_log.not_judged(name, change)
 
-    def _top_up(self) -> bool:
-        """Take the repeats to the next step towards `max_repeats`. False if none were added."""
-        __tracebackhide__ = True
-        done = len(self.points[0].trials)
-        step = next((step for step in self._design.schedule if step > done), None)
-        added = self._more(range(done, step)) if self._more and step else []
-        if added:
-            self.points = _points([*(t for point in self.points for t in point.trials), *added])
-        return bool(added)
+        def is_decided() -> bool:
+            points = self.points[:count]
+            return first_change(points) is not None or not find(points).within_noise
 
-    def _data(self) -> CurveData:
-        calls = [call for point in self.points for call in point._calls]
-        # A refused request is estimated, but adds nothing to the tokens that a curve shows.
-        calls = [call for call in calls if not call._exchange.overflowed] or calls
-        data: CurveData = {
-            "name": self._design.name,
-            "unit": self._design.unit,
-            "filler": self._design.filler,
-            "seed": self._design.seed,
-            "source": Trace(calls, []).source,
-            "points": [point._data() for point in self.points],
-            "elbow": None,
+        add_trials_until([self], is_decided)
+        if (change := first_change(self.points[:count])) is not None:
+            self._check_log.not_judged(name, change)
+        else:
+            self._check_log.enforce(find(self.points[:count]).check)
+
+
+def add_trials_until(curves: Sequence[Curve], is_decided: Callable[[], bool]) -> bool:
+    """Ask the sweeps for more repeats, a step of their schedule at a time. False if they run out.
+
+    Only the curves that have the fewest get more, so that their seeds stay the same.
+    """
+    __tracebackhide__ = True
+    while not is_decided():
+        done, has_grown = min(repeats_of(curve.points) for curve in curves), False
+        for curve in (curve for curve in curves if repeats_of(curve.points) == done):
+            step = next((step for step in curve._design.plan.schedule if step > done), None)
+            if added := curve._more(range(done, step)) if curve._more and step else []:
+                curve.points = _points([*(t for p in curve.points for t in p.trials), *added])
+                has_grown = True
+        if not has_grown:
+            return False
+    return True
+
+
+def design_of(curve: Curve) -> Design:
+    return curve._design
+
+
+def lengths_of(curve: Curve) -> list[int]:
+    return [point.length for point in curve.points]
+
+
+def within_reach(curve: Curve, length: int, what: str, reach: int | None = None) -> float:
+    __tracebackhide__ = True
+    value, longest = as_number(length, what), reach or curve.points[-1].length
+    if value > longest:
+        raise UsageError(
+            f"{what}={length} is past the longest length, "
+            f"{curve._design.at(longest)}: nothing was measured there"
+        )
+    return value
+
+
+def describe_curve(curve: Curve) -> CurveData:
+    design = curve._design
+    calls = [call for point in curve.points for call in calls_of(point)]
+    # A refused request is estimated, but adds nothing to the tokens that a curve shows.
+    calls = [call for call in calls if not exchange_of(call).overflowed] or calls
+    data: CurveData = {
+        "name": design.name,
+        "unit": design.plan.unit,
+        "filler": design.filler,
+        "seed": design.plan.seed,
+        "source": Trace(calls, []).source,
+        "points": [describe_point(point) for point in curve.points],
+        "elbow": None,
+    }
+    if first_change(curve.points) is None:
+        found = curve.elbow
+        data["elbow"] = {
+            "last_good": found.last_good,
+            "first_bad": found.first_bad,
+            "summary": describe_elbow(curve.points, design),
         }
-        if self._stale is None:
-            found = self.elbow
-            data["elbow"] = {
-                "last_good": found.last_good,
-                "first_bad": found.first_bad,
-                "summary": describe_elbow(self.points, self._design),
-            }
-        return data
+    return data
 
 
 def _points(trials: Iterable[TrialResult]) -> list[Point]:
     ordered = sorted(trials, key=attrgetter("length", "repeat"))
     return [Point(length, list(group)) for length, group in groupby(ordered, attrgetter("length"))]
-
-
-def _first_change(points: Sequence[Point]) -> str | None:
-    return next((change for point in points if (change := point._stale) is not None), None)

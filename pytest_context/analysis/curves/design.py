@@ -9,25 +9,16 @@ from pytest_context.analysis.curves.elbow import Threshold
 from pytest_context.wording import counted
 
 
-@dataclass(frozen=True)
-class Design:
-    """The defaults describe a curve that was built from bare scores."""
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The keywords of a sweep that decide how its scores are read."""
 
-    name: str = "curve"
-    # Tells a test's curves apart, in its recordings and baselines.
-    key: str = "curve"
     unit: str = ""
-    filler: str = ""
-    filler_fingerprint: str = ""
     seed: int | None = None
     task: str | None = None
-    scorer: Hashable = None
     repeats: int = 1
     max_repeats: int = 1
     deterministic: bool = False
-    # Set for a search, which may find the elbow without going so far.
-    search_high: int | None = None
-    threshold: Threshold = field(default_factory=Threshold)
 
     @property
     def schedule(self) -> list[int]:
@@ -37,12 +28,28 @@ class Design:
             steps.append(min(2 * steps[-1], self.max_repeats))
         return steps
 
+
+@dataclass(frozen=True)
+class Design:
+    """The defaults describe a curve that was built from bare scores."""
+
+    name: str = "curve"
+    # Tells a test's curves apart, in its recordings and baselines.
+    key: str = "curve"
+    plan: Plan = field(default_factory=Plan)
+    filler: str = ""
+    filler_fingerprint: str = ""
+    scorer: Hashable = None
+    # Set for a search, which may find the elbow without going so far.
+    search_high: int | None = None
+    threshold: Threshold = field(default_factory=Threshold)
+
     def at(self, *lengths: int) -> str:
         """`25 documents`, `0, 10 and 25 documents`, or `length 25` where there is no unit."""
         *others, last = lengths
         before = f"{', '.join(f'{length:,}' for length in others)} and " if others else ""
-        if not self.unit:
+        if not self.plan.unit:
             return f"length{'s' if others else ''} {before}{last:,}"
         if others:
-            return f"{before}{last:,} {self.unit}"
-        return counted(last, self.unit.removesuffix("s"))
+            return f"{before}{last:,} {self.plan.unit}"
+        return counted(last, self.plan.unit.removesuffix("s"))

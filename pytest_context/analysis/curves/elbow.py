@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from pytest_context.analysis.curves.statistics import TIE, Scores, as_share, repeats_needed
+from pytest_context.analysis.curves.statistics import Scores, repeats_needed
 from pytest_context.errors import UsageError
+from pytest_context.validation import TIE, as_share
 
 DEFAULT_KEEP = 0.8
 _DRAWS = 400

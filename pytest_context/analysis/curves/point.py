@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -61,12 +61,12 @@ class Point:
     @property
     def tokens(self) -> int | None:
         """Input plus output, summed over the trials."""
-        return sum(trial.trace.total_tokens for trial in self.trials) if self._measured else None
+        return sum(trial.trace.total_tokens for trial in self.trials) if is_measured(self) else None
 
     @property
     def peak(self) -> int | None:
         """The largest context of any call."""
-        return max(trial.trace.peak for trial in self.trials) if self._measured else None
+        return max(trial.trace.peak for trial in self.trials) if is_measured(self) else None
 
     @property
     def seconds(self) -> float:
@@ -77,36 +77,51 @@ class Point:
     def overflows(self) -> int:
         return sum(trial.overflowed for trial in self.trials)
 
-    @property
-    def _calls(self) -> list[Call]:
-        return [call for trial in self.trials for call in trial.trace.calls]
 
-    @property
-    def _measured(self) -> bool:
-        return any(trial.trace.calls for trial in self.trials)
+def calls_of(point: Point) -> list[Call]:
+    return [call for trial in point.trials for call in trial.trace.calls]
 
-    @property
-    def _tokens_per_trial(self) -> float | None:
-        tokens = self.tokens
-        return None if tokens is None else tokens / len(self.trials)
 
-    @property
-    def _stale(self) -> str | None:
-        return next((trial._stale for trial in self.trials if trial._stale is not None), None)
+def is_measured(point: Point) -> bool:
+    return any(trial.trace.calls for trial in point.trials)
 
-    def _data(self) -> PointData:
-        scores = self.scores if self._stale is None else []
-        windows = [window for trial in self.trials for window in trial.trace.windows]
-        worker_tokens = sum(window.spent for window in windows if window.parent is not None)
-        return {
-            "length": self.length,
-            "score": fmean(scores) if scores else None,
-            "scores": scores,
-            "standard_error": standard_error(scores),
-            "trials": len(self.trials),
-            "overflows": self.overflows,
-            "tokens": self.tokens,
-            "worker_tokens": worker_tokens if self._measured else None,
-            "peak": self.peak,
-            "seconds": self.seconds,
-        }
+
+def tokens_per_trial(point: Point) -> float | None:
+    tokens = point.tokens
+    return None if tokens is None else tokens / len(point.trials)
+
+
+def repeats_of(points: Sequence[Point]) -> int:
+    return len(points[0].trials)
+
+
+def criteria_of(trial: TrialResult) -> Mapping[str, float]:
+    return trial._criteria
+
+
+def change_in(trial: TrialResult) -> str | None:
+    """What has changed since the trial was recorded. It has no score then."""
+    return trial._stale
+
+
+def first_change(points: Iterable[Point]) -> str | None:
+    changes = (change_in(trial) for point in points for trial in point.trials)
+    return next((change for change in changes if change is not None), None)
+
+
+def describe_point(point: Point) -> PointData:
+    scores = point.scores if first_change([point]) is None else []
+    windows = [window for trial in point.trials for window in trial.trace.windows]
+    worker_tokens = sum(window.spent for window in windows if window.parent is not None)
+    return {
+        "length": point.length,
+        "score": fmean(scores) if scores else None,
+        "scores": scores,
+        "standard_error": standard_error(scores),
+        "trials": len(point.trials),
+        "overflows": point.overflows,
+        "tokens": point.tokens,
+        "worker_tokens": worker_tokens if is_measured(point) else None,
+        "peak": point.peak,
+        "seconds": point.seconds,
+    }

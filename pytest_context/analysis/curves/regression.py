@@ -11,16 +11,9 @@ from operator import add, itemgetter
 from statistics import fmean
 from typing import Literal, NoReturn, TypeAlias
 
-from pytest_context.analysis.curves.statistics import (
-    DOUBT,
-    MATERIAL,
-    TIE,
-    Scores,
-    Z,
-    refuse_truth,
-    squared_deviations,
-)
+from pytest_context.analysis.curves.statistics import DOUBT, MATERIAL, Scores, Z, squared_deviations
 from pytest_context.errors import UsageError
+from pytest_context.validation import TIE, refuse_truth
 
 Verdict: TypeAlias = Literal["regressed", "ok", "inconclusive"]
 

@@ -12,10 +12,16 @@ from pytest_context.analysis.budget.limits import blame
 from pytest_context.analysis.curves import elbow as elbows
 from pytest_context.analysis.curves.design import Design
 from pytest_context.analysis.curves.elbow import Elbow, Threshold
-from pytest_context.analysis.curves.point import Point
-from pytest_context.analysis.curves.statistics import TIE, Scores, margin
+from pytest_context.analysis.curves.point import (
+    Point,
+    criteria_of,
+    is_measured,
+    tokens_per_trial,
+)
+from pytest_context.analysis.curves.statistics import Scores, margin
 from pytest_context.checks import Check
-from pytest_context.trace import Trace
+from pytest_context.trace import Trace, exchange_of
+from pytest_context.validation import TIE
 from pytest_context.wording import counted, excerpt, table
 
 TOO_FEW = "too few repeats to tell from noise"
@@ -61,7 +67,7 @@ def describe_elbow(points: Sequence[Point], design: Design) -> str:
     """The elbow in words, with its uncertainty."""
     scores = scores_of(points)
     finding = _elbow_words(elbows.locate(scores, design.threshold), design).removeprefix("elbow ")
-    if design.deterministic:
+    if design.plan.deterministic:
         return finding
     span = elbows.plausible(scores, design.threshold)
     if span is None:
@@ -78,7 +84,7 @@ def check_elbow(
     scores = scores_of(points)
     elbow, smoothed = elbows.locate(scores, threshold), elbows.fit(scores)
     noise = ""
-    if not design.deterministic:
+    if not design.plan.deterministic:
         span = elbows.plausible(scores, threshold)
         if span is None:
             noise = TOO_FEW
@@ -107,7 +113,7 @@ def check_elbow(
 def check_score(points: Sequence[Point], design: Design, at_least: float) -> Finding:
     failing = [point for point in points if point.score < at_least - TIE]
     worst = min(points, key=lambda point: point.score)
-    margins = {point: 0 if design.deterministic else margin(point.scores) for point in points}
+    margins = {point: 0 if design.plan.deterministic else margin(point.scores) for point in points}
     close = [point for point in points if abs(point.score - at_least) < margins[point] - TIE]
     # One clear failure settles the matter; a pass needs every point to be clear.
     deciding = (failing if set(failing) <= set(close) else []) if failing else close
@@ -148,7 +154,7 @@ def _cause(point: Point) -> str:
         return f"; {point.overflows} of {counted(len(point.trials), 'trial')} overflowed"
     criteria = defaultdict(list)
     for trial in point.trials:
-        for name, score in trial._criteria.items():
+        for name, score in criteria_of(trial).items():
             criteria[name].append(score)
     if not criteria:
         return ""
@@ -162,7 +168,7 @@ def _worst_trial(point: Point, design: Design) -> str:
     if trial.overflowed:
         return f"{where} overflowed the context window, which scores 0."
     lines = [f"{where} scored {trial.score:.2f}."]
-    reply = trial.trace.calls[-1]._exchange.reply if trial.trace.calls else None
+    reply = exchange_of(trial.trace.calls[-1]).reply if trial.trace.calls else None
     if isinstance(trial.output, str):
         lines.append(f"It returned {excerpt(trial.output, 200)}")
     elif reply and reply.text:
@@ -174,7 +180,7 @@ def _worst_trial(point: Point, design: Design) -> str:
 
 def _score_table(points: Sequence[Point], design: Design, smoothed: Sequence[float] = ()) -> str:
     columns: dict[str, list[object]] = {
-        design.unit or "length": [point.length for point in points],
+        design.plan.unit or "length": [point.length for point in points],
         "score": [f"{point.score:.2f}" for point in points],
     }
     if any(abs(point.score - value) > TIE for point, value in zip(points, smoothed, strict=False)):
@@ -184,7 +190,7 @@ def _score_table(points: Sequence[Point], design: Design, smoothed: Sequence[flo
     columns["trials"] = [len(point.trials) for point in points]
     if any(point.overflows for point in points):
         columns["overflows"] = [point.overflows for point in points]
-    if any(point._measured for point in points):
-        columns["tokens/trial"] = [round(point._tokens_per_trial or 0) for point in points]
+    if any(is_measured(point) for point in points):
+        columns["tokens/trial"] = [round(tokens_per_trial(point) or 0) for point in points]
         columns["peak"] = [point.peak or 0 for point in points]
     return table(zip(*columns.values(), strict=True), list(columns), labels=0)

@@ -11,10 +11,16 @@ from typing import TYPE_CHECKING
 from pytest_context.analysis.budget.baseline import budget_figures, explain_growth
 from pytest_context.analysis.budget.limits import provenance
 from pytest_context.analysis.curves.design import Design
-from pytest_context.analysis.curves.point import Point, TrialResult
+from pytest_context.analysis.curves.point import (
+    Point,
+    TrialResult,
+    calls_of,
+    is_measured,
+)
 from pytest_context.analysis.curves.score_checks import culprit
-from pytest_context.analysis.curves.statistics import TIE
 from pytest_context.checks import Check
+from pytest_context.trace import exchange_of
+from pytest_context.validation import TIE
 from pytest_context.wording import counted, table
 
 if TYPE_CHECKING:
@@ -36,13 +42,15 @@ def unbilled(points: Sequence[Point]) -> str:
 
 def unmeasured(points: Sequence[Point]) -> list[int]:
     """The lengths at which calls stop being seen. The shortest may well need none."""
-    since_first_call = dropwhile(lambda point: not point._measured, points)
-    return [point.length for point in since_first_call if not (point._measured or point.overflows)]
+    since_first_call = dropwhile(lambda point: not is_measured(point), points)
+    return [
+        point.length for point in since_first_call if not (is_measured(point) or point.overflows)
+    ]
 
 
 def check_tokens(points: Sequence[Point], design: Design, at_most: float) -> Check:
     limit = f"limit {at_most:,.0f}"
-    if not any(point._measured for point in points):
+    if not any(is_measured(point) for point in points):
         headline = f"tokens not measured, {limit}: {NO_CALLS}"
         return Check("assert_tokens", "failed", headline, NO_CALLS_ADVICE)
     if lengths := unmeasured(points):
@@ -61,21 +69,21 @@ def check_tokens(points: Sequence[Point], design: Design, at_most: float) -> Che
         asked = [_asked(trial) for trial in point.trials]
         over = sum(tokens > at_most for tokens in asked)
         rows.append([point.length, max(asked), point.peak or 0, f"{over} of {len(asked)}"])
-    headers = [design.unit or "length", "dearest trial", "peak context", "over the limit"]
+    headers = [design.plan.unit or "length", "dearest trial", "peak context", "over the limit"]
     detail = table(rows, headers, labels=0)
     return Check("assert_tokens", "failed", headline + culprit(dearest.trace), detail)
 
 
 def _asked(trial: TrialResult) -> int:
     """Its spend, and the request that it ended on if that was refused as too long."""
-    refused = [call.context for call in trial.trace.calls if call._exchange.overflowed]
+    refused = [call.context for call in trial.trace.calls if exchange_of(call).overflowed]
     return trial.trace.total_tokens + (max(refused, default=0) if trial.overflowed else 0)
 
 
 def token_figures(points: Sequence[Point], design: Design) -> Json:
     """Each trial's tokens, and the budgets at the shortest and longest length to explain a rise."""
     # Only the first repeats count: whether more were added has nothing to do with cost.
-    trials = {point.length: point.trials[: design.repeats] for point in points}
+    trials = {point.length: point.trials[: design.plan.repeats] for point in points}
     spent = {n: [t.trace for t in group if t.trace.total_tokens] for n, group in trials.items()}
     measured = [length for length in spent if spent[length]]
     if not measured:
@@ -122,7 +130,7 @@ def judge_tokens(
         was, now = means[worst.length]
         headline = (
             f"tokens per trial grew {was:,} -> {now:,} at {design.at(worst.length)} "
-            f"({rise:+.1%}, {limit}){provenance(worst._calls)}"
+            f"({rise:+.1%}, {limit}){provenance(calls_of(worst))}"
             f"{_cause(worst.length, design, stored, figures)}"
         )
     elif overflowing := [n for n in old if None in new[n] and None not in old[n]]:
@@ -137,7 +145,7 @@ def judge_tokens(
         improved = recovered or any(each < -growth for each in rises.values())
         return Check(_BASELINE_CHECK, "passed", headline, changes=changes, improved=improved)
     rows = [[n, *means[n], f"{rises[n]:+.1%}" if n in rises else "-"] for n in means]
-    detail = table(rows, [design.unit, "baseline", "now", "change"], labels=0) if rows else ""
+    detail = table(rows, [design.plan.unit, "baseline", "now", "change"], labels=0) if rows else ""
     return Check(_BASELINE_CHECK, "failed", headline, detail, changes)
 
 

@@ -12,7 +12,7 @@ from pytest_context.analysis.budget.baseline import (
 )
 from pytest_context.analysis.budget.measures import family_name
 from pytest_context.analysis.workers.checks import leak_summary
-from pytest_context.analysis.workers.worker import Worker
+from pytest_context.analysis.workers.worker import Worker, leaks_of, window_of
 from pytest_context.checks import Check
 from pytest_context.content import Json
 from pytest_context.trace import Trace
@@ -21,10 +21,10 @@ from pytest_context.trace import Trace
 def worker_figures(workers: Sequence[Worker], whole: Trace | None) -> Json:
     """The worst case among namesakes, and the budget of the `whole` run or else of the workers."""
     families = worst_by_name(
-        (family_name(worker._window), {"crossing": worker.crossing, "spent": worker.spent})
+        (family_name(window_of(worker)), {"crossing": worker.crossing, "spent": worker.spent})
         for worker in workers
     )
-    windows = [worker._window for worker in workers]
+    windows = [window_of(worker) for worker in workers]
     trace = whole or Trace([call for window in windows for call in window.calls], windows)
     return {"workers": families, "budget": budget_figures(trace)}
 
@@ -35,8 +35,8 @@ def compare_workers(
     growth = explain_growth(old["budget"], new["budget"])
     crossings, spends = [], []
     for name, before, after in counterparts(old["workers"], new["workers"]):
-        namesakes = [worker for worker in workers if family_name(worker._window) == name]
-        leaks = max(namesakes, key=lambda worker: worker.crossing)._leaks
+        namesakes = [worker for worker in workers if family_name(window_of(worker)) == name]
+        leaks = leaks_of(max(namesakes, key=lambda worker: worker.crossing))
         cause = f"it leaks {leak_summary(leaks)}" if leaks else "its distillate is longer"
         crossings.append(Move("crossing", name, before["crossing"], after["crossing"], cause))
         spends.append(Move("spend", name, before["spent"], after["spent"], growth))

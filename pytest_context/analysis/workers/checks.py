@@ -10,8 +10,14 @@ from typing import TypeAlias
 from pytest_context.analysis.budget.limits import provenance
 from pytest_context.analysis.workers.citations import cited_in, claims_in
 from pytest_context.analysis.workers.crossing import LeakedBlock
-from pytest_context.analysis.workers.worker import Worker, tools_offered
-from pytest_context.trace import Window
+from pytest_context.analysis.workers.worker import (
+    Worker,
+    inherited_by,
+    leaks_of,
+    tools_offered,
+    window_of,
+)
+from pytest_context.trace import Window, conversation_of, exchange_of
 from pytest_context.windows.message_flow import received_blocks
 from pytest_context.windows.text_matching import spaced, unescape
 from pytest_context.wording import counted, excerpt, plain
@@ -38,8 +44,8 @@ def leak_summary(leaks: Sequence[LeakedBlock]) -> str:
 
 
 def crossing_note(worker: Worker) -> str:
-    parent = worker._window.parent
-    calls = [*worker._window.calls, *(parent.calls if parent else ())]
+    parent = window_of(worker).parent
+    calls = [*window_of(worker).calls, *(parent.calls if parent else ())]
     return provenance([call for call in calls if call.source == "projected"])
 
 
@@ -47,8 +53,8 @@ def oversized(workers: Sequence[Worker], at_most: float) -> Iterator[str]:
     for worker in sorted(workers, key=lambda worker: -worker.crossing):
         if worker.crossing > at_most:
             cause = (
-                f"it leaks {leak_summary(worker._leaks)}"
-                if worker._leaks
+                f"it leaks {leak_summary(leaks_of(worker))}"
+                if leaks_of(worker)
                 else f"its distillate begins {excerpt(worker.distillate, 50)}"
             )
             yield (
@@ -59,18 +65,18 @@ def oversized(workers: Sequence[Worker], at_most: float) -> Iterator[str]:
 
 def breaches_of_isolation(workers: Sequence[Worker]) -> Iterator[str]:
     for worker in sorted(workers, key=lambda worker: -worker.leaked):
-        parent = worker._window.parent
-        if worker._leaks:
+        parent = window_of(worker).parent
+        if leaks_of(worker):
             target = f"to {_named(parent)}" if parent else "in what it returns"
             yield (
                 f"worker {_named(worker)} leaks {worker.leaked:,} tokens{crossing_note(worker)} "
-                f"{target}: {leak_summary(worker._leaks)}"
+                f"{target}: {leak_summary(leaks_of(worker))}"
             )
-        if worker._inherited and parent:
-            tokens = sum(leak.tokens for leak in worker._inherited)
+        if inherited_by(worker) and parent:
+            tokens = sum(leak.tokens for leak in inherited_by(worker))
             yield (
                 f"worker {_named(worker)} inherits {tokens:,} tokens of the history of "
-                f"{_named(parent)}: {leak_summary(worker._inherited)}"
+                f"{_named(parent)}: {leak_summary(inherited_by(worker))}"
             )
 
 
@@ -98,7 +104,7 @@ def _ids_read(worker: Worker) -> str:
 
     A worker that was offered no tool but its output schema was given its sources in its prompt.
     """
-    conversation = worker._window._conversation
+    conversation = conversation_of(window_of(worker))
     replies = (turn.reply for turn in conversation.turns if turn.reply)
     blocks = [each.block for each in received_blocks(conversation)]
     blocks += [
@@ -124,7 +130,7 @@ def forbidden_tools(role: str, window: Window, allowed: Collection[str]) -> Iter
 
 
 def wrong_effort(
-    workers: Sequence[Worker], number: Bounds | None, tool_calls: Bounds | None, depth: int
+    workers: Sequence[Worker], number: Bounds | None, tool_calls: Bounds | None, depth: float
 ) -> Iterator[str]:
     if number and not number[0] <= len(workers) <= number[1]:
         names = ", ".join(map(_named, workers[:6])) + (", ..." if len(workers) > 6 else "")
@@ -133,7 +139,7 @@ def wrong_effort(
         if tool_calls and not tool_calls[0] <= worker.tool_calls <= tool_calls[1]:
             made = counted(worker.tool_calls, "tool call")
             yield f"worker {_named(worker)} made {made}, expected {_range(tool_calls)}"
-        chain = [plain(each.name) for each in worker._window._conversation.ancestry()]
+        chain = [plain(each.name) for each in conversation_of(window_of(worker)).ancestry()]
         if len(chain) - 1 > depth:
             yield (
                 f"worker {_named(worker)} is at depth {len(chain) - 1}, limit {depth}: "
@@ -158,7 +164,7 @@ def poor_briefs(
                 shown = excerpt(wanted if isinstance(wanted, str) else wanted.pattern, 40)
                 yield f"the brief of worker {_named(worker)} lacks {shown}: {excerpt(worker.brief)}"
         # A topic may be given in the system prompt, with the same question for all.
-        system = worker._window.calls[0]._exchange.prompt.system
+        system = exchange_of(window_of(worker).calls[0]).prompt.system
         twin = seen.setdefault(spaced("\n".join((*system, worker.brief))), worker)
         if distinct and twin is not worker:
             yield (
@@ -173,11 +179,11 @@ def _contains(text: str, wanted: Pattern) -> bool:
 
 def changed_instructions(worker: Worker) -> str | None:
     """What has changed, since it was recorded, in the request that decides a worker's reply."""
-    for call in worker._window.calls:
-        old, new = call._exchange.recorded, call._exchange.seen
+    for call in window_of(worker).calls:
+        old, new = exchange_of(call).recorded, exchange_of(call).seen
         if old and old.system != new.system:
             return f"the system prompt of worker {_named(worker)} has changed"
-    first = worker._window.calls[0]._exchange
+    first = exchange_of(window_of(worker).calls[0])
     if first.recorded:
         old_brief, new_brief = (
             [message.text for message in prompt.history.messages()]

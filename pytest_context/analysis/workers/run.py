@@ -8,14 +8,24 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pytest_context.analysis.budget.baseline import Tolerance, models_called
-from pytest_context.analysis.budget.limits import nothing_measured, provenance, require_amount
+from pytest_context.analysis.budget.limits import nothing_measured, provenance
 from pytest_context.analysis.budget.measures import name_matches
 from pytest_context.analysis.workers import checks
 from pytest_context.analysis.workers.baseline import compare_workers, worker_figures
 from pytest_context.analysis.workers.checks import Bounds, Pattern
-from pytest_context.analysis.workers.worker import Worker, find_orchestrator, find_workers
+from pytest_context.analysis.workers.worker import (
+    Worker,
+    find_orchestrator,
+    find_workers,
+    window_of,
+)
 from pytest_context.checks import Check, CheckLog
 from pytest_context.errors import UsageError
+from pytest_context.validation import (
+    as_limit,
+    as_list,
+    to_float,
+)
 from pytest_context.wording import counted, plain, table
 
 if TYPE_CHECKING:
@@ -62,7 +72,7 @@ class OrchestratedRun:
     def assert_crossing(self, at_most: float, *, worker: str | None = None) -> None:
         """Fail if more than `at_most` tokens of any one worker reach its parent."""
         __tracebackhide__ = True
-        require_amount("at_most", at_most)
+        at_most = as_limit(at_most, "at_most")
         workers = self._select("assert_crossing", worker)
         held = f"the largest crossing is {max(w.crossing for w in workers):,} of {at_most:,} tokens"
         self._enforce(
@@ -88,8 +98,8 @@ class OrchestratedRun:
     ) -> None:
         """Fail unless each claim cites ids that exist and that this worker read."""
         __tracebackhide__ = True
-        known = {str(getattr(each, "id", each)) for each in _listed("known_ids", known_ids)}
-        ignored = _listed("ignore_sections", ignore_sections)
+        known = {str(getattr(each, "id", each)) for each in as_list(known_ids, "known_ids", "ids")}
+        ignored = as_list(ignore_sections, "ignore_sections", "headings")
         try:
             pattern = None if pattern is None else re.compile(pattern)
         except re.error as error:
@@ -112,15 +122,15 @@ class OrchestratedRun:
         chosen = self._select("assert_tools", worker)
         found: list[str] = []
         if orchestrator is not None:
-            allowed = _listed("orchestrator", orchestrator)
+            allowed = as_list(orchestrator, "orchestrator", "tool names")
             if self.orchestrator:
                 found += checks.forbidden_tools("orchestrator", self.orchestrator, allowed)
             else:
                 found.append("no orchestrator was found: code alone joins these workers")
         if workers is not None:
-            allowed = _listed("workers", workers)
+            allowed = as_list(workers, "workers", "tool names")
             found += [
-                f for w in chosen for f in checks.forbidden_tools("worker", w._window, allowed)
+                f for w in chosen for f in checks.forbidden_tools("worker", window_of(w), allowed)
             ]
         self._enforce("assert_tools", chosen, found, "each role has only its own tools")
 
@@ -137,12 +147,12 @@ class OrchestratedRun:
         __tracebackhide__ = True
         if scale is not None and scale not in _SCALES:
             raise UsageError(f"the scale is one of {', '.join(_SCALES)}, not {scale!r}")
-        require_amount("depth", depth)
+        deepest = as_limit(depth, "depth")
         usual = _SCALES[scale] if scale else (None, None)
         number, calls = _bounds("workers", workers), _bounds("tool_calls", tool_calls)
         chosen = self._select("assert_effort", worker)
         calls = calls or usual[1]
-        found = checks.wrong_effort(chosen, number or usual[0], calls, depth)
+        found = checks.wrong_effort(chosen, number or usual[0], calls, deepest)
         made = f"{counted(sum(each.tool_calls for each in chosen), 'tool call')} in all"
         self._enforce("assert_effort", chosen, found, made, reply=calls is not None)
 
@@ -151,7 +161,7 @@ class OrchestratedRun:
     ) -> None:
         """Fail unless each brief holds these texts or compiled patterns, and no two are alike."""
         __tracebackhide__ = True
-        wanted = _listed("contain", contain)
+        wanted = as_list(contain, "contain", "texts or patterns")
         if not wanted and not distinct:
             raise UsageError("assert_briefs with no contain= and distinct=False checks nothing")
         workers = self._select("assert_briefs", worker)
@@ -185,7 +195,7 @@ class OrchestratedRun:
         __tracebackhide__ = True
         if not self.trace.calls:
             self._check_log.enforce(nothing_measured(check))
-        chosen = [worker for worker in self.workers if name_matches(worker._window, pattern)]
+        chosen = [worker for worker in self.workers if name_matches(window_of(worker), pattern)]
         if not chosen:
             names = ", ".join(plain(worker.name) for worker in self.workers) or "none"
             wanted = "was found" if pattern is None else f"matches {pattern!r}: there are {names}"
@@ -219,25 +229,26 @@ class OrchestratedRun:
                 Check(check, "passed", f"{counted(len(workers), 'worker')}: {held}")
             )
 
-    def _describe(self) -> OrchestrationData:
-        lead = self.orchestrator
-        return {
-            "orchestrator": plain(lead.name) if lead else None,
-            "orchestrator_peak": lead.peak if lead else 0,
-            "orchestrator_spent": lead.spent if lead else 0,
-            "source": self.trace.source,
-            "workers": [
-                {
-                    "name": plain(worker.name),
-                    "inside": worker.inside,
-                    "spent": worker.spent,
-                    "crossing": worker.crossing,
-                    "leaked": worker.leaked,
-                    "tool_calls": worker.tool_calls,
-                }
-                for worker in self.workers
-            ],
-        }
+
+def describe_run(run: OrchestratedRun) -> OrchestrationData:
+    lead = run.orchestrator
+    return {
+        "orchestrator": plain(lead.name) if lead else None,
+        "orchestrator_peak": lead.peak if lead else 0,
+        "orchestrator_spent": lead.spent if lead else 0,
+        "source": run.trace.source,
+        "workers": [
+            {
+                "name": plain(worker.name),
+                "inside": worker.inside,
+                "spent": worker.spent,
+                "crossing": worker.crossing,
+                "leaked": worker.leaked,
+                "tool_calls": worker.tool_calls,
+            }
+            for worker in run.workers
+        ],
+    }
 
 
 def _table(workers: Sequence[Worker]) -> str:
@@ -246,18 +257,11 @@ def _table(workers: Sequence[Worker]) -> str:
     return table(rows, ["worker", "inside", "spent", "crossing", "leaked", "tool calls"])
 
 
-def _listed(name: str, values: Iterable[Any]) -> list[Any]:
-    __tracebackhide__ = True
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        raise UsageError(f"{name} takes a list, not {values!r}")
-    return list(values)
-
-
-def _bounds(name: str, given: object) -> Bounds | None:
+def _bounds(name: str, given: Any) -> Bounds | None:
     __tracebackhide__ = True
     match given:
         case None:
             return None
-        case (int() | float() as low, int() | float() as high) if 0 <= low <= high:
+        case (low, high) if 0 <= to_float(low) <= to_float(high):
             return low, high
     raise UsageError(f"{name} takes (lowest, highest), not {given!r}")

@@ -9,7 +9,8 @@ from pytest_context.analysis.workers.crossing import Boundary, LeakedBlock
 from pytest_context.analysis.workers.inherited_history import inherited
 from pytest_context.content import Block
 from pytest_context.counting.meter import Meter
-from pytest_context.trace import Trace, Window
+from pytest_context.trace import Trace, Window, conversation_of, exchange_of
+from pytest_context.windows.main_window import main_window
 from pytest_context.windows.message_flow import received_blocks, structured_output
 
 
@@ -36,11 +37,23 @@ class Worker:
     _inherited: list[LeakedBlock] = field(repr=False)
 
 
+def window_of(worker: Worker) -> Window:
+    return worker._window
+
+
+def leaks_of(worker: Worker) -> list[LeakedBlock]:
+    return worker._leaks
+
+
+def inherited_by(worker: Worker) -> list[LeakedBlock]:
+    """The blocks of its parent's history that it started with."""
+    return worker._inherited
+
+
 def find_orchestrator(trace: Trace) -> Window | None:
-    """Of the windows that have workers and no parent, the one that has the last word."""
-    parents = {window.parent for window in trace.windows}
-    roots = [w for w in trace.windows if w in parents and w.parent is None and w.calls]
-    return max(roots, key=lambda window: window._conversation.finished, default=None)
+    """The main window, if it has workers."""
+    main = main_window(trace)
+    return main if any(window.parent is main for window in trace.windows) else None
 
 
 def find_workers(trace: Trace, meter: Meter) -> list[Worker]:
@@ -49,10 +62,10 @@ def find_workers(trace: Trace, meter: Meter) -> list[Worker]:
         window
         for window in trace.windows
         if window.calls
-        and (window.parent or not (window in parents or window._conversation.auxiliary))
+        and (window.parent or not (window in parents or conversation_of(window).auxiliary))
     ]
     boundaries: dict[Window | None, Boundary] = {}
-    replies = (call._exchange.reply for call in trace.calls)
+    replies = (exchange_of(call).reply for call in trace.calls)
     made_by_models = {call for reply in replies if reply for call in reply.tool_calls}
     workers = []
     for window in windows:
@@ -61,10 +74,12 @@ def find_workers(trace: Trace, meter: Meter) -> list[Worker]:
             _weigh, meter, (parent if parent and parent.calls else window).calls[0].model
         )
         if parent not in boundaries:
-            children = [each._conversation for each in windows if each.parent is parent]
-            boundaries[parent] = Boundary(parent._conversation if parent else None, children, weigh)
-        crossing = boundaries[parent].crossing(window._conversation)
-        history = inherited(parent._conversation, window._conversation) if parent else []
+            children = [conversation_of(each) for each in windows if each.parent is parent]
+            boundaries[parent] = Boundary(
+                conversation_of(parent) if parent else None, children, weigh
+            )
+        crossing = boundaries[parent].crossing(conversation_of(window))
+        history = inherited(conversation_of(parent), conversation_of(window)) if parent else []
         workers.append(
             Worker(
                 name=window.name,
@@ -85,7 +100,7 @@ def find_workers(trace: Trace, meter: Meter) -> list[Worker]:
 
 
 def tools_offered(window: Window) -> list[str]:
-    prompts = (call._exchange.prompt for call in window.calls)
+    prompts = (exchange_of(call).prompt for call in window.calls)
     return list(dict.fromkeys(t.name for p in prompts for t in (*p.declared_tools, *p.tools)))
 
 
@@ -95,13 +110,13 @@ def _weigh(meter: Meter, model: str, block: Block) -> int:
 
 def _brief(window: Window) -> str:
     """What its first request says to it."""
-    messages = window.calls[0]._exchange.prompt.history.messages()
+    messages = exchange_of(window.calls[0]).prompt.history.messages()
     return "\n".join(m.text for m in messages if m.role != "assistant" and m.text)
 
 
 def _tool_calls(window: Window, made_by_models: set[Block]) -> int:
     """Those that its model made, and those that code made in its name."""
-    conversation = window._conversation
+    conversation = conversation_of(window)
     made = [call for turn in conversation.turns if turn.reply for call in turn.reply.tool_calls]
     read = (each.block for each in received_blocks(conversation))
     scripted = sum(block.kind == "tool_call" and block not in made_by_models for block in read)

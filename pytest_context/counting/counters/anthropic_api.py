@@ -43,7 +43,6 @@ class ApiCounter:
         self._given_up: set[str] = set()
         self._notes: dict[str, None] = {}
 
-    @property
     def notes(self) -> list[str]:
         return list(self._notes)
 
@@ -58,7 +57,6 @@ class ApiCounter:
         return max(0, total - (frame - 1) - 2 * len(padding))
 
     def count_if_long(self, text: str, model: str) -> float:
-        """For splitting a total that is already known."""
         counter = self if len(text) >= _WORTH_A_CALL else self._estimator
         return counter.count(text, model)
 
@@ -70,8 +68,7 @@ class ApiCounter:
             return [Estimated(estimate) for estimate in estimates]
         return [together * estimate / (sum(estimates) or 1) for estimate in estimates]
 
-    def total(self, prompt: Prompt, body: Mapping[str, Any]) -> int | None:
-        """The API's own count of a request, or None if it gives none."""
+    def count_request(self, prompt: Prompt, body: Mapping[str, Any]) -> int | None:
         if obstacle := _obstacle(prompt, body):
             self._note(
                 f"count_tokens does not take a request with {obstacle}: "

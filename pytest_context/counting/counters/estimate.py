@@ -45,15 +45,13 @@ class Estimator:
     def count(self, text: str, model: str) -> float:
         if len(text) > _READ_WHOLE:
             return self.count(_sample(text), model) * len(text) / _READ_WHOLE
-        word_prices, gap_prices = _token_tables(profile_of(model).tokenizer)
+        word_table, gap_table = _token_tables(profile_of(model).tokenizer)
         words, gaps = cut(text)
-        return word_prices.total(words) + gap_prices.total(gaps)
+        return word_table.total(words) + gap_table.total(gaps)
 
-
-def skim(text: str, model: str) -> float:
-    """A count from the length alone, for where a reported total will check and correct it."""
-    size = len(text) if text.isascii() else len(text.encode("utf-8", "replace"))
-    return size / _BYTES_PER_TOKEN[profile_of(model).tokenizer]
+    def count_by_length(self, text: str, model: str) -> float:
+        size = len(text) if text.isascii() else len(text.encode("utf-8", "replace"))
+        return size / _BYTES_PER_TOKEN[profile_of(model).tokenizer]
 
 
 def _sample(text: str) -> str:

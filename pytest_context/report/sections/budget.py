@@ -7,6 +7,7 @@ from pytest_context.report.outline import Bar, Element, Note, Section, Table, Tu
 from pytest_context.report.sections.diagnosis import catalogue_section, diagnosis_sections
 from pytest_context.report.terminal_layout import section_lines
 from pytest_context.results import BudgetData, TurnData, WindowData
+from pytest_context.windows.main_window import choose_main
 from pytest_context.wording import counted
 
 _MOST_WINDOWS = 10
@@ -60,9 +61,12 @@ def _sources(budget: BudgetData) -> str:
 
 
 def _main_and_largest(windows: Sequence[WindowData], most: int) -> list[WindowData]:
-    """In their own order. The main window is the first without a parent."""
-    main = next((i for i, window in enumerate(windows) if window["parent"] is None), 0)
-    ranked = sorted(range(len(windows)), key=lambda i: (i != main, -windows[i]["peak"]))
+    """In their own order."""
+    parents = {window["name"]: window["parent"] for window in windows}
+    main = choose_main(parents, {window["name"]: len(window["turns"]) for window in windows})
+    ranked = sorted(
+        range(len(windows)), key=lambda i: (windows[i]["name"] != main, -windows[i]["peak"])
+    )
     return [windows[i] for i in sorted(ranked[:most])]
 
 

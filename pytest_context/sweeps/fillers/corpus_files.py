@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import json
 import os
 import re
 import unicodedata
@@ -13,7 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_context.errors import ContextWarning, UsageError
-from pytest_context.storage.encoding import open_text
+from pytest_context.storage.encoding import read_prose
+from pytest_context.storage.user_json import InvalidValue, json_values
 from pytest_context.sweeps.document import Document, id_and_text
 from pytest_context.wording import counted, plain
 
@@ -25,13 +24,6 @@ _KINDS = ", ".join(_PROSE + _RECORDS)
 # What operating systems and editors leave in a folder.
 _LITTER = re.compile(r"\..*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini|~\$.*|.*~")
 _BINARY = re.compile(r"[\x00-\x06\x0e-\x19]")
-# Western text has the odd accented letter. Another script, misread, is little else.
-_ANOTHER_SCRIPT = re.compile(
-    r"[\xc0-\xff]{5}"  # Cyrillic, Greek, Hebrew, Arabic
-    r"|(?=[\xa1-\xff]{0,6}[\xc0-\xff][\xa1-\xbf])[\xa1-\xff]{8}"  # Chinese, Korean
-    r"|(?:[\u201a\u0192].){4}"  # Japanese
-)
-_UTF8_SEQUENCE = re.compile(rb"[\xc2-\xc3][\x80-\xbf]|\xe2[\x80-\xbf]{2}")
 
 
 def read_corpus(source: Path) -> list[Document]:
@@ -104,28 +96,13 @@ def _decoded(path: Path) -> str:
     if not path.is_file():
         raise UsageError(f"{_shown(path)} is not a regular file")
     try:
-        with open_text(path) as file:
-            text = file.read()
-    except UnicodeError:
-        text = _windows_1252(path)
-    if _BINARY.search(text):
-        raise _unknown_encoding(path)
-    # Files that were joined end to end keep a BOM at each seam. DOS ends a file with Ctrl-Z.
-    return text.replace("\ufeff", "").removesuffix("\x1a")
-
-
-def _windows_1252(path: Path) -> str:
-    data = path.read_bytes()
-    marked = data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if marked or _UTF8_SEQUENCE.search(data):
-        raise _unknown_encoding(path)
-    try:
-        text = path.read_text(encoding="cp1252")
+        text = read_prose(path)
     except UnicodeError:
         raise _unknown_encoding(path) from None
-    if _ANOTHER_SCRIPT.search(text):
+    if _BINARY.search(text):
         raise _unknown_encoding(path)
-    return text
+    # Files that were joined end to end keep a BOM where each began. DOS ends a file with Ctrl-Z.
+    return text.replace("\ufeff", "").removesuffix("\x1a")
 
 
 def _records(path: Path, name: str, text: str) -> Iterator[tuple[str, str]]:
@@ -145,18 +122,11 @@ def _records(path: Path, name: str, text: str) -> Iterator[tuple[str, str]]:
 
 
 def _json_values(path: Path, text: str) -> Iterator[tuple[int, object]]:
-    decode = json.JSONDecoder().raw_decode
-    next_value = re.compile(r"\S").search
-    line, start, end = 1, 0, 0
-    while found := next_value(text, end):
-        line += text.count("\n", start, found.start())
-        start = found.start()
-        try:
-            value, end = decode(text, start)
-        except (ValueError, RecursionError) as error:
-            cause = error.msg if isinstance(error, json.JSONDecodeError) else "too large a value"
-            raise UsageError(f"{_shown(path)}, line {line}: not valid JSON ({cause})") from None
-        yield line, value
+    try:
+        yield from json_values(text)
+    except InvalidValue as bad:
+        cause = getattr(bad.error, "msg", "too large a value")
+        raise UsageError(f"{_shown(path)}, line {bad.line}: not valid JSON ({cause})") from None
 
 
 def _unknown_encoding(path: Path) -> UsageError:

@@ -10,7 +10,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, TypeAlias
 
 from pytest_context.analysis.workers.citations import cited_in
@@ -19,6 +18,7 @@ from pytest_context.sweeps.document import Document
 from pytest_context.sweeps.scorers.answer_text import answer_text
 from pytest_context.sweeps.scorers.equality import as_score, identity
 from pytest_context.sweeps.scorers.llm_judge import Judge
+from pytest_context.validation import as_list, to_float
 
 __all__ = ["citations", "contains", "coverage", "rubric", "weighted"]
 
@@ -33,7 +33,7 @@ _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013", "''\"\"--")
 def coverage(terms: Iterable[_Term]) -> _Scorer:
     """The share of `terms` that the answer mentions."""
     __tracebackhide__ = True
-    listed = [_term(term, "coverage") for term in _listed(terms, "coverage", "terms")]
+    listed = [_term(term, "coverage") for term in _some(terms, "coverage", "terms")]
     return _Coverage(tuple(sorted(set(listed), key=repr)))
 
 
@@ -48,7 +48,7 @@ def citations(known_ids: Iterable[str | int | Document]) -> _Scorer:
     __tracebackhide__ = True
     ids = [
         item.id if isinstance(item, Document) else item
-        for item in _listed(known_ids, "citations", "ids")
+        for item in _some(known_ids, "citations", "ids")
     ]
     for item in ids:
         if not isinstance(item, str | int):
@@ -74,7 +74,7 @@ def weighted(weights: Mapping[Callable[[Any], Any], float]) -> _Scorer:
     if not isinstance(weights, Mapping) or not all(map(callable, weights)):
         raise UsageError("weighted() takes a dict from each scorer to its weight")
     for scorer, weight in weights.items():
-        if not isinstance(weight, Real) or not 0 <= float(weight) < math.inf:
+        if not 0 <= to_float(weight) < math.inf:
             raise UsageError(f"the weight of {_name(scorer)} is {weight!r}, not a number from 0 up")
     if not any(weights.values()):
         raise UsageError("weighted() needs at least one weight above 0")
@@ -122,12 +122,14 @@ class _Weighted:
     def __init__(self, weights: dict[Callable[[Any], Any], float]) -> None:
         self._weights = weights
         total = math.fsum(weights.values())
-        self._key = frozenset((identity(s), round(w / total, 12)) for s, w in weights.items())
+        self._key = frozenset(
+            (identity(s), round(float(w) / total, 12)) for s, w in weights.items()
+        )
 
     def __call__(self, output: Any) -> float:
         __tracebackhide__ = True
         shares = [
-            weight * as_score(scorer(output), source=f"{_name(scorer)}, in weighted(),")
+            float(weight) * as_score(scorer(output), source=f"{_name(scorer)}, in weighted(),")
             for scorer, weight in self._weights.items()
         ]
         return math.fsum(shares) / math.fsum(self._weights.values())
@@ -147,11 +149,9 @@ def _name(scorer: object) -> str:
     return getattr(scorer, "__name__", None) or repr(scorer)
 
 
-def _listed(items: Iterable[Any], scorer: str, noun: str) -> list[Any]:
+def _some(items: Iterable[Any], scorer: str, noun: str) -> list[Any]:
     __tracebackhide__ = True
-    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
-        raise UsageError(f"{scorer}() takes a list of {noun}, not one {type(items).__name__}")
-    if not (listed := list(items)):
+    if not (listed := as_list(items, f"{scorer}()", noun)):
         raise UsageError(f"{scorer}() was given no {noun}")
     return listed
 

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytest_context.errors import UsageError
+from pytest_context.validation import (
+    field_of,
+)
 
 _ASSISTANT = ("assistant", "ai", "AIMessageChunk")
 _TEXT_BLOCKS = ("text", "output_text")
@@ -16,18 +19,18 @@ def answer_text(output: Any) -> str:
         return output
     if _speaker(output) is not None:
         return _said(output)
-    if (messages := _field(output, "messages")) and isinstance(messages, list | tuple):
+    if (messages := field_of(output, "messages")) and isinstance(messages, list | tuple):
         return _said(messages[-1])
     if isinstance(output, list) and output:
         if _speaker(output[-1]) is not None:
             return _said(output[-1])
-        if all(_field(block, "type") for block in output):
+        if all(field_of(block, "type") for block in output):
             return _prose(output)
-    if choices := _field(output, "choices"):
-        return _said(_field(choices[0], "message"))
+    if choices := field_of(output, "choices"):
+        return _said(field_of(choices[0], "message"))
     # OpenAI's Response, then the results of pydantic-ai and of LangChain's AgentExecutor.
     for name in ("output_text", "output"):
-        if isinstance(text := _field(output, name), str):
+        if isinstance(text := field_of(output, name), str):
             return text
     raise _unreadable(output)
 
@@ -36,9 +39,9 @@ def _speaker(message: Any) -> str | None:
     if isinstance(message, tuple):
         pair = len(message) == 2 and message[0] in (*_ASSISTANT, "user", "human", "system")
         return str(message[0]) if pair else None
-    if role := _field(message, "role"):
+    if role := field_of(message, "role"):
         return str(role)
-    kind = _field(message, "type")
+    kind = field_of(message, "type")
     return str(kind) if kind in (*_ASSISTANT, "human", "tool", "system") else None
 
 
@@ -54,7 +57,7 @@ def _said(message: Any) -> str:
             f"there is no answer to score: the system's last message is a {speaker} message, "
             "not the assistant's. Return the text that is to be scored"
         )
-    content = message[1] if isinstance(message, tuple) else _field(message, "content")
+    content = message[1] if isinstance(message, tuple) else field_of(message, "content")
     return content if isinstance(content, str) else _prose(content or [])
 
 
@@ -65,12 +68,10 @@ def _prose(blocks: Any) -> str:
         if isinstance(block, str):
             pieces.append(block)
         else:
-            pieces.append(_field(block, "text") if _field(block, "type") in _TEXT_BLOCKS else "\n")
+            pieces.append(
+                field_of(block, "text") if field_of(block, "type") in _TEXT_BLOCKS else "\n"
+            )
     return "".join(pieces).strip("\n")
-
-
-def _field(item: Any, name: str) -> Any:
-    return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
 
 
 def _unreadable(output: object) -> UsageError:

@@ -10,6 +10,9 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from pytest_context.errors import UsageError
+from pytest_context.validation import (
+    to_float,
+)
 from pytest_context.wording import plain
 
 
@@ -17,7 +20,7 @@ def as_score(result: Any, *, source: str) -> float:
     """A bool, a number in [0, 1] or a dict of those, as one number. `source` gave it."""
     __tracebackhide__ = True
     values = list(result.values()) if isinstance(result, Mapping) else [result]
-    if not values or not all(_is_share(value) for value in values):
+    if not values or not all(0 <= to_float(value) <= 1 for value in values):
         raise UsageError(
             f"{source} gave {plain(repr(result))[:80]}: "
             "a score is a bool, a number from 0 to 1, or a dict of those"
@@ -28,13 +31,6 @@ def as_score(result: Any, *, source: str) -> float:
 def identity(score: object) -> Hashable:
     """A value that is equal for two scorers only if they score alike."""
     return _Identity(score)
-
-
-def _is_share(value: Any) -> bool:
-    try:
-        return hasattr(value, "__float__") and 0 <= float(value) <= 1
-    except (TypeError, ValueError, OverflowError):
-        return False
 
 
 class _Identity:

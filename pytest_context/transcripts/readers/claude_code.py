@@ -16,7 +16,7 @@ from pytest_context.storage.user_json import read_records
 from pytest_context.transcripts.builder import WindowBuilder
 from pytest_context.transcripts.readers.claude_code_rows import Log, Step, Thread
 from pytest_context.transcripts.source import SHAPE_ERRORS, items, open_source
-from pytest_context.transcripts.transcript import Transcript
+from pytest_context.transcripts.transcript import Transcript, builder_of
 from pytest_context.wording import counted
 
 _FILE_SAFE = re.compile(r"[\w-]{1,100}")
@@ -31,7 +31,7 @@ _JUST_AFTER = 1e-4
 def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -> bool | None:
     if not any(map(_is_row, items(records))):
         return None
-    _Session(transcript._builder).read()
+    _Session(builder_of(transcript)).read()
     return True
 
 

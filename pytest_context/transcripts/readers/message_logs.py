@@ -20,7 +20,7 @@ from pytest_context.transcripts.messages import (
 )
 from pytest_context.transcripts.readers.tool_catalogue import translate_tool
 from pytest_context.transcripts.source import SHAPE_ERRORS, Malformed, as_data, items
-from pytest_context.transcripts.transcript import Transcript
+from pytest_context.transcripts.transcript import Transcript, builder_of
 from pytest_context.transcripts.unsupported import name_foreign_format
 from pytest_context.wording import counted
 
@@ -43,7 +43,7 @@ class _Document:
 def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -> bool | None:
     if name_foreign_format(records):
         return None
-    builder = transcript._builder
+    builder = builder_of(transcript)
     found = items(records)
     if _holds_messages(found):
         try:

@@ -7,7 +7,7 @@ import pluggy
 from pytest_context.content import Json
 from pytest_context.protocols import openai
 from pytest_context.transcripts.source import SHAPE_ERRORS, Malformed, as_data, explain, items
-from pytest_context.transcripts.transcript import Transcript
+from pytest_context.transcripts.transcript import Transcript, builder_of
 
 _MCP_LISTS = ("tools", "prompts", "resources", "resourceTemplates", "resource_templates", "icons")
 
@@ -19,7 +19,7 @@ def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -
     tools = [tool for listing in listings for tool in listing["tools"]] if listings else found
     if not any(map(_has_schema, tools)):
         return None
-    builder = transcript._builder
+    builder = builder_of(transcript)
     definitions: dict[str, Json] = {}
     for number, tool in enumerate(tools, 1):
         try:

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_context.exchange import Charge, Usage
+from pytest_context.trace import largest_result_tool
 from tests.support.metering import (
     Requests,
     assert_consistent,
@@ -54,7 +55,7 @@ def test_a_larger_result_moves_its_own_tool():
     before, after = recorded_and_projected([TASK, *turn("a", 500), *turn("b", 5200, "search")])
     old = before.tool_results_by_name
     assert after.tool_results_by_name == {"read": old["read"], "search": old["search"] + 5000}
-    assert (after.largest_tool_result, after._largest_result_tool) == (5200, "search")
+    assert (after.largest_tool_result, largest_result_tool(after)) == (5200, "search")
     assert (after.fixed, after.history) == (before.fixed, before.history)
 
 

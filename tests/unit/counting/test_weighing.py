@@ -9,6 +9,7 @@ from pytest_context.counting.meter import Meter
 from pytest_context.counting.request_counter import RequestCounter
 from pytest_context.exchange import Charge, Usage
 from pytest_context.protocols.anthropic import read_message
+from pytest_context.trace import exchange_of, largest_result_tool
 from tests.support.metering import (
     Requests,
     WordCounter,
@@ -53,7 +54,7 @@ def test_a_reported_call_has_the_providers_figures():
     first = exchange(prompt, usage=billed)
     (weighed,) = weigh(first)
     assert (weighed.context, weighed.input_tokens, weighed.output_tokens) == (1000, 1900, 12)
-    assert (weighed.source, weighed._exchange) == ("reported", first)
+    assert (weighed.source, exchange_of(weighed)) == ("reported", first)
     assert weigh(exchange(prompt, 1000, origin="declared"))[0].source == "declared"
 
 
@@ -107,7 +108,7 @@ def test_a_rise_belongs_to_the_new_blocks_alone(read_apart):
     assert first.parts.tools == third.parts.tools
     assert second.parts.tool_results_by_name == {"read": 554}
     assert third.parts.tool_results_by_name == {"read": 554, "search": 1854}
-    assert (third.parts.largest_tool_result, third.parts._largest_result_tool) == (1854, "search")
+    assert (third.parts.largest_tool_result, largest_result_tool(third.parts)) == (1854, "search")
 
 
 def test_a_tokenizers_count_of_the_text_is_trusted_over_the_framing():
@@ -239,7 +240,7 @@ def test_a_long_log_is_split_as_well_as_a_short_one(text):
         messages += [assistant(call(f"c{n}")), user(result(f"c{n}", text * (100 + n)))]
         exchanges.append(exchange(partial(requests(*messages))))
     counted = meter.weigh(exchanges)
-    logged = meter.weigh([replace(c._exchange, usage=usage(c.context + 9000)) for c in counted])
+    logged = meter.weigh([replace(exchange_of(c), usage=usage(c.context + 9000)) for c in counted])
     assert logged[-1].parts.inferred == 9000
     assert logged[-1].parts.tool_results == pytest.approx(counted[-1].parts.tool_results, rel=0.01)
 

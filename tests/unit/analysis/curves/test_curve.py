@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from pytest_context import ContextRegression, ContextWarning, Curve, UsageError
-from pytest_context.analysis.curves.design import Design
+from pytest_context.analysis.curves.design import Plan
 from pytest_context.analysis.curves.score_checks import beside
 from pytest_context.analysis.curves.statistics import margin
 
@@ -109,8 +109,8 @@ def test_the_margin_of_graded_scores_is_students():
 
 
 def test_repeats_double_up_to_the_cap():
-    assert Design(repeats=5, max_repeats=25).schedule == [5, 10, 20, 25]
-    assert Design(repeats=5, max_repeats=25, deterministic=True).schedule == [5]
+    assert Plan(repeats=5, max_repeats=25).schedule == [5, 10, 20, 25]
+    assert Plan(repeats=5, max_repeats=25, deterministic=True).schedule == [5]
 
 
 def test_a_floor_adds_to_the_relative_threshold_of_an_assertion():

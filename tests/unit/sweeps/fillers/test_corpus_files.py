@@ -43,6 +43,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, encoding, new
     assert fillers.corpus(str(tmp_path)).fingerprint == fillers.corpus(clean).fingerprint
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "cp1252"])
+@pytest.mark.parametrize("text", ["naïve", "£5", "Größe: 5 µm ±2", "[1]"])
+def test_a_short_file_is_not_misread(tmp_path, text, encoding):
+    assert read_corpus(write(tmp_path, {"a.txt": text.encode(encoding)})) == [Document("a", text)]
+
+
 def test_decomposed_accents_read_as_composed(tmp_path):
     write(tmp_path, {"cafe\u0301.txt": "Cafe\u0301"})
     assert read_corpus(tmp_path) == [Document("café", "Café")]

@@ -1,0 +1,49 @@
+"""All of one test's calls: its own, its trials', and those of the transcripts that it loads."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pytest_context.counting.build_trace import build_trace
+from pytest_context.transcripts.loading import read_transcripts
+
+if TYPE_CHECKING:
+    from pytest_context.capture.observation import Observation
+    from pytest_context.content import Prompt
+    from pytest_context.exchange import Conversation
+    from pytest_context.extensions import Extensions
+    from pytest_context.trace import Trace
+
+
+class CombinedTrace:
+    def __init__(self, observation: Observation, extensions: Extensions) -> None:
+        self.sources: list[object] = []
+        self._observation = observation
+        self._extensions = extensions
+        self._loaded: list[Conversation] = []
+
+    @property
+    def rejected(self) -> list[Prompt]:
+        """The requests that the provider refused as invalid, which no trace holds."""
+        return [prompt for scope in self._observation.scopes for prompt in scope.rejected]
+
+    def load(self, source: object) -> list[str]:
+        """Add a transcript, and return the warnings about it."""
+        __tracebackhide__ = True
+        # Read together, so that a message that stands in two files is counted once.
+        extensions = self._extensions
+        loaded = read_transcripts([*self.sources, source], extensions.hook, extensions.model)
+        self.sources.append(source)
+        self._loaded = loaded.conversations
+        return loaded.warnings
+
+    def build(self, *, with_trials: bool = True) -> Trace:
+        scopes = self._observation.scopes if with_trials else [self._observation.scope]
+        observed = [conversation for scope in scopes for conversation in scope.conversations()]
+        return build_trace([*self._loaded, *observed], self._observation.meter)
+
+    def to_judge(self) -> Trace:
+        """The trace, unless the agent swallowed a failure that cut it short."""
+        __tracebackhide__ = True
+        self._observation.scope.failures.raise_swallowed()
+        return self.build()

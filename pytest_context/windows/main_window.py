@@ -1,0 +1,26 @@
+"""Which window stands for the agent as a whole."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from pytest_context.trace import Trace, Window, conversation_of
+
+Key = TypeVar("Key")
+
+
+def choose_main(parents: Mapping[Key, Key | None], turns: Mapping[Key, int]) -> Key | None:
+    """Of the windows without a parent: the last that has workers, or else the longest.
+
+    `turns` is in order of time. A planner, three workers and a writer give the writer.
+    """
+    roots = [window for window in reversed(list(turns)) if turns[window] and not parents[window]]
+    leads = set(parents.values())
+    longest = max(roots, key=turns.__getitem__, default=None)
+    return next((root for root in roots if root in leads), longest)
+
+
+def main_window(trace: Trace) -> Window | None:
+    active = (window for window in trace.windows if window.calls)
+    by_end = sorted(active, key=lambda window: conversation_of(window).finished)
+    parents = {window: window.parent for window in trace.windows}
+    return choose_main(parents, {window: len(window.calls) for window in by_end})
