@@ -37,7 +37,7 @@ class Piece:
 
 
 def share(total: int, pieces: Sequence[Piece], text_error: float) -> list[int]:
-    """Whole figures for the pieces that add up to `total`. What is least known gives way first.
+    """Whole figures for the pieces that add up to `total`, the least certain adjusted first.
 
     `text_error` is how far off the text may be before the framing is suspected too.
     """
@@ -64,7 +64,7 @@ def share(total: int, pieces: Sequence[Piece], text_error: float) -> list[int]:
 
 
 def _factors(total: int, sizes: tuple[int, ...], text_error: float) -> list[float]:
-    """What to multiply each of the four by. `leeway` is who gives way, in turn, and how far."""
+    """What to multiply each of the four by. `leeway` is which is adjusted, in turn, and how far."""
     text, frame, guessed, reported = sizes
     leeway: tuple[tuple[int, float], ...]
     rest: float = total - sum(sizes)

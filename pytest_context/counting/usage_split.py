@@ -1,4 +1,18 @@
-"""The split of a window's reported totals. A figure, once given, stays while its content does."""
+"""Splits each total that the provider reported among the parts of the context.
+
+1. What an earlier call held keeps the figure that it was given then. An edited system prompt or
+   tool starts from its old figure.
+2. Where a transcript leaves out the system prompt or the tools, what the new messages cannot
+   explain is inferred to be those.
+3. The rest of the total goes to what is new. To reach it, the least certain sizes are adjusted
+   first: guesses at what cannot be read, text by up to 15%, framing, and then text again.
+4. If that would leave the new text under a fifth of its count, something older has left the context
+   unseen. All the messages are then sized afresh.
+
+Example: the first call reports 1,000 tokens, split as system 800 and history 200. The second
+reports 1,550, and adds a tool call counted at 50 and its result counted at 450. The first 1,000
+stay as they were, and the new blocks share the other 550: 55 and 495.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

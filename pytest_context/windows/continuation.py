@@ -1,4 +1,14 @@
-"""Evidence, in the content of a request, that it continues an earlier exchange."""
+"""Evidence, in the content of a request, that it continues an earlier exchange.
+
+`grouping` asks these in order, of windows that have the `same_role`:
+
+1. For a request that adds to the last one: the reply `echoes`, the window `accepts_other_reply`,
+   or it `chats_on` under a system prompt from the same template.
+2. For any other: a summary `replaces` what it dropped, it `carries_on`, or it `restates`.
+
+Example: after the reply `read(id=t1)`, the request [task, result of t1] repeats nothing, but it
+answers the open call, so it `carries_on`.
+"""
 
 import re
 from collections.abc import Sequence
@@ -19,6 +29,14 @@ _ASKS_FOR_SUMMARY = re.compile(r"summar|compact|condens|recap|resum", re.IGNOREC
 
 
 def same_role(earlier: Prompt, later: Prompt, *, across_nodes: bool) -> bool:
+    """Whether two requests are one agent's. The first rule that fits decides.
+
+    1. The system prompts are equal: yes.
+    2. One holds the other, as when notes are appended: yes. In another node, only with equal tools.
+    3. The later one is in another node: no.
+    4. It has the same tools, and ends with a tool result: yes.
+    5. They share 85% of their words, numbers aside: yes.
+    """
     if earlier.system == later.system:
         return True
     before, after = "\n".join(earlier.system), "\n".join(later.system)
@@ -154,7 +172,12 @@ def _is_peer(prompt: Prompt, turn: Exchange) -> bool:
 
 
 def carries_on(turns: Sequence[Exchange], messages: list[Message], prompt_text: PromptText) -> bool:
-    """Whether a request that does not repeat the last of `turns` still goes on from it."""
+    """Whether a request that does not repeat the last of `turns` still goes on from it.
+
+    It does if it holds the last reply, answers the open tool call, or extends a scratchpad. After
+    an overflow, it need only keep the last message or either end of the text. In the middle of a
+    loop, it need only keep the task, with something beside it.
+    """
     last = turns[-1]
     awaited = {call.call_id for call in last.open_calls}
     if any(echoes(message, last) for message in messages):

@@ -1,4 +1,22 @@
-"""Sorts calls into windows as they are made, by their label and by what they continue."""
+"""Sorts calls into windows as they are made, by their label and by what they continue.
+
+A call can join only a window that has no call running, and that is the same agent's: the same
+place in the program, and the same node or a like system prompt. The first rule that fits decides.
+
+1. A call that the framework marks as a summary starts a window.
+2. It repeats a window's last request and adds to it.
+3. It holds a summary in the place of what it dropped from a window.
+4. It goes on from a window's last call, although its history was cut or rewritten.
+5. It restates a window's last request, with the answer of a window that began since.
+6. It is made in the same `window(...)` block, or by a later step of one node's loop.
+7. Otherwise it starts a window.
+
+`continuation` has the evidence for rules 2 to 5. Rules 3 to 6 look at the 64 latest windows.
+
+Example: a lead sends [task], then [task, call, result], which joins it by rule 2. In between, a
+worker sends [brief], which continues nothing: rule 7. The lead then trims its history to
+[task, second call, second result], which holds its last reply: rule 4.
+"""
 
 from __future__ import annotations
 

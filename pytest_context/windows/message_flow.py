@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from itertools import zip_longest
 
 from pytest_context.content import Block, History
@@ -20,6 +21,17 @@ _FOLLOWERS = 32
 _COMMON = 32
 _JSON_OPENINGS = ("{", "[", '{"', '["', "[{")
 _JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*)"(\s*:)?')
+
+
+class Evidence(IntEnum):
+    """How strongly a window that waited for another shows that it started it."""
+
+    NONE = 0
+    OPEN_CALL = 1
+    # The call's arguments are the other's brief, or the other's answer is read afterwards.
+    BRIEF_OR_ANSWER = 2
+    RESULT = 3
+    BRIEF_AND_RESULT = 4
 
 
 @dataclass(frozen=True)
@@ -113,27 +125,30 @@ class MessageFlow:
         """The conversations that paused while `child` ran, each with its turn before the pause."""
         return self._waiting.get(child, {})
 
-    def delegation(self, parent: Conversation, child: Conversation) -> tuple[int, str]:
+    def delegation(self, parent: Conversation, child: Conversation) -> tuple[Evidence, str]:
         """How strongly a waiting `parent` shows that it started `child`, and by which tool call."""
         calls = self._waiting[child][parent].open_calls
-        heard = 2 * ((child, parent) in self.reached)
+        heard = Evidence.BRIEF_OR_ANSWER if (child, parent) in self.reached else Evidence.NONE
         if not calls:
             return heard, ""
         opening = (sequence for each, sequence in self._read[child] if each.tick == child.started)
         brief = f" {' '.join(map(' '.join, opening))} "
         answered = self._results.get((child, parent), ())
 
-        def evidence(call: Block) -> tuple[int, int]:
+        def evidence(call: Block) -> tuple[Evidence, int]:
             given = (spaced(text) for text in values_of(call))
             briefed = sum(len(text) for text in given if text.strip() and text in brief)
-            return 1 + bool(briefed) + 2 * (call.call_id in answered), briefed
+            if call.call_id in answered:
+                return Evidence.BRIEF_AND_RESULT if briefed else Evidence.RESULT, briefed
+            return Evidence.BRIEF_OR_ANSWER if briefed else Evidence.OPEN_CALL, briefed
 
         call = max(calls, key=evidence)
         strength = evidence(call)[0]
-        if strength == 1 and not heard and parent.finished < child.started:
+        is_singled_out = strength > Evidence.OPEN_CALL
+        if not is_singled_out and not heard and parent.finished < child.started:
             # It never resumed, and nothing ties it to the child: it had simply ended.
-            return 0, ""
-        return max(strength, heard), call.call_id if strength > 1 or len(calls) == 1 else ""
+            return Evidence.NONE, ""
+        return max(strength, heard), call.call_id if is_singled_out or len(calls) == 1 else ""
 
     def shares_template(self, sender: Conversation, receiver: Conversation) -> bool:
         """Whether the answer stands in `receiver` only beside the words that its sender saw it by.

@@ -1,4 +1,19 @@
-"""From grouped calls to conversations: which summarised which, and who is whose parent."""
+"""From grouped calls to conversations: which summarised which, and who is whose parent.
+
+A window whose answer is the brief of others is set apart first, as a planner. Each rule is then
+tried on all the windows that still lack a parent, in this order. No rule may close a cycle.
+
+1. By tool call: the framework says that it ran inside this window's tool call.
+2. By waiting: this window paused while it ran. That takes an open tool call, or its answer in the
+   next request. Between windows of one role, the answer must be the result of the call.
+3. By answer: this is the last window that its answer reaches. One that only reads a lead's final
+   answer is a guardrail, and no parent.
+4. By brief: this is the planner that briefed it.
+5. By nesting: this window ran at the level above it, in the run tree or in `window(...)` blocks.
+
+Example: a planner lists three topics, three researchers answer, and a writer reads their answers.
+The writer is their parent by rule 3. Without the writer, the planner is, by rule 4.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +23,7 @@ from collections.abc import Mapping
 from pytest_context.exchange import Conversation, Exchange
 from pytest_context.windows.call_site import UNNAMED, CallSite, WindowLabel
 from pytest_context.windows.grouping import OpenWindow
-from pytest_context.windows.message_flow import MessageFlow, answer_of
+from pytest_context.windows.message_flow import Evidence, MessageFlow, answer_of, structured_output
 from pytest_context.windows.returned_text import handed_back
 
 
@@ -130,15 +145,22 @@ class ParentFinder:
         for other in self._flow.waiting_for(child):
             evidence, call_id = self._flow.delegation(other, child)
             is_inner = self._labels[child].encloses(self._labels[other])
-            # A planner's structured output is a tool call too, but the answers go elsewhere.
-            is_bypassed = other.finished < child.started and self._receivers[child]
-            if not is_inner and not is_bypassed and evidence > self._are_peers(other, child) * 2:
+            least = Evidence.RESULT if self._are_peers(other, child) else Evidence.OPEN_CALL
+            if not is_inner and not self._had_answered(other, child) and evidence >= least:
                 rank = evidence, other.started
                 if best is None or rank > best[0]:
                     best = rank, other, call_id
         if best:
             child.started_by = best[2]
         return best[1] if best else None
+
+    def _had_answered(self, other: Conversation, child: Conversation) -> bool:
+        """Whether the tool call on which `other` ended was its answer, and no wait for `child`.
+
+        A planner's workers answer to someone else. A writer reads other structured findings too.
+        """
+        is_finding = bool(structured_output(other)) and len(self._senders[child]) > 1
+        return other.finished < child.started and (bool(self._receivers[child]) or is_finding)
 
     def _by_answer(self, child: Conversation) -> Conversation | None:
         """The last of the windows that its answer reaches."""
@@ -162,6 +184,7 @@ class ParentFinder:
         )
 
     def _by_brief(self, child: Conversation) -> Conversation | None:
+        """The last of the planners whose answers it read."""
         planners = [other for other in self._senders[child] if other.auxiliary]
         latest = max(planners, key=lambda planner: planner.finished, default=None)
         return None if child in self._parents else latest

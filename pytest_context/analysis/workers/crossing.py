@@ -1,9 +1,27 @@
-"""What of a worker reaches its parent."""
+"""What of a worker reaches its parent, and how much of that should have stayed inside.
+
+Each block that the parent first reads after the worker started is taken by the first rule to fit.
+
+1. One of the worker's own tool calls, tool results or earlier turns crosses whole, and leaks.
+2. The result of the call that started this worker alone crosses whole.
+3. Another worker's call or result carries nothing.
+4. In the result of the parent's own tool, only the worker's own words cross.
+5. In any other text, each phrase that the worker wrote or read crosses.
+
+Where the parent makes no later call, the crossing is what the worker returned. In the text that
+crossed, a piece of its work leaks if over 100 tokens of it stand in a row. Shorter pieces leak
+together: beside a call's id, as a transcript, as whole pieces of over 100 tokens in all, or as
+quotations of over 400. What both windows were told is no leak.
+
+Example: a worker reads a page of 600 tokens and answers in 20, and its tool returns both. By rule
+2 the crossing is 620, of which 600 leak. With one sentence of the page, nothing would.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from pytest_context.content import Block
 from pytest_context.exchange import Conversation
@@ -27,11 +45,14 @@ QUOTATION_TOKENS = 100
 
 # The most that code may attach to an answer in short quotations.
 _ALL_QUOTATIONS_TOKENS = 4 * QUOTATION_TOKENS
+# A piece of which this share crossed has crossed whole.
 _WHOLE = 0.8
 # Beside a known way back, a shorter match elsewhere is the subject's vocabulary and no transfer.
 _SIDE_CHANNEL_WORDS = 12
 
 Weigh = Callable[[Block], int]
+# What can cross in a block: all of it, any phrase of the worker's, only those it wrote, or nothing.
+_Channel = Literal["whole", "open", "authored", "closed"]
 
 
 @dataclass(frozen=True)
@@ -169,8 +190,8 @@ class Boundary:
                 crossing.tokens += sum(map(self._tokens, passages))
         return sent, elsewhere
 
-    def _channel(self, received: ReceivedBlock, worker: Conversation) -> str:
-        """How a block can carry this worker's material: whole, open, authored or closed."""
+    def _channel(self, received: ReceivedBlock, worker: Conversation) -> _Channel:
+        """How a block can carry this worker's material: rules 2 to 5."""
         block = received.block
         if block.kind == "tool_call" and block.call_id in self._delegations:
             return "closed"
