@@ -137,6 +137,8 @@ class Replayer:
         if window not in self.windows:
             self.windows[window] = self._counterpart(prompt, window)
         indices = self._by_window[self.windows[window]]
+        if self._unused.keys().isdisjoint(indices):
+            indices += self._take_sequel(indices[-1])
         index = next((index for index in indices if index in self._unused), -1)
         if index < 0:
             raise NoCounterpart(
@@ -155,6 +157,21 @@ class Replayer:
         place = f"call {len(window.exchanges) + 1} of `{plain(window.name)}`"
         change = f"in {place}, {request_diff.first_difference(old, new)}"
         return Match(self._unused.pop(index), recorded, change)
+
+    def _take_sequel(self, last: int) -> list[int]:
+        """The calls of the recorded window, if any, that goes on with this call's tool loop.
+
+        Earlier releases recorded some streamed loops as a window for each call.
+        """
+        call, prompt, taken = self.recording.calls[last], self._prompt(last), self.windows.values()
+        for number, indices in self._by_window.items():
+            first = self._unused.get(indices[0])
+            if first and number not in taken and (first.api, first.label) == (call.api, call.label):
+                later = self._prompt(indices[0])
+                added = later.history.since(prompt.history)
+                if added and added[0].tool_calls and later.role == prompt.role:
+                    return self._by_window.pop(number)
+        return []
 
     def _same(self, index: int, prompt: Prompt, is_normalised: bool) -> Match:
         """What a normaliser hides is no change, but its size still counts."""

@@ -4,7 +4,7 @@ import base64
 import binascii
 import math
 import re
-from io import BytesIO
+import struct
 
 from pytest_context.content import Media
 from pytest_context.counting.models import Profile
@@ -32,6 +32,7 @@ _OTHER_BUILTIN_TOOL = 500
 _PAGE = re.compile(rb"/Type\s*/Page\b")
 _PAGE_COUNT = re.compile(rb"/Count\s+(\d{1,4})\b|/Linearized\b[^>]{0,200}/N\s+(\d{1,4})\b")
 _BYTES_PER_HIDDEN_PAGE = 50_000
+_JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 # Base64 characters: enough for a header, and for a JPEG's thumbnail and colour profile.
 _HEADER, _JPEG_HEADER = 64, 400_000
 
@@ -47,21 +48,16 @@ def media_tokens(media: Media, profile: Profile) -> int:
         return _PDF_PAGE * _pdf_pages(_decoded(media.data))
     if media.kind == "audio":
         return _UNSEEN_SOUND
-    width, height = _dimensions(media.data)
-    if width <= 0 or height <= 0:
+    header = media.data[: _JPEG_HEADER if media.data.startswith("/9j/") else _HEADER]
+    try:
+        width, height = _dimensions(_decoded(header))
+    except struct.error:
+        return _UNSEEN_IMAGE
+    if not width or not height:
         return _UNSEEN_IMAGE
     longest_edge, most_tokens = _IMAGE_LIMITS[profile.tokenizer]
     shrink = min(1, longest_edge / max(width, height))
     return min(most_tokens, math.ceil(width * height * shrink * shrink / _PIXELS_PER_TOKEN))
-
-
-def _dimensions(data: str) -> tuple[int, int]:
-    """From the header alone, which is padded in case a log has cut it short. -1 if unreadable."""
-    import imagesize
-
-    header = _decoded(data[: _JPEG_HEADER if data.startswith("/9j/") else _HEADER])
-    width, height = imagesize.get(BytesIO(header.ljust(_HEADER, b"\0")), exif_rotation=False)
-    return width, height
 
 
 def _decoded(data: str) -> bytes:
@@ -80,3 +76,35 @@ def _pdf_pages(data: bytes) -> int:
         or max(stated, default=0)
         or 1 + len(data) // _BYTES_PER_HIDDEN_PAGE
     )
+
+
+def _dimensions(data: bytes) -> tuple[int, ...]:
+    if data.startswith(b"\x89PNG"):
+        return struct.unpack_from(">II", data, 16)
+    if data.startswith(b"GIF8"):
+        return struct.unpack_from("<HH", data, 6)
+    if data.startswith(b"\xff\xd8"):
+        return _jpeg_dimensions(data)
+    if data[8:12] == b"WEBP":
+        return _webp_dimensions(data)
+    return 0, 0
+
+
+def _jpeg_dimensions(data: bytes) -> tuple[int, ...]:
+    position = 2
+    while True:
+        marker, length, _, height, width = struct.unpack_from(">xBHBHH", data, position)
+        if marker in _JPEG_FRAMES:
+            return width, height
+        position += 1 if marker == 0xFF else 2 + length
+
+
+def _webp_dimensions(data: bytes) -> tuple[int, ...]:
+    if data[12:16] == b"VP8X":
+        return tuple(
+            1 + int.from_bytes(side, "little") for side in struct.unpack_from("3s3s", data, 24)
+        )
+    if data[12:16] == b"VP8L":
+        (bits,) = struct.unpack_from("<I", data, 21)
+        return 1 + (bits & 0x3FFF), 1 + (bits >> 14 & 0x3FFF)
+    return tuple(side & 0x3FFF for side in struct.unpack_from("<HH", data, 26))

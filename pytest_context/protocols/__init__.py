@@ -1,6 +1,6 @@
 """Reads each provider's requests, responses and streams into one neutral form.
 
-1. `registry` decides which protocol a request speaks.
+1. `registry` decides which protocol a request speaks. `wire` has the record that describes one.
 2. `anthropic` and `openai` read its body. `langchain` reads LangChain's messages.
 3. `event_streams` folds a stream into one body, which `responses` reads.
 4. `server_state` adds what the provider kept or removed on its side.

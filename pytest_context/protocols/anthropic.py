@@ -237,6 +237,10 @@ def _match(path: str) -> Json | None:
     return None
 
 
+def _is_response(body: Json) -> bool:
+    return body.get("role") == "assistant" and "stop_reason" in body and "tool_calls" not in body
+
+
 def _reply_items(body: Json) -> list[Json]:
     return [{"role": "assistant", "content": body.get("content") or []}]
 
@@ -300,7 +304,7 @@ MESSAGES = WireProtocol(
     match=_match,
     counting_paths=("/count_tokens", "/count-tokens", "/count-tokens:rawPredict"),
     is_request=lambda body: isinstance(body.get("messages"), list),
-    is_response=lambda body: body.get("role") == "assistant" and "stop_reason" in body,
+    is_response=_is_response,
     conversation_field="messages",
     shared_fields=("system", "tools"),
     to_messages_request=lambda body: body,

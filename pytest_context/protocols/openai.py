@@ -193,7 +193,7 @@ def _call_to_extend(calls: list[Json], delta: Json) -> Json:
 def _extend(whole: Json, delta: Json) -> None:
     """Each text is a further piece, except for an id that a gateway repeats in every chunk."""
     for key, value in delta.items():
-        if isinstance(value, dict):
+        if key in ("function", "function_call", "custom") and isinstance(value, dict):
             _extend(whole.setdefault(key, {}), value)
         elif isinstance(value, str) and not (key in ("id", "type") and whole.get(key) == value):
             whole[key] = whole.get(key, "") + value
@@ -234,7 +234,7 @@ CHAT = WireProtocol(
     match=lambda path: {} if path.endswith("/chat/completions") else None,
     counting_paths=(),
     is_request=lambda body: isinstance(body.get("messages"), list),
-    is_response=lambda body: bool(body.get("choices")),
+    is_response=lambda body: any(each.get("message") for each in body.get("choices") or ()),
     conversation_field="messages",
     shared_fields=("tools",),
     to_messages_request=translate_request,

@@ -4,4 +4,5 @@
 2. The first of the `readers/` that knows the file reads it, with `messages` and `builder`, into a
    `transcript`.
 3. If none does, `unsupported` says what the file seems to be.
+4. Once all is read, `request_log` finds the windows of saved requests.
 """

@@ -139,7 +139,12 @@ def read_response(response: object) -> Entry | None:
             {**response, "usage": as_data(response.get("usage"))}
         )
         return _described(message, response, usage)
-    return _read_turn([response])[0] if response.get("role") == "assistant" else None
+    if response.get("choices"):
+        raise Malformed("its response has no message")
+    if response.get("role") != "assistant":
+        return None
+    entry = _read_turn([response])[0]
+    return _described(entry.message, response, entry.usage)
 
 
 def _described(message: Message, response: Json, usage: Usage | None = None) -> Entry:

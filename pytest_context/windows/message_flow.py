@@ -171,6 +171,10 @@ class MessageFlow:
 
     def _probes(self, conversation: Conversation) -> list[tuple[Phrase, bool]]:
         """A few phrases of its answer, preferring those that it did not merely copy."""
+        last = conversation.turns[-1]
+        if last.reply is None and last.origin == "transcript":
+            # The log leaves out its answer, and an earlier reply is none.
+            return []
         answer = answer_of(conversation)
         lines, whole = [words(line) for line in _items(answer)], words(answer)
         size = min(len(whole), PHRASE_WORDS)

@@ -6,8 +6,8 @@ tried on all the windows that still lack a parent, in this order. No rule may cl
 1. By tool call: the framework says that it ran inside this window's tool call.
 2. By waiting: this window paused while it ran. That takes an open tool call, or its answer in the
    next request. Between windows of one role, the answer must be the result of the call.
-3. By answer: this is the last window that its answer reaches. One that only reads a lead's final
-   answer is a guardrail, and no parent.
+3. By answer: this is the last window that its answer reaches. A later window that reads nothing
+   but a lead's final answer is a guardrail, and is passed over.
 4. By brief: this is the planner that briefed it.
 5. By nesting: this window ran at the level above it, in the run tree or in `window(...)` blocks.
 

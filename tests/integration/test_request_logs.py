@@ -1,6 +1,7 @@
 """A log of requests and responses has the windows and the verdicts of the run that wrote it."""
 
 import json
+from functools import partial
 
 import openai
 import pytest
@@ -128,15 +129,16 @@ def test_a_call_that_was_retried_is_one_call(model, client, both_runs):
     assert len(saved.trace.calls) == len(model.requests) - 1
 
 
-def test_a_summariser_is_spend_and_no_window(model, client, both_runs):
-    def compact(messages):
-        if len(messages) < 7:
-            return messages
-        summary = ask(client, f"Summarise this:\n{text_of(messages)}")
-        return [{"role": "user", "content": f"So far: {summary}"}]
+def compact(client, messages):
+    if len(messages) < 7:
+        return messages
+    summary = ask(client, f"Summarise this:\n{json.dumps(messages)}")
+    return [{"role": "user", "content": f"So far: {summary}"}]
 
+
+def test_a_summariser_is_spend_and_no_window(model, client, both_runs):
     model.script = reads(4)
-    _, saved = both_runs(lambda: loop(client, "Read it all.", READ, edit=compact))
+    _, saved = both_runs(lambda: loop(client, "Read it all.", READ, edit=partial(compact, client)))
     assert [len(window.calls) for window in saved.trace.windows] == [5]
 
 
@@ -156,3 +158,49 @@ def test_logs_of_two_runs_stay_apart(client, log, tmp_path):
     windows = pytest_context.load(first, save(tmp_path / "second.jsonl", log)).windows
     parents = [window.parent and window.parent.name for window in windows]
     assert parents == [None, *["first"] * 3, None, *["second"] * 3]
+
+
+def clear_old_results(messages):
+    def cleared(message):
+        is_results = message["role"] == "user" and isinstance(message["content"], list)
+        blocks = (
+            [{**each, "content": "Cleared."} for each in message["content"]] if is_results else None
+        )
+        return {**message, "content": blocks or message["content"]}
+
+    return [*map(cleared, messages[:-1]), messages[-1]]
+
+
+def test_without_responses_a_loop_that_clears_results_is_one_window(model, client, log):
+    model.script = reads(4)
+    loop(client, "Read it all.", READ, edit=clear_old_results)
+    windows = pytest_context.load([row["request"] for row in log]).windows
+    assert [(window.name, len(window.calls)) for window in windows] == [("main", 5)]
+
+
+def test_without_responses_a_summariser_is_no_parent(model, client, log):
+    model.script = reads(4)
+    loop(client, "Read it all.", READ, edit=partial(compact, client))
+    windows = pytest_context.load([row["request"] for row in log]).windows
+    assert [window.parent for window in windows] == [None] * len(windows)
+
+
+def test_a_retry_is_one_call_in_two_copies_of_a_log(model, client, log, tmp_path):
+    model.script = lambda body: error(529, "Overloaded") if len(model.requests) == 2 else team(body)
+    research(client, "Research the route.")
+    trace = pytest_context.load(save(tmp_path / "a.jsonl", log), save(tmp_path / "b.jsonl", log))
+    assert [len(window.calls) for window in trace.windows] == [2]
+
+
+def test_examples_that_open_every_window_are_not_inherited(client, log, orchestrated_system):
+    examples = [
+        {"role": "user", "content": "Say hello."},
+        {"role": "assistant", "content": "Ahoy."},
+    ]
+    tools = {"delegate": lambda topic: answer(loop(client, topic, READ, messages=examples))}
+    live = orchestrated_system(
+        loop, client, "Report.", tools, system="You lead.", messages=examples
+    )
+    for run in (live, orchestrated_system(pytest_context.load, log)):
+        assert len(run.workers) == 3
+        run.assert_isolated()

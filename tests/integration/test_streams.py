@@ -195,6 +195,14 @@ def test_calls_stay_apart_in_streams_that_the_helper_garbles(
     }
 
 
+def test_content_that_is_no_text_does_not_lose_the_reply(model, observe):
+    stream = chat_stream([{"content": "West."}, {"content": {"type": "reference"}}])
+    model.respond = lambda *_: Raw(stream, content_type="text/event-stream")
+    with observe() as seen:
+        list(openai.OpenAI().chat.completions.create(model="m", messages=ASK, stream=True))
+    assert (seen.trace.source, seen.trace.peak) == ("reported", 20)
+
+
 @pytest.mark.parametrize("output_is_repeated", [True, False])
 def test_a_responses_stream(output_is_repeated, both_ways):
     output = [

@@ -2,6 +2,8 @@
 
 import pytest
 
+from pytest_context.storage.recording import Recording
+
 BUDGET = """
 def test_budget(token_budget):
     research()
@@ -242,3 +244,22 @@ def pytest_context_normalise_request(request):
     return (yield)
 """)
     project.run().stdout.fnmatch_lines(["E *UsageError: *conftest.py is a wrapper, which cannot*"])
+
+
+def test_a_loop_that_was_recorded_as_a_window_for_each_call_is_projected(project):
+    project.write(BUDGET)
+    project.record("--context-update=new")
+    path = project.only("recording.json")
+    whole, split = Recording.load(path), Recording()
+    for index, body in whole.bodies():
+        call = whole.calls[index]
+        facts = {
+            name: getattr(call, name)
+            for name in ("api", "label", "started_by", "status", "content_type", "seconds")
+        }
+        split.add(
+            window=index, body=body, content=call.content, list_fields=(), shared_fields=(), **facts
+        )
+    split.save(path)
+    project.change(*LONGER_PROMPT)
+    project.run().stdout.fnmatch_lines(["E *ContextRegression: system grew * (projected)*"])

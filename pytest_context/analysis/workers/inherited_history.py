@@ -27,7 +27,8 @@ def inherited(parent: Conversation, worker: Conversation) -> list[Block]:
     }
     copied = [block for block in history if block in held]
     # Examples that open both windows, each before its own question, are a shared prompt.
-    opening = parent.turns[0].prompt.history
+    # A saved log takes each example's reply for a call, but has usage only for the real ones.
+    opening = next((turn for turn in earlier if turn.usage), earlier[0]).prompt.history
     are_examples = set(copied) <= set(opening.blocks()) and first.history.since(opening) is None
     if copied and not are_examples:
         return copied

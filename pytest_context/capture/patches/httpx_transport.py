@@ -135,28 +135,28 @@ class _ObservingTransport:
 class _Tee:
     def __init__(self, stream: Any, pending: PendingResponse) -> None:
         self._stream = stream
-        self._flight = pending
+        self._pending = pending
 
     def __iter__(self) -> Iterator[bytes]:
-        with self._flight.awaiting_response():
+        with self._pending.awaiting_response():
             for chunk in self._stream:
-                self._flight.receive(chunk)
+                self._pending.receive(chunk)
                 yield chunk
-        self._flight.finish(ended=True)
+        self._pending.finish(ended=True)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        with self._flight.awaiting_response():
+        with self._pending.awaiting_response():
             async for chunk in self._stream:
-                self._flight.receive(chunk)
+                self._pending.receive(chunk)
                 yield chunk
-        self._flight.finish(ended=True)
+        self._pending.finish(ended=True)
 
     def close(self) -> None:
-        self._flight.finish(ended=False)
+        self._pending.finish(ended=False)
         self._stream.close()
 
     async def aclose(self) -> None:
-        self._flight.finish(ended=False)
+        self._pending.finish(ended=False)
         await self._stream.aclose()
 
 

@@ -100,8 +100,10 @@ class _Series:
         # The keys of the calls in earlier requests, by what they read and by what they replied.
         self._by_prompt: dict[History | Message, Hashable] = {}
         self._by_reply: dict[Message, Hashable] = {}
+        # And by the ids of the tool results with which they ended.
+        self._by_results: dict[frozenset[str], Hashable] = {}
         self._last_key: Hashable = None
-        # The keys of the requests that the provider answered with an error, until each is retried.
+        # The keys of the requests that the provider answered with an error. A retry replaces one.
         self._failed: dict[Hashable, Hashable] = {}
         # The calls that requests made or repeated. A finished conversation is a window as it is.
         self.requested: set[Exchange] = set()
@@ -136,9 +138,14 @@ class _Series:
         if key := self._by_reply.get(entry.message):
             return key
         key = self._by_prompt.get(builder.history) or self._by_prompt.get(builder.history.message)
-        if key is None:
-            return _identity(entry) or object()
         known = builder.state.known
+        if key is None:
+            # Results that have been cleared or shortened since keep their ids.
+            key = self._by_results.get(_result_ids(builder.history.message))
+            if key and not known[key][0].reply:
+                return key
+            # No request of the log got this reply. It counts once, however many repeat it.
+            return _identity(entry) or (builder.history, entry.message)
         answered_otherwise = known[key][0].reply not in (None, entry.message)
         # A trim has moved the newest reply up, to just after the start of the conversation.
         return self._last_key if answered_otherwise and not known[self._last_key][0].reply else key
@@ -147,7 +154,13 @@ class _Series:
         self, builder: WindowBuilder, reply: Entry | None, *, failed: bool
     ) -> Exchange:
         sent = builder.history, builder.system, builder.tools
-        key = self._failed.pop(sent, None) or (reply and _identity(reply)) or object()
+        if retried := self._failed.pop(sent, None):
+            attempt, conversation = builder.state.known[retried]
+            conversation.turns = [turn for turn in conversation.turns if turn is not attempt]
+            self.requested.discard(attempt)
+        key = (reply and _identity(reply)) or object()
+        if result_ids := _result_ids(builder.history.message):
+            self._by_results[result_ids] = key
         self._by_prompt[builder.history] = self._last_key = key
         if failed:
             self._failed[sent] = key
@@ -159,6 +172,10 @@ class _Series:
             self._by_reply[reply.message] = key
         builder.model = reply.model or builder.model
         return builder.add_call(reply.message, reply.usage, key=key)
+
+
+def _result_ids(message: Message) -> frozenset[str]:
+    return frozenset(block.call_id for block in message.blocks if block.kind == "tool_result")
 
 
 def _is_error(response: object) -> bool:

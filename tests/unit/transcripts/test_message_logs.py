@@ -325,3 +325,20 @@ def test_a_batch_of_questions_from_one_template_has_no_parent(size):
         for n in range(size)
     ]
     assert [(c.name, c.parent) for c in read(rows).conversations] == [("main", None)] * size
+
+
+def saved_with(response):
+    return read({"request": {"model": "m", "messages": [user("Go.")]}, "response": response})
+
+
+@pytest.mark.parametrize("fields", [{}, {"stop_reason": "tool_use"}, {"type": "ai"}])
+def test_a_lone_message_in_the_place_of_a_response_keeps_its_calls_and_usage(fields):
+    call = {"id": "c1", "type": "function", "function": {"name": "read", "arguments": "{}"}}
+    response = assistant("", tool_calls=[call], usage={"prompt_tokens": 500}, **fields)
+    (turn,) = saved_with(response).conversations[0].turns
+    assert (turn.usage.context, [each.tool for each in turn.reply.tool_calls]) == (500, ["read"])
+
+
+def test_a_chunk_of_a_stream_is_no_response():
+    with pytest.raises(UsageError, match="its response has no message"):
+        saved_with({"choices": [{"delta": {"content": "We"}}]})
