@@ -7,6 +7,7 @@ about a real tokenizer.
 import itertools
 import json
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -115,6 +116,11 @@ class ScriptedModel:
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def handle(self):
+        # A client that is dropped without being closed resets its idle connection.
+        with suppress(ConnectionError):
+            super().handle()
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
