@@ -17,9 +17,7 @@ from pytest_context.protocols.anthropic import read_request
 from pytest_context.protocols.openai import translate_tool
 from pytest_context.trace import Parts, Trace
 from pytest_context.transcripts.loading import read_messages, read_transcripts
-from pytest_context.validation import (
-    did_you_mean,
-)
+from pytest_context.validation import did_you_mean
 
 _WEIGHED = ("system", "messages", "tools")
 

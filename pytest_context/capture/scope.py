@@ -28,7 +28,7 @@ from pytest_context.windows.grouping import WindowGrouper
 from pytest_context.windows.parents import link_windows
 
 current_scope: ContextVar[Scope | None] = ContextVar("pytest_context_scope", default=None)
-is_judge: ContextVar[bool] = ContextVar("pytest_context_aside", default=False)
+is_judge: ContextVar[bool] = ContextVar("pytest_context_judge", default=False)
 
 _JUDGE = WindowLabel(name="judge", path=("(judge)",))
 

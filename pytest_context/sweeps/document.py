@@ -11,9 +11,7 @@ from typing import Any
 
 from pytest_context.content import Json
 from pytest_context.errors import UsageError
-from pytest_context.validation import (
-    field_of,
-)
+from pytest_context.validation import field_of
 
 _TEXT_FIELDS = ("text", "page_content", "content", "contents", "body")
 _ID_FIELDS = ("id", "_id", "doc_id", "docid")

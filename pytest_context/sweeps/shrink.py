@@ -8,9 +8,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TYPE_CHECKING, Literal, NoReturn, TypeAlias
 
-from pytest_context.analysis.curves.point import (
-    change_in,
-)
+from pytest_context.analysis.curves.point import change_in
 from pytest_context.analysis.curves.score_checks import beside
 from pytest_context.errors import UsageError
 from pytest_context.sweeps.document import Document, digest

@@ -38,9 +38,10 @@ class LoadState:
     def add_request_log(self, name: str, calls: set[Exchange]) -> None:
         """Logs that share a call are copies of one log, saved at different times."""
         copies = [log for log in self.request_logs if not calls.isdisjoint(log[1])]
-        others = [log for log in self.request_logs if calls.isdisjoint(log[1])]
+        for log in copies:
+            self.request_logs.remove(log)
         whole = calls.union(*(earlier for _, earlier in copies))
-        self.request_logs = [*others, (copies[0][0] if copies else name, whole)]
+        self.request_logs.append((copies[0][0] if copies else name, whole))
 
     def finish(self) -> list[Conversation]:
         """The windows that made a call, in order of start, with their calls' ticks set."""

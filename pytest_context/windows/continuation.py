@@ -88,10 +88,12 @@ def accepts_other_reply(exchange: Exchange, prompt: Prompt, shared: History) -> 
     may come back under another id: OpenAI's SDK doubles one that a gateway repeats in a stream.
     """
     calls = exchange.open_calls
+    if not calls:
+        return True
     ids, contents = {c.call_id for c in calls}, {(c.tool, c.text) for c in calls}
     added = prompt.history.since(shared) or []
-    is_sent_back = any((c.tool, c.text) in contents for c in added[0].tool_calls)
-    return not calls or is_sent_back or any(b.call_id in ids for m in added for b in m.blocks)
+    is_sent_back = any((c.tool, c.text) in contents for m in added[:1] for c in m.tool_calls)
+    return is_sent_back or any(b.call_id in ids for m in added for b in m.blocks)
 
 
 @lru_cache(maxsize=1024)

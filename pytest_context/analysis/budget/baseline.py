@@ -14,9 +14,7 @@ from pytest_context.checks import MODELS_CALLED, Check
 from pytest_context.content import Json
 from pytest_context.results import ChangeData
 from pytest_context.trace import PART_NAMES, Call, Trace, Window, exchange_of
-from pytest_context.validation import (
-    as_limit,
-)
+from pytest_context.validation import as_limit
 from pytest_context.wording import plain, table
 
 _CHECK = "assert_no_regression"

@@ -11,10 +11,7 @@ from pytest_context.analysis.budget.measure_table import MEASURES, WINDOW_MEASUR
 from pytest_context.checks import Check
 from pytest_context.errors import UsageError
 from pytest_context.trace import PART_NAMES, Call, Trace, Window, exchange_of
-from pytest_context.validation import (
-    as_limit,
-    did_you_mean,
-)
+from pytest_context.validation import as_limit, did_you_mean
 from pytest_context.wording import counted, plain, table
 
 _CHECK = "assert_within"

@@ -16,12 +16,7 @@ from typing import TYPE_CHECKING
 from pytest_context.analysis.budget.baseline import models_called
 from pytest_context.analysis.curves import regression
 from pytest_context.analysis.curves.design import Design
-from pytest_context.analysis.curves.point import (
-    Point,
-    calls_of,
-    first_change,
-    repeats_of,
-)
+from pytest_context.analysis.curves.point import Point, calls_of, first_change, repeats_of
 from pytest_context.analysis.curves.regression import FEWEST_REPEATS, RULED_OUT, Regression
 from pytest_context.analysis.curves.score_checks import scores_of
 from pytest_context.analysis.curves.statistics import Scores

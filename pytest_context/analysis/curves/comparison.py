@@ -12,18 +12,13 @@ from pytest_context.analysis.curves import regression
 from pytest_context.analysis.curves.comparison_text import ComparisonText
 from pytest_context.analysis.curves.curve import (
     Curve,
-    add_trials_until,
     describe_curve,
     design_of,
+    enforce_finding,
     lengths_of,
     within_reach,
 )
-from pytest_context.analysis.curves.point import (
-    Point,
-    calls_of,
-    first_change,
-    tokens_per_trial,
-)
+from pytest_context.analysis.curves.point import Point, calls_of, first_change, tokens_per_trial
 from pytest_context.analysis.curves.score_checks import TOO_FEW, Finding, beside, culprit
 from pytest_context.analysis.curves.statistics import MATERIAL, margin
 from pytest_context.analysis.curves.token_checks import NO_CALLS_ADVICE, unbilled, unmeasured
@@ -111,15 +106,13 @@ class Comparison:
         __tracebackhide__ = True
         required = as_number(by, "by", low=-1, high=1)
         start = within_reach(self.candidate, from_length or 0, "from_length")
-
-        def is_decided() -> bool:
-            return self._stale is not None or not self._check_gain(start, required).within_noise
-
-        add_trials_until([self.reference, self.candidate], is_decided)
-        if (change := self._stale) is not None:
-            self._check_log.not_judged("assert_better", change)
-        else:
-            self._check_log.enforce(self._check_gain(start, required).check)
+        enforce_finding(
+            "assert_better",
+            [self.reference, self.candidate],
+            lambda: [*self.reference, *self.candidate],
+            lambda _: self._check_gain(start, required),
+            self._check_log,
+        )
 
     def assert_cost_ratio(self, at_most: float) -> None:
         """Fail if the candidate spends more than this many times the reference's tokens."""

@@ -175,18 +175,33 @@ class Curve:
     def _enforce(
         self, name: str, find: Callable[[list[Point]], Finding], count: int | None = None
     ) -> None:
-        """Enforce a check of the first `count` points, once it is clear of noise or of repeats."""
+        """Enforce a check of the first `count` points."""
         __tracebackhide__ = True
+        enforce_finding(name, [self], lambda: self.points[:count], find, self._check_log)
 
-        def is_decided() -> bool:
-            points = self.points[:count]
-            return first_change(points) is not None or not find(points).within_noise
 
-        add_trials_until([self], is_decided)
-        if (change := first_change(self.points[:count])) is not None:
-            self._check_log.not_judged(name, change)
-        else:
-            self._check_log.enforce(find(self.points[:count]).check)
+def enforce_finding(
+    name: str,
+    curves: Sequence[Curve],
+    points: Callable[[], list[Point]],
+    find: Callable[[list[Point]], Finding],
+    check_log: CheckLog,
+) -> None:
+    """Enforce what `find` makes of the `points`, once it is clear of noise or trials run out."""
+    __tracebackhide__ = True
+    findings: list[Finding] = []
+
+    def is_decided() -> bool:
+        if first_change(points()) is not None:
+            return True
+        findings.append(find(points()))
+        return not findings[-1].within_noise
+
+    add_trials_until(curves, is_decided)
+    if (change := first_change(points())) is not None:
+        check_log.not_judged(name, change)
+    else:
+        check_log.enforce(findings[-1].check)
 
 
 def add_trials_until(curves: Sequence[Curve], is_decided: Callable[[], bool]) -> bool:

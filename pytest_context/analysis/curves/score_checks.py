@@ -12,12 +12,7 @@ from pytest_context.analysis.budget.limits import blame
 from pytest_context.analysis.curves import elbow as elbows
 from pytest_context.analysis.curves.design import Design
 from pytest_context.analysis.curves.elbow import Elbow, Threshold
-from pytest_context.analysis.curves.point import (
-    Point,
-    criteria_of,
-    is_measured,
-    tokens_per_trial,
-)
+from pytest_context.analysis.curves.point import Point, criteria_of, is_measured, tokens_per_trial
 from pytest_context.analysis.curves.statistics import Scores, margin
 from pytest_context.checks import Check
 from pytest_context.trace import Trace, exchange_of

@@ -11,12 +11,7 @@ from typing import TYPE_CHECKING
 from pytest_context.analysis.budget.baseline import budget_figures, explain_growth
 from pytest_context.analysis.budget.limits import provenance
 from pytest_context.analysis.curves.design import Design
-from pytest_context.analysis.curves.point import (
-    Point,
-    TrialResult,
-    calls_of,
-    is_measured,
-)
+from pytest_context.analysis.curves.point import Point, TrialResult, calls_of, is_measured
 from pytest_context.analysis.curves.score_checks import culprit
 from pytest_context.checks import Check
 from pytest_context.trace import exchange_of

@@ -21,11 +21,7 @@ from pytest_context.analysis.workers.worker import (
 )
 from pytest_context.checks import Check, CheckLog
 from pytest_context.errors import UsageError
-from pytest_context.validation import (
-    as_limit,
-    as_list,
-    to_float,
-)
+from pytest_context.validation import as_limit, as_list, to_float
 from pytest_context.wording import counted, plain, table
 
 if TYPE_CHECKING:

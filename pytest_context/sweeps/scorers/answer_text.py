@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytest_context.errors import UsageError
-from pytest_context.validation import (
-    field_of,
-)
+from pytest_context.validation import field_of
 
 _ASSISTANT = ("assistant", "ai", "AIMessageChunk")
 _TEXT_BLOCKS = ("text", "output_text")

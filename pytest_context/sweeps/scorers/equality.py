@@ -10,9 +10,7 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from pytest_context.errors import UsageError
-from pytest_context.validation import (
-    to_float,
-)
+from pytest_context.validation import to_float
 from pytest_context.wording import plain
 
 
