@@ -46,6 +46,8 @@ class Block:
     call_id: str = ""
     media: tuple[Media, ...] = ()
     on_server: bool = False
+    # True for a tool result that the agent has marked as a failure.
+    is_error: bool = False
     # Characters of a signature or an encrypted payload, which stands for text that we cannot see.
     encrypted_chars: int = 0
     # Tools that this block brings into the prompt (a name or a definition), or takes out.

@@ -10,22 +10,18 @@ from pytest_context.capture import request_diff
 from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.content import Json, Prompt
 from pytest_context.protocols.registry import (
-    CONVERSATION_FIELDS,
-    SHARED_FIELDS,
     name_of,
     protocol_named,
 )
 from pytest_context.protocols.responses import Reply, Response, read_reply
 from pytest_context.protocols.server_state import after_server_edits
 from pytest_context.protocols.wire import WireProtocol
-from pytest_context.redaction import redact
 from pytest_context.storage.recording import RecordedCall, Recording, digest
 from pytest_context.windows.grouping import OpenWindow
 from pytest_context.wording import counted, excerpt, plain
 
 # Below this, in both its messages and its role, a window with another label is a new one.
 _LEAST_RESEMBLANCE = 0.3
-_SIDE_WINDOW = -1
 
 
 class NoCounterpart(Exception):
@@ -38,27 +34,6 @@ class Match:
     # For a request that has to be measured anew: what it was, and the first difference.
     recorded: Prompt | None = None
     change: str = ""
-
-
-class Recorder:
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
-
-    def add(self, call: ObservedCall, response: Response) -> None:
-        text = response.content.decode(errors="surrogateescape")
-        self._recording.add(
-            api=name_of(call.http.protocol),
-            window=call.window.number if call.window else _SIDE_WINDOW,
-            label=call.label.key,
-            started_by=call.label.started_by,
-            body=call.request.body,
-            list_fields=CONVERSATION_FIELDS,
-            shared_fields=SHARED_FIELDS,
-            status=response.status,
-            content_type=response.content_type,
-            content=redact(text, call.http.credentials).encode(errors="surrogateescape"),
-            seconds=round(call.exchange.seconds, 3),
-        )
 
 
 class Replayer:

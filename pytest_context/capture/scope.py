@@ -14,7 +14,8 @@ from pytest_context.capture.failures import Diverged, Failures
 from pytest_context.capture.http_request import HttpRequest
 from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.capture.pending_response import PendingResponse
-from pytest_context.capture.replay import NoCounterpart, Recorder, Replayer
+from pytest_context.capture.recorder import Recorder
+from pytest_context.capture.replay import NoCounterpart, Replayer
 from pytest_context.content import MALFORMED, Json, Prompt
 from pytest_context.errors import LimitReached, MissingRecording
 from pytest_context.exchange import Conversation, Exchange, Origin

@@ -20,11 +20,11 @@ from pytest_context.checks import CheckLog, record_again
 from pytest_context.content import Json
 from pytest_context.errors import ContextError, ContextRegression, StaleRecording, UsageError
 from pytest_context.extensions import Extensions, register_builtins
+from pytest_context.plugin.baselines import open_baselines, settle_baselines
 from pytest_context.plugin.budget import TokenBudget
 from pytest_context.plugin.collection import uses_us
 from pytest_context.plugin.combined_trace import CombinedTrace
 from pytest_context.plugin.markers import budget_limits
-from pytest_context.storage.baselines import BaselineFiles
 from pytest_context.storage.counts import load_counts, save_counts
 from pytest_context.storage.paths import DEFAULT_MODEL, TestFolder
 from pytest_context.wording import counted, plain
@@ -62,9 +62,7 @@ class ObservedTest:
         self.extensions = Extensions(
             item.ihook, counter, self._counts, offline=mode == "replay", model=run.model or ""
         )
-        self._baselines = BaselineFiles(
-            self._folder, {"model": model, "counter": counter}, options.context_update, command
-        )
+        self._baselines = open_baselines(item, self._folder, model, command)
         self.check_log = CheckLog(
             options.context_strict,
             options.context_allow_stale,
@@ -122,11 +120,7 @@ class ObservedTest:
     def write_baselines(self) -> None:
         __tracebackhide__ = True
         if self._outcome == "passed":
-            self._baselines.commit()
-            self._updates = [
-                f"wrote {path.name} of {self.nodeid}: {summary}"
-                for path, (_, summary) in self._baselines.pending.items()
-            ]
+            self._updates = settle_baselines(self._baselines, self.nodeid)
 
     def annotate(self, report: pytest.TestReport) -> None:
         """Follow the test's outcome, and put the result on its last report."""

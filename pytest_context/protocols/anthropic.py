@@ -145,6 +145,7 @@ def _read_result(raw: Json, *, on_server: bool) -> Block:
         call_id=str(raw.get("tool_use_id") or ""),
         media=tuple(media for block in inner for media in block.media),
         on_server=on_server,
+        is_error=bool(raw.get("is_error")),
         encrypted_chars=sum(block.encrypted_chars for block in inner),
         loads=tuple(tool for block in inner for tool in block.loads),
     )

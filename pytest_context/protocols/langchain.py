@@ -24,6 +24,7 @@ _FIELDS = (
     "content",
     "id",
     "name",
+    "status",
     "tool_call_id",
     "tool_calls",
     "invalid_tool_calls",
@@ -125,7 +126,8 @@ def _tool_result(fields: Mapping[str, Any], blocks: list[Json]) -> Json:
     if len(blocks) == 1 and blocks[0].get("type") == "tool_result":
         return blocks[0]
     call_id = fields.get("tool_call_id") or fields.get("name")
-    return {"type": "tool_result", "tool_use_id": call_id, "content": blocks}
+    result = {"type": "tool_result", "tool_use_id": call_id, "content": blocks}
+    return {**result, "is_error": True} if fields.get("status") == "error" else result
 
 
 def _tool_calls(fields: Mapping[str, Any]) -> list[Json]:
