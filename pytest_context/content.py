@@ -25,6 +25,12 @@ class Tool:
     text: str
     builtin: str = ""
     deferred: bool = False
+    namespace: str = ""
+
+    @property
+    def full_name(self) -> str:
+        """Two namespaces may each have a tool of one name."""
+        return f"{self.namespace}.{self.name}" if self.namespace else self.name
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,13 +171,13 @@ class Prompt:
         """The definitions in the model's context: a deferred tool is there only once loaded."""
         if not self.history.tool_changes:
             return tuple(tool for tool in self.declared_tools if not tool.deferred)
-        known = {tool.name: tool for tool in self.declared_tools}
+        known = {tool.full_name: tool for tool in self.declared_tools}
         present = {name: tool for name, tool in known.items() if not tool.deferred}
         for change in self.history.tool_changes:
             for loaded in change.loads:
                 tool = known.get(loaded) if isinstance(loaded, str) else loaded
                 if tool is not None:
-                    known[tool.name] = present[tool.name] = tool
+                    known[tool.full_name] = present[tool.full_name] = tool
             for name in change.unloads:
                 present.pop(name, None)
         return tuple(present.values())

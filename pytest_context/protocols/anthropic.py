@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -70,7 +71,16 @@ def read_system(system: object) -> tuple[str, ...]:
 
 
 def read_tools(tools: Iterable[Mapping[str, Any]]) -> tuple[Tool, ...]:
-    return tuple(_read_tool(tool) for tool in tools)
+    return tuple(tool for raw in tools for tool in _read_definition(raw))
+
+
+def _read_definition(raw: Mapping[str, Any]) -> tuple[Tool, ...]:
+    """One tool, or a namespace's heading and then each of its tools."""
+    if raw.get("type") != "namespace":
+        return (_read_tool(raw),)
+    name = str(raw.get("name") or "namespace")
+    heading = Tool(name, _as_text({"description": raw.get("description") or "", "name": name}))
+    return heading, *(replace(tool, namespace=name) for tool in read_tools(raw.get("tools") or ()))
 
 
 def _read_tool(raw: Mapping[str, Any]) -> Tool:
@@ -171,7 +181,7 @@ def _read_tool_change(raw: Json) -> Block:
     if raw["type"] == "tool_removal":
         return Block("other", unloads=(name,))
     definition = target.get("definition")
-    return Block("other", loads=(_read_tool(definition) if definition else name,))
+    return Block("other", loads=_read_definition(definition) if definition else (name,))
 
 
 def _read_unknown(raw: Json) -> Block:

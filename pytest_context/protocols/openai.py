@@ -22,15 +22,21 @@ def translate_request(body: Mapping[str, Any]) -> Json:
         items = [{"role": "user", "content": items}]
     messages = translate_messages(items)
     system = _blocks(body.get("instructions"))
-    while messages and messages[0]["role"] == "system":
-        system += messages.pop(0)["content"]
     tools = [translate_tool(tool) for tool in body.get("tools") or body.get("functions") or ()]
+    while messages and messages[0]["role"] == "system":
+        for block in messages.pop(0)["content"]:
+            if block.get("type") == "tool_addition":
+                tools.append(block["definition"])
+            else:
+                system.append(block)
     rest = {key: value for key, value in body.items() if key not in _TRANSLATED_FIELDS}
     return {**rest, "system": system, "tools": tools, "messages": messages}
 
 
 def translate_tool(tool: Mapping[str, Any]) -> Json:
     kind = tool.get("type") or "function"
+    if kind == "namespace":
+        return {**tool, "tools": [translate_tool(member) for member in tool.get("tools") or ()]}
     if kind not in ("function", "custom"):
         return {"type": kind, "name": tool.get("server_label") or kind}
     inner = tool.get(kind) or tool
@@ -59,11 +65,13 @@ def translate_messages(items: Iterable[Mapping[str, Any]]) -> list[Json]:
 
 def _translate_item(item: Mapping[str, Any]) -> Json:
     role, kind = item.get("role"), str(item.get("type") or "message")
+    if kind == "additional_tools":
+        return {"role": "system", "content": _tool_additions(item)}
     if role in ("tool", "function") or kind.endswith("_output"):
         result = {
             "type": "tool_result",
             "tool_use_id": item.get("tool_call_id") or item.get("call_id") or item.get("name"),
-            "content": _blocks(item.get("content") or item.get("output")),
+            "content": _blocks(item.get("content") or item.get("output")) + _tool_additions(item),
         }
         return {"role": "user", "content": [result]}
     if role is None:
@@ -74,6 +82,11 @@ def _translate_item(item: Mapping[str, Any]) -> Json:
     if legacy := item.get("function_call"):
         content.append(_tool_use(legacy.get("name"), legacy))
     return {"role": "system" if role in _SYSTEM_ROLES else role, "content": content}
+
+
+def _tool_additions(item: Mapping[str, Any]) -> list[Json]:
+    tools = item.get("tools") or ()
+    return [{"type": "tool_addition", "definition": translate_tool(tool)} for tool in tools]
 
 
 def _output_blocks(item: Mapping[str, Any], kind: str) -> list[Json]:
