@@ -64,6 +64,12 @@ class Exchange:
     recorded: Prompt | None = None
     # The provider refused the request as too long. Nothing was billed.
     overflowed: bool = False
+    # The provider refused the request for a reason that we do not know to be its length.
+    rejected: bool = False
+
+    @property
+    def refused(self) -> bool:
+        return self.overflowed or self.rejected
 
     @property
     def seen(self) -> Prompt:

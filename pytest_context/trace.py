@@ -66,6 +66,7 @@ class Call:
     source: Source
     _exchange: Exchange = field(repr=False)
     upper_bound: bool = False
+    _was_cut: bool = field(default=False, repr=False)
 
     @property
     def context(self) -> int:
@@ -144,6 +145,11 @@ class Trace:
 
 def exchange_of(call: Call) -> Exchange:
     return call._exchange
+
+
+def was_cut(call: Call) -> bool:
+    """Whether the server reported far less than was sent. The figures are for what was sent."""
+    return call._was_cut
 
 
 def conversation_of(window: Window) -> Conversation:

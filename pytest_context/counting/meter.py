@@ -13,11 +13,11 @@ from pytest_context.counting.request_counter import RequestCounter
 from pytest_context.counting.window_meter import RequestCounters, WindowMeter
 from pytest_context.exchange import Exchange
 from pytest_context.hooks import Counter
-from pytest_context.trace import Call, Parts
+from pytest_context.trace import Call, Parts, was_cut
 
 _WINDOWS_REMEMBERED = 256
 # An exchange is filled in while its call runs. These are what its figures depend on.
-_state = attrgetter("prompt", "origin", "reply", "usage", "edited", "recorded", "overflowed")
+_state = attrgetter("prompt", "origin", "reply", "usage", "edited", "recorded", "refused")
 
 
 @dataclass(slots=True)
@@ -40,14 +40,15 @@ class Meter:
         self._progress: dict[Exchange, _Progress] = {}
         self._lock = threading.Lock()
         self._projected = False
+        self._cut: list[str] = []
 
     @property
     def notes(self) -> list[str]:
         """What the user must be told about these figures, such as a fallback to the estimate."""
         if self._remote is None:
-            return []
+            return self._cut
         projected = ["the changes in projected calls are estimated, not counted by the API"]
-        return self._remote.notes() + (projected if self._projected else [])
+        return self._cut + self._remote.notes() + (projected if self._projected else [])
 
     def text(self, text: str, model: str) -> int:
         """The tokens of a plain text."""
@@ -74,7 +75,10 @@ class Meter:
         if progress is None or progress.weighed != current[: len(progress.weighed)]:
             progress = _Progress(self._window_meter())
         for exchange, _ in current[len(progress.weighed) :]:
-            progress.calls.append(progress.meter.weigh(exchange))
+            call = progress.meter.weigh(exchange)
+            progress.calls.append(call)
+            if was_cut(call) and exchange.usage and not self._cut:
+                self._cut = [_cut_note(exchange.usage.context, call.context)]
             if exchange.recorded:
                 self._projected = True
         progress.weighed = list(current)
@@ -112,3 +116,10 @@ class Meter:
             else request_counter
         )
         return RequestCounters(request_counter, request_counter, skimming, request_counter)
+
+
+def _cut_note(reported: int, sent: int) -> str:
+    return (
+        f"the server reported {reported:,} tokens for a request of about {sent:,}, so it has "
+        "probably cut the request to fit its window. The figures are for what was sent"
+    )

@@ -9,6 +9,7 @@ from pytest_context.counting.pieces import Piece
 from pytest_context.counting.projection import project
 from pytest_context.counting.request_counter import RequestCounter, keeps_thinking
 from pytest_context.counting.running_totals import KnownSizes, RunningTotals
+from pytest_context.counting.truncation import TruncationDetector
 from pytest_context.counting.usage_split import UsageSplitter
 from pytest_context.exchange import Exchange, Usage
 from pytest_context.trace import Call, Parts, Source
@@ -46,6 +47,7 @@ class WindowMeter:
         self._counters = counters
         self._counts = counts
         self._known_sizes = KnownSizes()
+        self._truncation = TruncationDetector()
         self._states: dict[tuple[str, bool], _ModelState] = {}
 
     def count(self, prompt: Prompt) -> tuple[Parts, Source]:
@@ -59,12 +61,15 @@ class WindowMeter:
     def weigh(self, exchange: Exchange) -> Call:
         prompt, usage = exchange.seen, _usable(exchange)
         state = self._state_for(prompt)
-        if usage and usage.context > 0:
+        is_cut = self._was_cut(exchange, usage)
+        if usage and usage.context > 0 and not is_cut:
             parts, source = self._reported(exchange, usage, state)
             billed = max(0, usage.input_tokens + parts.total - usage.context)
         else:
             parts, source = self.count(prompt)
-            billed = usage.input_tokens if usage else 0 if exchange.overflowed else parts.total
+            billed = 0 if exchange.refused else parts.total
+            if usage and not is_cut:
+                billed = usage.input_tokens
         if exchange.recorded:
             source = "projected"
         output = usage.output_tokens if usage else 0
@@ -74,7 +79,13 @@ class WindowMeter:
             elif usage.thinking_tokens:
                 self._known_sizes.saw_reply(reply, usage.thinking_tokens)
         upper_bound = usage is not None and exchange.upper_bound
-        return Call(prompt.model, parts, billed, output, source, exchange, upper_bound)
+        return Call(prompt.model, parts, billed, output, source, exchange, upper_bound, is_cut)
+
+    def _was_cut(self, exchange: Exchange, usage: Usage | None) -> bool:
+        answered = exchange.recorded or exchange.seen
+        if usage is None or usage.context <= 0 or answered.partial:
+            return False
+        return self._truncation.was_cut(answered, usage.context)
 
     def _reported(
         self, exchange: Exchange, usage: Usage, state: _ModelState

@@ -9,9 +9,22 @@ from pytest_context.exchange import Usage
 from pytest_context.protocols.event_streams import fold_stream
 from pytest_context.protocols.wire import Folded, WireProtocol
 
+# Punctuation is left open, since a message may arrive inside JSON or a `repr`.
 _OVERFLOW = re.compile(
-    r"(prompt|input) is too long|context_length_exceeded|exceed_context_size|request_too_large"
-    r"|maximum context length|exceeds? (the )?(available )?context (limit|window|size)",
+    "|".join(
+        (
+            r"(prompt|input) is too long|request_too_large",  # Anthropic
+            r"context_length_exceeded|maximum context length",  # OpenAI
+            r"exceeds? (the )?(available )?context (limit|window|size|length)|exceed_context_size",
+            r"(longer than|exceeds) the maximum (model|allowed) length",  # vLLM, SGLang
+            r"(longer|greater) than the (model\S{1,7} )?context length",  # SGLang, LM Studio
+            r"exceeds the maximum number of tokens allowed|input token count is \d+ but",  # Gemini
+            r"too many (input tokens|total text bytes)|exceeds? model (maximum|token)",  # Bedrock
+            r"inputs\W* tokens \+ \W*max_new_tokens|inputs\W* must have less than",  # TGI
+            r"current length is \d+ while limit is|maximum prompt length",  # Cerebras, xAI
+            r"reduce the length of the messages|(entity|payload|content) too large",
+        )
+    ),
     re.IGNORECASE,
 )
 

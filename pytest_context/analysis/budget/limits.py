@@ -10,7 +10,7 @@ from pytest_context.analysis.budget.advice import advise
 from pytest_context.analysis.budget.measure_table import MEASURES, WINDOW_MEASURES
 from pytest_context.checks import Check
 from pytest_context.errors import UsageError
-from pytest_context.trace import PART_NAMES, Call, Trace, Window, exchange_of
+from pytest_context.trace import PART_NAMES, Call, Trace, Window, exchange_of, was_cut
 from pytest_context.validation import as_limit, did_you_mean
 from pytest_context.wording import counted, plain, table
 
@@ -91,6 +91,10 @@ def provenance(calls: Sequence[Call]) -> str:
     notes: list[str] = [] if source is None or source == "reported" else [source]
     if any(call.upper_bound for call in calls):
         notes.append("an upper bound")
+    if any(exchange_of(call).refused for call in calls):
+        notes.append("a request was refused")
+    if any(map(was_cut, calls)):
+        notes.append("the server reported far less than was sent")
     return f" ({', '.join(notes)})" if notes else ""
 
 
@@ -121,10 +125,16 @@ def _is_left_out(name: str, windows: list[Window]) -> bool:
 
 def _readings(trace: Trace, windows: list[Window], name: str) -> list[tuple[float, Window]]:
     if name == "total":
-        return [(trace.total_tokens, max(windows, key=lambda window: window.spent))]
+        total = trace.total_tokens + sum(map(_given_up, trace.windows))
+        return [(total, max(windows, key=lambda window: window.spent))]
     if name == "calls":
         return [(len(trace.calls), max(windows, key=lambda window: len(window.calls)))]
     return [(measures.measure_of(window, name), window) for window in windows]
+
+
+def _given_up(window: Window) -> int:
+    """The size of the refused request at which a window ends. Giving up must not look cheap."""
+    return sum(call.context for call in window.calls[-1:] if exchange_of(call).refused)
 
 
 def _breach(trace: Trace, window: Window, name: str, value: float, limit: float) -> _Breach:

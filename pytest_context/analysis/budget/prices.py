@@ -27,7 +27,7 @@ def price(calls: Sequence[Call]) -> float | Literal["unknown"] | None:
     alike: dict[tuple[str, int, bool], list[Charge]] = defaultdict(list)
     for call in calls:
         exchange = exchange_of(call)
-        if exchange.overflowed:
+        if exchange.refused:
             continue
         if exchange.usage is None or not exchange.usage.final or call.source != "reported":
             return "unknown"

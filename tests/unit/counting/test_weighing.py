@@ -9,7 +9,7 @@ from pytest_context.counting.meter import Meter
 from pytest_context.counting.request_counter import RequestCounter
 from pytest_context.exchange import Charge, Usage
 from pytest_context.protocols.anthropic import read_message
-from pytest_context.trace import exchange_of, largest_result_tool
+from pytest_context.trace import exchange_of, largest_result_tool, was_cut
 from tests.support.metering import (
     Requests,
     WordCounter,
@@ -123,10 +123,10 @@ def test_the_fixed_cost_survives_a_trim_and_a_fall_that_we_cannot_see():
     calls = weigh(
         exchange(requests(TASK), 1000),
         exchange(requests(*long), 4100),
-        exchange(requests(*long, *turn("b", 100)), 2000),
+        exchange(requests(*long, *turn("b", 100)), 2800),
         exchange(requests(user("summary"), *turn("b", 100)), 1130),
     )
-    assert [weighed.context for weighed in calls] == [1000, 4100, 2000, 1130]
+    assert [weighed.context for weighed in calls] == [1000, 4100, 2800, 1130]
     assert len({(weighed.parts.system, weighed.parts.tools) for weighed in calls}) == 1
 
 
@@ -317,5 +317,5 @@ def test_any_window_adds_up(steps, is_partial):
         messages = start + fields["messages"]
         exchanges.append(made)
     for made, weighed in zip(exchanges, weigh(*exchanges), strict=True):
-        if made.usage and not made.recorded:
+        if made.usage and not made.recorded and not was_cut(weighed):
             assert weighed.context == made.usage.context
