@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pytest_context.api import assert_well_formed as assert_well_formed
     from pytest_context.api import count as count
     from pytest_context.api import load as load
+    from pytest_context.capture.excluded import excluded as excluded
     from pytest_context.errors import ContextError as ContextError
     from pytest_context.errors import ContextRegression as ContextRegression
     from pytest_context.errors import ContextWarning as ContextWarning
@@ -77,6 +78,7 @@ _HOMES = {
     "Worker": "analysis.workers.worker",
     "assert_well_formed": "api",
     "count": "api",
+    "excluded": "capture.excluded",
     "from_promptfoo": "sweeps.promptfoo",
     "load": "api",
     "window": "windows.named",

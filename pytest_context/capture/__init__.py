@@ -6,4 +6,6 @@
 3. `replay` answers it from the recording, or `request_diff` says why it cannot. A live request
    goes out under the `spend_cap`, and is a `pending_response` until its last byte.
 4. `failures` remembers what went wrong, since the agent may swallow the exception.
+5. `gaps` has what makes a trace unfit to judge: a call that was not measured, one still running in
+   the `background`, or a `broken_replay`. `refusals` and `excluded` decide what else is in it.
 """

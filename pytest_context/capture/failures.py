@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import TypeVar
+import threading
+from contextvars import ContextVar
 
 from pytest_context.content import History
 from pytest_context.errors import ProviderOutage
@@ -12,15 +13,14 @@ from pytest_context.protocols.responses import Reply, Response
 from pytest_context.windows.grouping import OpenWindow
 from pytest_context.wording import excerpt
 
-Halt = TypeVar("Halt", bound=BaseException)
-
 # Refusals that say nothing about the request: the key, the quota, the provider's load.
 _OUTAGE_STATUSES = (401, 402, 403, 408, 409, 429)
 # Anthropic reports an empty account as a 400.
 _NO_CREDIT = re.compile(r"credit balance|usage limits?\b", re.IGNORECASE)
 _TIMESTAMP = re.compile(r"\d[\d:./T-]{4,}")
-# An agent that swallows this many refusals in a row would loop for ever.
-_MOST_REFUSALS = 25
+
+# True in a thread that the agent started itself, and not through an executor.
+in_bare_thread: ContextVar[bool] = ContextVar("pytest_context_bare_thread", default=False)
 
 
 class Diverged(BaseException):
@@ -28,13 +28,14 @@ class Diverged(BaseException):
 
 
 class ForcedStop(BaseException):
-    """Gets past an agent's `except Exception` when it keeps calling after it was halted."""
+    """Gets past an agent's `except Exception` and its retries. The test gets the real error."""
 
 
 class Failures:
     def __init__(self) -> None:
         self.halted: BaseException | None = None
-        self._refusals = 0
+        self._owner = threading.current_thread()
+        self._told: set[threading.Thread] = set()
         # By the conversation sent, so that a fallback to another model mends an outage too.
         self._outages: dict[tuple[History, str], list[tuple[Exchange, str]]] = {}
         self._overflowing: set[OpenWindow] = set()
@@ -44,15 +45,20 @@ class Failures:
         """Whether some window ended on a context overflow."""
         return bool(self._overflowing)
 
-    def halt(self, error: Halt) -> Halt:
+    def halt(self, error: BaseException) -> BaseException:
+        """Remember why the agent must stop, and return the exception that will stop it."""
         self.halted = self.halted or error
-        return error
+        thread = threading.current_thread()
+        if in_bare_thread.get() and thread is not self._owner and thread not in self._told:
+            # Its `except Exception` may be what wakes another thread, which would wait for ever.
+            self._told.add(thread)
+            return self.halted
+        return ForcedStop(str(self.halted))
 
     def raise_if_halted(self) -> None:
         __tracebackhide__ = True
         if self.halted:
-            self._refusals += 1
-            raise ForcedStop if self._refusals > _MOST_REFUSALS else self.halted
+            raise self.halt(self.halted)
 
     def raise_swallowed(self) -> None:
         """Refuse to have a run judged that was cut short. A mock's outage is the test's own."""

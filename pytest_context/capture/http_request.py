@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pytest_context.capture.body_cache import BodyReader
 from pytest_context.capture.credentials import blank_credential_fields, credentials_in
 from pytest_context.content import MALFORMED, Json
-from pytest_context.protocols.registry import identify
+from pytest_context.protocols.registry import Endpoint, identify
+from pytest_context.protocols.unmeasured import is_model_request
 from pytest_context.protocols.wire import WireProtocol
 
 _OUR_HEADER = "x-pytest-context"
@@ -21,29 +22,47 @@ class HttpRequest:
     body: Json
     in_process: bool
     credentials: tuple[str, ...] = ()
+    # For a model call that we cannot read: its method and path.
+    unmeasured: str = ""
 
 
 def read_http_request(
     method: str,
     path: str,
     headers: Mapping[str, str],
-    content: bytes,
+    content: bytes | None,
     in_process: bool,
     bodies: BodyReader,
 ) -> HttpRequest | None:
-    """The request without its credentials, or None if it is not one that we observe."""
-    endpoint = identify(method, path, headers.get("user-agent", ""))
-    if endpoint is None or _OUR_HEADER in headers:
+    """The request without its credentials, or None if it is not one that we observe.
+
+    `content` is None for a body that is streamed.
+    """
+    if _OUR_HEADER in headers:
         return None
-    credentials = credentials_in(headers)
+
+    def read(endpoint: Endpoint, unmeasured: str = "") -> HttpRequest:
+        credentials = credentials_in(headers)
+        body = _read_body(content or b"", credentials, bodies)
+        body = blank_credential_fields({**body, **endpoint.implied})
+        return HttpRequest(endpoint.protocol, body, in_process, credentials, unmeasured)
+
+    endpoint = identify(method, path, headers.get("user-agent", ""))
+    is_unreadable = False
+    if endpoint and endpoint.protocol:
+        request = read(endpoint)
+        if endpoint.protocol.is_request(request.body):
+            return request
+        endpoint, is_unreadable = None, content is None or "content-encoding" in headers
+    if is_unreadable or (method == "POST" and is_model_request(path, content or b"")):
+        return read(Endpoint(None, {"path": f"POST {path}"}), unmeasured=f"POST {path}")
+    return read(endpoint) if endpoint else None
+
+
+def _read_body(content: bytes, credentials: tuple[str, ...], bodies: BodyReader) -> Json:
     try:
         body = bodies.read(content.decode(), credentials)
     except MALFORMED:
-        body = None
-    body = body if isinstance(body, dict) else {}
-    if endpoint.protocol and not endpoint.protocol.is_request(body):
-        return None
-    for name in _CALLER_FIELDS:
-        body.pop(name, None)
-    body = blank_credential_fields({**body, **endpoint.implied})
-    return HttpRequest(endpoint.protocol, body, in_process, credentials)
+        return {}
+    fields = body.items() if isinstance(body, dict) else ()
+    return {name: value for name, value in fields if name not in _CALLER_FIELDS}

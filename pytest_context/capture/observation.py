@@ -10,21 +10,24 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pytest_context.capture.excluded import exclusion
 from pytest_context.capture.failures import Diverged
 from pytest_context.capture.http_request import HttpRequest
 from pytest_context.capture.patches import api_keys
 from pytest_context.capture.patches.httpx_transport import observe_http
 from pytest_context.capture.patches.langchain_hook import LangChainHook
+from pytest_context.capture.patches.other_clients import watch_other_clients
 from pytest_context.capture.patches.patcher import Patches
+from pytest_context.capture.patches.retries import stop_retries_of_refusals
 from pytest_context.capture.patches.threads import carry_into_threads
 from pytest_context.capture.pending_response import PendingResponse
-from pytest_context.capture.scope import Scope, ScopeConfig, current_scope, is_judge
+from pytest_context.capture.scope import Scope, ScopeConfig, current_scope
 from pytest_context.capture.trial_attempt import Attempt
-from pytest_context.checks import record_again
+from pytest_context.checks import Check, record_again
 from pytest_context.content import Json
 from pytest_context.counting.meter import Meter
 from pytest_context.errors import MissingRecording, StaleRecording, UsageError
-from pytest_context.exchange import Exchange
+from pytest_context.exchange import Exchange, Origin
 from pytest_context.storage.paths import TestFolder
 from pytest_context.storage.recording import Recording
 from pytest_context.storage.versioned_json import UnreadableFile
@@ -54,6 +57,8 @@ class Observation:
         self.mode = mode
         self.meter = meter
         self.live_tokens = 0
+        # Model requests that reached a provider, and whose tokens are not in `live_tokens`.
+        self.unmeasured_live_calls = 0
         self.trials: list[Scope] = []
         self._folder = folder
         self._cap = cap
@@ -95,7 +100,9 @@ class Observation:
     def _patch(self) -> None:
         __tracebackhide__ = True
         observe_http(self._patches, self.intercept)
+        watch_other_clients(self._patches, self._pass_unread)
         carry_into_threads(self._patches)
+        stop_retries_of_refusals(self._patches)
         self._langchain.install(self._patches)
         if self.mode == "replay":
             api_keys.supply_key_variables(self._patches)
@@ -122,6 +129,8 @@ class Observation:
         """
         __tracebackhide__ = True
         scope = self.scope
+        if completed:
+            scope.wait_for_calls()
         scope.close_streams()
         is_sound = completed and not scope.failures.halted and not scope.failures.outage()
         path = self._folder.recording
@@ -130,6 +139,23 @@ class Observation:
         earlier = _reusable(path) if may_be_partial else None
         if earlier is None or len(earlier.calls) <= len(scope.recording.calls):
             scope.recording.save(path)
+
+    def gap(self, loaded_calls: int) -> Check | None:
+        """The failure of any check, if a part of the run was not seen or its replay is broken.
+
+        Unread requests are no gap where a loaded transcript or `add_usage` stands for them. Nor
+        are they in a sweep that has no measured call, whose token checks already fail.
+        """
+        scopes = self.scopes
+        has_figures = any(scope.calls or "declared" in scope.origins for scope in scopes)
+        for scope in scopes:
+            if scope is self.scope:
+                is_excused = loaded_calls >= len(scope.gaps.unmeasured)
+            else:
+                is_excused = "declared" in scope.origins or not has_figures
+            if failure := scope.gaps.failure(excuse_unmeasured=is_excused):
+                return failure
+        return None
 
     def can_run(self, key: str) -> bool:
         """False for a trial that would have to be replayed from a recording that is not there."""
@@ -199,31 +225,53 @@ class Observation:
     def intercept(self, request: HttpRequest, scope: Scope | None = None) -> PendingResponse | None:
         """Begin a call. A request that was made in another process has to name its `scope`."""
         __tracebackhide__ = True
-        scope = scope or self._find_scope()
+        scope = scope or self._find_scope() or self._scope_outside(request.in_process)
         if scope is None:
-            return self._intercept_outside(request)
+            return None
+        # An excluded call needs no figures, so it can be recorded without being read.
+        if request.unmeasured and not scope.is_excluding:
+            self._pass_unread(request.unmeasured, request.in_process, scope)
+            return None
         if request.protocol:
             self._langchain.saw_http()
         changes = len(scope.changes)
         pending = scope.start_call(request, label_of(current_site()))
-        if is_judge.get() and scope is self.scope and scope.changes[changes:]:
+        if request.unmeasured and not (pending.replayed or request.in_process):
+            self._account_unread("live")
+        if exclusion.get() == "judge" and scope is self.scope and scope.changes[changes:]:
             raise StaleRecording(
                 f"the judge cannot be replayed from a stale recording: {scope.changes[-1]}\n\n"
                 + record_again(self._config.record_command)
             )
         return pending
 
-    def _intercept_outside(self, request: HttpRequest) -> PendingResponse | None:
-        """Count the spend of a call that belongs to no test."""
+    def _pass_unread(
+        self, request: str, in_process: bool = False, scope: Scope | None = None
+    ) -> None:
         __tracebackhide__ = True
-        if request.in_process or not self._outside:
+        if scope := scope or self._find_scope() or self._scope_outside(in_process):
+            scope.admit_unrecorded(request, in_process=in_process)
+            if not self._account_unread("in-process" if in_process else "live"):
+                scope.add_unmeasured(request)
+
+    def _account_unread(self, origin: Origin) -> bool:
+        """Whether LangChain's callbacks will measure the request that is going out."""
+        is_measured = self._langchain.measures_unread(origin)
+        with self._lock:
+            self.unmeasured_live_calls += origin == "live" and not is_measured
+        return is_measured
+
+    def _scope_outside(self, in_process: bool) -> Scope | None:
+        """A scope that only counts the spend of a call that belongs to no test."""
+        __tracebackhide__ = True
+        if in_process or not self._outside:
             return None
         if self._refuse_outside:
             raise MissingRecording(
                 f"a model call in {self._outside} belongs to no one test, so it has no "
                 "recording: make it in the test, or in the set-up of a function-scoped fixture"
             )
-        return Scope(self._config, self._outside).start_call(request, label_of(None))
+        return Scope(self._config, self._outside)
 
     def _require_room(self) -> None:
         __tracebackhide__ = True

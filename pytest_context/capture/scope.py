@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
+from bisect import insort
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 
+from pytest_context.capture.broken_replay import new_errors
+from pytest_context.capture.excluded import exclusion
 from pytest_context.capture.failures import Diverged, Failures
+from pytest_context.capture.gaps import Gaps
 from pytest_context.capture.http_request import HttpRequest
 from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.capture.pending_response import PendingResponse
 from pytest_context.capture.recorder import Recorder
+from pytest_context.capture.refusals import Refusals
 from pytest_context.capture.replay import NoCounterpart, Replayer
 from pytest_context.content import MALFORMED, Json, Prompt
 from pytest_context.errors import LimitReached, MissingRecording
@@ -25,23 +31,15 @@ from pytest_context.protocols.server_state import ServerThreads, WholeRequest, a
 from pytest_context.protocols.wire import WireProtocol
 from pytest_context.storage.recording import Recording
 from pytest_context.windows.call_site import WindowLabel
-from pytest_context.windows.grouping import WindowGrouper
+from pytest_context.windows.grouping import OpenWindow, WindowGrouper
 from pytest_context.windows.parents import link_windows
+from pytest_context.wording import plain
 
 current_scope: ContextVar[Scope | None] = ContextVar("pytest_context_scope", default=None)
-is_judge: ContextVar[bool] = ContextVar("pytest_context_judge", default=False)
 
-_JUDGE = WindowLabel(name="judge", path=("(judge)",))
-
-
-@contextmanager
-def as_judge() -> Iterator[None]:
-    """Calls made inside are recorded and replayed, but are not the agent's."""
-    token = is_judge.set(True)
-    try:
-        yield
-    finally:
-        is_judge.reset(token)
+_EXCLUDED = WindowLabel(name="judge", path=("(judge)",))
+# How long the end of a test or trial waits for the calls that other threads have in flight.
+_LONGEST_WAIT = 60
 
 
 @dataclass(frozen=True)
@@ -76,8 +74,8 @@ class Scope:
         self.failures = Failures()
         self.origins: set[Origin] = set()
         self.models: set[str] = set()
-        # Requests that the provider refused as invalid. They are not turns.
-        self.rejected: list[Prompt] = []
+        self.gaps = Gaps()
+        self.refusals = Refusals()
         self.calls = 0
         # True once the agent has ended: what follows is its scorer's.
         self.finished = False
@@ -98,6 +96,11 @@ class Scope:
     def changes(self) -> list[str]:
         """How each projected request differs from the recorded one."""
         return self.replay.changes if self.replay else []
+
+    @property
+    def is_excluding(self) -> bool:
+        """Whether a call made now is not the agent's."""
+        return self.finished or exclusion.get() is not None
 
     def read(self, protocol: WireProtocol, body: Json) -> Prompt:
         try:
@@ -135,16 +138,44 @@ class Scope:
             self._pending[call.exchange] = pending, call
             return pending
 
+    def admit_unrecorded(self, request: str, *, in_process: bool) -> None:
+        """Raise unless a model request that we cannot record may go out."""
+        __tracebackhide__ = True
+        self.admit()
+        if in_process:
+            return
+        if self.replay:
+            reason = f"cannot be replayed: it calls a model with {plain(request)}"
+            advice = "That kind of call is not recorded, so only --context-mode=live can run it."
+            raise self._missing(reason, advice=advice)
+        self._require_room()
+        self.origins.add("live")
+
+    def add_unmeasured(self, request: str) -> None:
+        if not self.is_excluding:
+            self.gaps.unmeasured.append(request)
+
     def add_call(self, exchange: Exchange, label: WindowLabel) -> None:
-        """Add a call that made no HTTP request that we could see."""
+        """Add a call that has ended, and that we did not see as an HTTP request."""
         with self._lock:
             exchange.finished = self.tick()
             self.calls += 1
             self.origins.add(exchange.origin)
-            self._grouper.add_call(exchange, self._own(label))
+            self._end_turn(self._grouper.start_call(exchange.prompt, self._own(label)), exchange)
+        if exchange.origin == "live":
+            self._config.spend(exchange)
+
+    def wait_for_calls(self) -> None:
+        """Let other threads finish their calls, and any that they start meanwhile."""
+        deadline = time.monotonic() + _LONGEST_WAIT
+        waited: set[PendingResponse] = set()
+        while fresh := {pending for pending, _ in list(self._pending.values())} - waited:
+            for pending in fresh:
+                pending.wait(deadline)
+            waited |= fresh
 
     def close_streams(self) -> None:
-        """End the streams that the agent has left open."""
+        """End the calls that the agent has left open."""
         for pending, _ in list(self._pending.values()):
             pending.finish(ended=False)
 
@@ -153,10 +184,12 @@ class Scope:
         with self._lock:
             windows = {window: list(window.exchanges) for window in self._grouper.all}
             for pending, call in self._pending.values():
-                if call.window and pending.status and not (reply := pending.so_far()[1]).error:
+                if call.window and not (reply := pending.reply_so_far()).error:
                     unfinished = replace(call.exchange, reply=reply.message, usage=reply.usage)
                     unfinished.finished = self.tick()
                     windows[call.window].append(unfinished)
+            for window, refused in self.refusals:
+                insort(windows[window], refused, key=attrgetter("started"))
         # A replay keeps the recording's order, whichever of its threads ran first this time.
         recorded = self.replay.windows if self.replay else {}
         return link_windows(
@@ -165,12 +198,12 @@ class Scope:
                 for window in sorted(
                     windows, key=lambda window: recorded.get(window, window.number)
                 )
-                if window.label is not _JUDGE
+                if window.label is not _EXCLUDED
             }
         )
 
     def _own(self, label: WindowLabel) -> WindowLabel:
-        return _JUDGE if self.finished or is_judge.get() else label
+        return _EXCLUDED if self.is_excluding else label
 
     def _require_room(self) -> None:
         __tracebackhide__ = True
@@ -197,34 +230,55 @@ class Scope:
             response, reply, seconds = replayer.answer(call, self._grouper.all)
         except NoCounterpart as miss:
             advice = f"Record it: {self._config.record_command}"
-            missing = MissingRecording(f"{self.subject} {replayer.explain(miss)}\n\n{advice}")
-            raise self.failures.halt(Diverged() if self.recording else missing) from None
+            raise self._missing(replayer.explain(miss), advice=advice) from None
         if replayer.changes and self.recording:
             raise self.failures.halt(Diverged())
+        if call.exchange.recorded and call.label is not _EXCLUDED:
+            self.gaps.broken_results += new_errors(call.exchange.recorded, call.exchange.prompt)
         self._end_call(call, response, reply, seconds)
         return PendingResponse(call.http.protocol, lambda *_: None, replayed=response)
+
+    def _missing(self, reason: str, *, advice: str) -> BaseException:
+        missing = MissingRecording(f"{self.subject} {reason}\n\n{advice}")
+        return self.failures.halt(Diverged() if self.recording else missing)
 
     def _end_call(
         self, call: ObservedCall, response: Response | None, reply: Reply, seconds: float
     ) -> None:
+        """`response` is None after a broken connection, and for a call that was cancelled."""
         exchange = call.exchange
-        is_turn = response is not None and (reply.overflowed or not reply.error)
+        is_agents = call.label is not _EXCLUDED
+        answered = None
         with self._lock:
             self._pending.pop(exchange, None)
-            exchange.reply, exchange.usage = reply.message, reply.usage
-            exchange.overflowed = reply.overflowed and bool(reply.error)
-            exchange.edited = after_server_edits(exchange.prompt, reply.message, reply.body)
+            self._take_reply(call, reply)
             exchange.finished, exchange.seconds = self.tick(), seconds
             self.origins.add(exchange.origin)
             is_outage = self.failures.review(exchange, call.window, response, reply)
             if call.window:
-                self._grouper.end_call(call.window, exchange if is_turn else None)
                 self.calls -= is_outage
-                if reply.error and not is_outage and not is_turn:
-                    self.rejected.append(exchange.prompt)
-            if reply.message and call.http.protocol:
-                self._threads.hold(call.http.protocol, call.request, reply.body)
+                exchange.rejected = bool(reply.error) and not (is_outage or reply.overflowed)
+                self._end_turn(call.window, exchange, failed=bool(reply.error))
+                is_running = is_agents and self.gaps.background.add_if_running(call, reply)
+                answered = None if is_running or (reply.error and not reply.usage) else call
+            elif response and (ended := self.gaps.background.ended_by(call, response)):
+                answered = ended[0]
+                self._take_reply(*ended)
             if self._recorder and response and not is_outage and not call.http.in_process:
                 self._recorder.add(call, response)
-        if exchange.origin == "live" and call.window and (reply.usage or reply.message):
-            self._config.spend(exchange)
+        if answered and answered.exchange.origin == "live":
+            self._config.spend(answered.exchange)
+
+    def _take_reply(self, call: ObservedCall, reply: Reply) -> None:
+        exchange = call.exchange
+        exchange.reply, exchange.usage = reply.message, reply.usage
+        exchange.overflowed = reply.overflowed and bool(reply.error)
+        exchange.edited = after_server_edits(exchange.prompt, reply.message, reply.body)
+        if reply.message and call.http.protocol:
+            self._threads.hold(call.http.protocol, call.request, reply.body)
+
+    def _end_turn(self, window: OpenWindow, exchange: Exchange, *, failed: bool = False) -> None:
+        is_turn = exchange.overflowed or not (failed or exchange.rejected)
+        self._grouper.end_call(window, exchange if is_turn else None)
+        if window.label is not _EXCLUDED:
+            self.refusals.review(window, exchange)

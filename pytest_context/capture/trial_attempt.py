@@ -60,6 +60,7 @@ class Attempt:
     def finish(self) -> None:
         """The system has returned. Raise whatever it swallowed."""
         __tracebackhide__ = True
+        self.scope.wait_for_calls()
         self._stop_clock()
         self.overflowed = self.scope.failures.overflowed
         if fault := self.scope.failures.halted or self.scope.failures.outage():
@@ -85,7 +86,7 @@ class Attempt:
             self.diverged = True
             return True
         if halted and not isinstance(error, type(halted)):
-            raise halted from None
+            raise halted.with_traceback(error.__traceback__ if error else None) from None
         if error is not None:
             if halted or was_scoring or not self._is_overflow(error):
                 return False

@@ -9,6 +9,7 @@ from pytest_context.transcripts.loading import read_transcripts
 
 if TYPE_CHECKING:
     from pytest_context.capture.observation import Observation
+    from pytest_context.checks import Check
     from pytest_context.content import Prompt
     from pytest_context.exchange import Conversation
     from pytest_context.extensions import Extensions
@@ -24,8 +25,9 @@ class CombinedTrace:
 
     @property
     def rejected(self) -> list[Prompt]:
-        """The requests that the provider refused as invalid, which no trace holds."""
-        return [prompt for scope in self._observation.scopes for prompt in scope.rejected]
+        """The requests that the provider refused as invalid."""
+        scopes = self._observation.scopes
+        return [exchange.prompt for scope in scopes for _, exchange in scope.refusals]
 
     def load(self, source: object) -> list[str]:
         """Add a transcript, and return the warnings about it."""
@@ -41,6 +43,9 @@ class CombinedTrace:
         scopes = self._observation.scopes if with_trials else [self._observation.scope]
         observed = [conversation for scope in scopes for conversation in scope.conversations()]
         return build_trace([*self._loaded, *observed], self._observation.meter)
+
+    def gap(self) -> Check | None:
+        return self._observation.gap(sum(len(each.turns) for each in self._loaded))
 
     def to_judge(self) -> Trace:
         """The trace, unless the agent swallowed a failure that cut it short."""

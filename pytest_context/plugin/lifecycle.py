@@ -42,8 +42,17 @@ def pytest_fixture_setup(
 ) -> Generator[None, object, object]:
     __tracebackhide__ = True
     observed = request.config.stash[RUN].observed
-    if observed is None or fixturedef.scope == "function":
+    if observed is None:
         return (yield)
+    if fixturedef.scope == "function":
+        try:
+            with observed.unmasking():
+                return (yield)
+        except Exception as error:
+            # pytest notes no result for a `BaseException`, and then cannot use the fixture again.
+            failed = None, None, (error, error.__traceback__)
+            fixturedef.cached_result = fixturedef.cached_result or failed
+            raise
     # Which test sets it up depends on the selection and the order, and no verdict may.
     with observed.outside(f"the {fixturedef.scope}-scoped fixture {fixturedef.argname}"):
         return (yield)

@@ -16,7 +16,7 @@ from pytest_context.analysis.budget.limits import check_limits
 from pytest_context.capture.failures import ForcedStop
 from pytest_context.capture.observation import Observation
 from pytest_context.capture.patches import require_private_names
-from pytest_context.checks import CheckLog, record_again
+from pytest_context.checks import record_again
 from pytest_context.content import Json
 from pytest_context.errors import ContextError, ContextRegression, StaleRecording, UsageError
 from pytest_context.extensions import Extensions, register_builtins
@@ -25,6 +25,7 @@ from pytest_context.plugin.budget import TokenBudget
 from pytest_context.plugin.collection import uses_us
 from pytest_context.plugin.combined_trace import CombinedTrace
 from pytest_context.plugin.markers import budget_limits
+from pytest_context.plugin.whole_run import WholeRunLog
 from pytest_context.storage.counts import load_counts, save_counts
 from pytest_context.storage.paths import DEFAULT_MODEL, TestFolder
 from pytest_context.wording import counted, plain
@@ -63,12 +64,13 @@ class ObservedTest:
             item.ihook, counter, self._counts, offline=mode == "replay", model=run.model or ""
         )
         self._baselines = open_baselines(item, self._folder, model, command)
-        self.check_log = CheckLog(
+        self.check_log = WholeRunLog(
             options.context_strict,
             options.context_allow_stale,
             record_command,
             self._baselines,
             location=(str(item.path), (item.location[1] or 0) + 1),
+            find_gap=lambda: self._calls.gap(),
         )
         self.observation = Observation(
             mode=mode,
@@ -92,7 +94,7 @@ class ObservedTest:
         __tracebackhide__ = True
         try:
             yield
-        except (Exception, ForcedStop) as error:
+        except (Exception, ForcedStop, BaseExceptionGroup) as error:
             self._raise_halt(instead_of=error)
             raise
 
@@ -108,6 +110,7 @@ class ObservedTest:
         if isinstance(error, KeyboardInterrupt):
             return
         self._raise_halt(instead_of=error)
+        self._warn_of_unplanned_spend()
         if error is None:
             self._make_deferred_checks()
             self._warn_of_reservations()
@@ -119,7 +122,7 @@ class ObservedTest:
 
     def write_baselines(self) -> None:
         __tracebackhide__ = True
-        if self._outcome == "passed":
+        if self._outcome == "passed" and not self.check_log.has_reported_gap:
             self._updates = settle_baselines(self._baselines, self.nodeid)
 
     def annotate(self, report: pytest.TestReport) -> None:
@@ -133,8 +136,9 @@ class ObservedTest:
             return
         result = self._result()
         self._item.stash[_SPENT_EARLIER] = result["live_tokens"]
-        if uses_us(self._item) or result["checks"] or result["live_tokens"]:
-            report.__dict__.update(context_result=result, context_updates=self._updates)
+        notes = [*self._spend_notes(), *self._updates]
+        if uses_us(self._item) or result["checks"] or result["live_tokens"] or notes:
+            report.__dict__.update(context_result=result, context_updates=notes)
             if self._item.config.getoption("xmlpath", None):
                 from pytest_context.report.junit import headline_figures
 
@@ -169,6 +173,24 @@ class ObservedTest:
     def _first_change(self) -> str | None:
         return next((change for scope in self.observation.scopes for change in scope.changes), None)
 
+    def _spend_notes(self) -> list[str]:
+        calls = self.observation.unmeasured_live_calls
+        note = f"not in that figure: {counted(calls, 'live call')} of {plain(self.nodeid)}"
+        return [f"{note}, which could not be measured"] if calls else []
+
+    def _warn_of_unplanned_spend(self) -> None:
+        """A baseline with no recording usually means that the recording was never committed."""
+        is_unplanned = self._item.config.option.context_mode == "auto"
+        spent = self.observation.live_tokens
+        if is_unplanned and spent and self._has_only_baselines():
+            self.check_log.warn(
+                f"the test spent {spent:,} live tokens, because it has a baseline and no "
+                f"recording. Record it, and commit that: {self.check_log.rerecord_command}"
+            )
+
+    def _has_only_baselines(self) -> bool:
+        return any(self._folder.path.glob("baseline-*.json")) and not self._folder.has_recording()
+
     def _resolve_mode(self, mode: str) -> str:
         if self._run.cap and not uses_us(self._item):
             return "live"
@@ -180,7 +202,7 @@ class ObservedTest:
         __tracebackhide__ = True
         halted = self.observation.scope.failures.halted
         if halted and not isinstance(instead_of, type(halted)):
-            raise halted from None
+            raise halted.with_traceback(instead_of.__traceback__ if instead_of else None) from None
 
     def _save_counts(self) -> None:
         if self.observation.meter.name != "estimate" and self._folder.has_recording():
@@ -192,6 +214,8 @@ class ObservedTest:
         __tracebackhide__ = True
         for window, limits in budget_limits(self._item).items():
             self.check_log.enforce(check_limits(self._calls.to_judge(), limits, window))
+        if uses_us(self._item):
+            self.check_log.require_whole_run()
         if self._item.get_closest_marker("sweep") and not (self.sweep and self.sweep._used):
             raise UsageError("the test has a sweep marker, but never called the sweep fixture")
 
@@ -205,11 +229,11 @@ class ObservedTest:
             self.check_log.warn(
                 plain(f"the model is {model}, but calls used {', '.join(sorted(used))}")
             )
-        refused = sum(len(scope.rejected) for scope in scopes)
+        refused = len(self._calls.rejected)
         if refused and any(check.outcome == "passed" for check in self.check_log.checks):
             self.check_log.warn(
                 f"the provider refused {counted(refused, 'request')} as invalid, and the agent "
-                "carried on: the figures leave that out"
+                "carried on: its size is estimated"
             )
         change = self._first_change
         unused = sum(s.replay.unused for s in scopes if s.replay and not s.recording)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,7 @@ class Run:
         self._updates: dict[str, list[str]] = {}
         self._result: RunData | None = None
         self._written: list[str] = []
+        self._is_summarised = False
         if config.option.context_html and not self._is_worker:
             from pytest_context.plugin.reporting import require_html_extra
 
@@ -89,6 +91,12 @@ class Run:
 
             updates = [line for _, lines in sorted(self._updates.items()) for line in lines]
             summarise(terminalreporter, self._result, [*updates, *self._written])
+            self._is_summarised = True
+
+    def pytest_unconfigure(self) -> None:
+        """Spend is told even where the summary is switched off."""
+        if not self._is_summarised and self._result and self._result["live_tokens"]:
+            print(f"live tokens spent: {self._result['live_tokens']:,}", file=sys.stderr)
 
     @property
     def _is_worker(self) -> bool:

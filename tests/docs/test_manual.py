@@ -25,7 +25,26 @@ def each_page(pages):
 
 
 @each_page([page for page in PAGES if blocks(page, "(?:python|sh)")])
-def test_the_samples_run(page, pytester, model):
+def test_the_samples_run(page, pytester, model, search_service):
+    run_samples(page, pytester)
+
+
+def test_a_tool_that_was_recorded_needs_no_service_and_is_still_measured(
+    pytester, model, search_service, monkeypatch
+):
+    run_samples(ROOT / "docs/how-to/record-a-tools-http.md", pytester)
+    [cassette] = [path.read_text() for path in pytester.path.glob("cassettes/*/*.yaml")]
+    assert ("/v1/messages" in cassette, "key-of-the" in cassette) == (False, False)
+    monkeypatch.delenv("SEARCH_API_KEY")
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    page = pytester.path / "test_page.py"
+    page.write_text(page.read_text().replace('["results"][:3]', '["results"]'))
+    result = pytester.runpytest_inprocess("--context-mode=replay")
+    result.stdout.fnmatch_lines(["E *ContextRegression: *`search`*"])
+    assert (len(search_service.requests), len(model.requests)) == (1, 2)
+
+
+def run_samples(page, pytester):
     files = defaultdict(str)
     for block in blocks(page, "python"):
         named = FILE_NAME.match(block)

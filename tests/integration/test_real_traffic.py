@@ -46,7 +46,8 @@ def test_every_row_gives_its_context_live_and_replayed(name, shared_data, model,
         with observe(mode) as seen:
             outputs[mode] = [send(client, model, row) for row in rows]
         turns = [row for row in rows if row["status"] == 200 and row["endpoint"] == "/v1/messages"]
-        for row, call in zip(turns, seen.trace.calls, strict=True):
+        answered = [call for call in seen.trace.calls if not exchange_of(call).refused]
+        for row, call in zip(turns, answered, strict=True):
             passes = iterations_of(row)
             own = [each for each in passes or () if each["type"] == "message"]
             expected = size(own[-1]) if own else row["context_tokens"]

@@ -49,3 +49,22 @@ def test_budget(token_budget):
     token_budget.assert_within(calls=1)
 """)
     project.run().assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize("status", [400, 413, 422])
+@pytest.mark.parametrize("limit", ["peak", "total"])
+def test_a_swallowed_refusal_is_judged_at_its_estimated_size(status, limit, project):
+    project.model.script = lambda body: error(status, "No") if "Entry" in str(body) else "Ok"
+    project.write(SWALLOWING.replace("total", limit))
+    project.change('"Second"', 'document("route", 200)')
+    for mode in ("record", "replay"):
+        project.run(f"--context-mode={mode}").stdout.fnmatch_lines(
+            [f"E *ContextRegression: {limit} * tokens (estimated, a request was refused)*"]
+        )
+
+
+def test_a_refusal_that_a_retry_mends_is_not_a_call(project):
+    project.model.script = lambda body: error(400, "No") if "top_k" in body else "Ok"
+    project.write(SWALLOWING.replace("total=1_000", "calls=2"))
+    project.change('"Second")', '"Second", extra_body={"top_k": 1})\n    ask(client, "Second")')
+    project.run().assert_outcomes(passed=1, warnings=0)

@@ -4,6 +4,7 @@ Its token counts are a quarter of the characters: they exercise the accounting a
 about a real tokenizer.
 """
 
+import gzip
 import itertools
 import json
 import threading
@@ -123,7 +124,8 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        sent = self.rfile.read(int(self.headers.get("content-length", 0))) or b"{}"
+        body = json.loads(gzip.decompress(sent) if "content-encoding" in self.headers else sent)
         raw = self.server.model.respond(self.path.partition("?")[0], body)
         chunks = json.dumps(raw.body) if isinstance(raw.body, dict) else raw.body
         self.send_response(raw.status)
@@ -137,6 +139,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"0\r\n\r\n")
         except ConnectionError:
             self.close_connection = True
+
+    do_GET = do_POST
 
     def log_message(self, *_):
         pass

@@ -1,8 +1,9 @@
 """Every change that is made to another package, and every private name of one that we rely on.
 
 `patcher` applies and undoes the changes, which last for one test: `httpx_transport` sees the
-requests, `langchain_hook` adds the `langchain_callbacks`, `threads` carries the scope along, and
-`api_keys` lets a replay run without a key.
+requests, and `other_clients` notices those that pass it by. `langchain_hook` adds the
+`langchain_callbacks` and `langchain_fakes`. `threads` carries the scope along, `retries` lets a
+refusal end the agent at once, and `api_keys` lets a replay run without a key.
 """
 
 import sys
@@ -14,6 +15,11 @@ PRIVATE_NAMES = {
     # Picks each request's transport, which we wrap.
     "httpx": ("Client._transport_for_url", "AsyncClient._transport_for_url"),
     "httpx2": ("Client._transport_for_url", "AsyncClient._transport_for_url"),
+    # Every request passes through it.
+    "aiohttp": ("ClientSession._request",),
+    # The first thing that each of its ways to connect does.
+    "websockets.sync.client": ("parse_uri",),
+    "websockets.asyncio.client": ("parse_uri",),
     # Refuses a request that has no key, which a replay does not need.
     "anthropic": ("Anthropic._validate_headers", "AsyncAnthropic._validate_headers"),
     # LangChain has no public way to unregister a hook.

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import nullcontext
 from functools import cache, partial
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pytest_context.capture.body_cache import BodyReader
 from pytest_context.capture.http_request import HttpRequest, read_http_request
+from pytest_context.capture.patches.other_clients import already_seen
 from pytest_context.capture.patches.patcher import Patches
 from pytest_context.errors import ContextError
 from pytest_context.protocols.registry import SDKS
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from pytest_context.capture.scope import Scope
 
 _IN_PROCESS = ("MockTransport", "ASGITransport", "WSGITransport")
+_APPLICATIONS = ("ASGITransport", "WSGITransport", "_TestClientTransport")
 
 
 class Intercept(Protocol):
@@ -60,31 +63,27 @@ class _ObservingTransport:
     def handle_request(self, request: Any) -> Any:
         __tracebackhide__ = True
         pending = self._start_call(request)
-        if pending is None:
-            return self._transport.handle_request(request)
-        if pending.replayed:
+        if pending and pending.replayed:
             return self._replay(pending.replayed)
-        with pending.awaiting_response():
+        with already_seen(), pending.awaiting_response() if pending else nullcontext():
             response = self._transport.handle_request(request)
-        return self._tee(response, pending)
+        return self._tee(response, pending) if pending else response
 
     async def handle_async_request(self, request: Any) -> Any:
         __tracebackhide__ = True
         pending = self._start_call(request)
-        if pending is None:
-            return await self._transport.handle_async_request(request)
-        if pending.replayed:
+        if pending and pending.replayed:
             return self._replay(pending.replayed)
-        with pending.awaiting_response():
+        with already_seen(), pending.awaiting_response() if pending else nullcontext():
             response = await self._transport.handle_async_request(request)
-        return self._tee(response, pending)
+        return self._tee(response, pending) if pending else response
 
     def _start_call(self, request: Any) -> PendingResponse | None:
         __tracebackhide__ = True
         try:
             content = request.content
         except self._httpx.RequestNotRead:
-            content = b""
+            content = None
         seen = read_http_request(
             request.method,
             request.url.path,
@@ -93,8 +92,11 @@ class _ObservingTransport:
             self._is_in_process(),
             self._bodies,
         )
+        # An application in this process is no model, and its own calls will be seen.
+        if seen is None or (seen.unmeasured and type(self._transport).__name__ in _APPLICATIONS):
+            return None
         try:
-            return self._intercept(seen) if seen else None
+            return self._intercept(seen)
         except ContextError as error:
             raise _unwrappable(error) from None
 
@@ -142,6 +144,7 @@ class _Tee:
             for chunk in self._stream:
                 self._pending.receive(chunk)
                 yield chunk
+                self._pending.await_more()
         self._pending.finish(ended=True)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
@@ -149,6 +152,7 @@ class _Tee:
             async for chunk in self._stream:
                 self._pending.receive(chunk)
                 yield chunk
+                self._pending.await_more()
         self._pending.finish(ended=True)
 
     def close(self) -> None:

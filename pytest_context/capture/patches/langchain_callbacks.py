@@ -16,10 +16,13 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables.config import var_child_runnable_config
 
 from pytest_context.capture.patches import NODE_TAG, SENT_PATH, SUMMARY_SOURCE
+from pytest_context.capture.patches.langchain_fakes import BOUND_TOOLS, Fakes
 from pytest_context.capture.scope import Scope
 from pytest_context.content import Json
-from pytest_context.exchange import Exchange
+from pytest_context.exchange import Exchange, Origin
 from pytest_context.protocols import anthropic, langchain, openai
+from pytest_context.protocols.responses import mentions_overflow
+from pytest_context.protocols.wire import without_nulls
 from pytest_context.windows.call_site import CallSite, innermost, label_of, pinned_site
 
 
@@ -31,8 +34,10 @@ class _ModelRun:
     parameters: Json
     tick: int
     began: float
+    class_name: str
     is_open: bool = True
     used_http: bool = False
+    origin: Origin = "in-process"
 
 
 # Several where one `generate` has several prompts, or one model wraps another.
@@ -44,8 +49,9 @@ class RunTree(BaseCallbackHandler):
     run_inline = True
     raise_error = True
 
-    def __init__(self, find_scope: Callable[[], Scope | None]) -> None:
+    def __init__(self, find_scope: Callable[[], Scope | None], fakes: Fakes) -> None:
         self._find_scope = find_scope
+        self._fakes = fakes
         self._sites: dict[UUID | None, CallSite] = {}
         self._models: dict[UUID, _ModelRun] = {}
 
@@ -61,6 +67,12 @@ class RunTree(BaseCallbackHandler):
     def saw_http(self) -> None:
         for run in _model_runs.get():
             run.used_http = True
+
+    def saw_unread(self, origin: Origin) -> bool:
+        running = [run for run in _model_runs.get() if run.is_open]
+        for run in running:
+            run.origin = origin
+        return bool(running)
 
     def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> None:
         metadata = run.get("metadata") or {}
@@ -100,9 +112,12 @@ class RunTree(BaseCallbackHandler):
         site = CallSite("run", "", self._parent(run), summarises=summarises)
         parameters = {
             "model": metadata.get("ls_model_name"),
-            **(run.get("invocation_params") or {}),
+            "tools": metadata.get(BOUND_TOOLS),
+            **without_nulls(run.get("invocation_params")),
         }
-        model = _ModelRun(site, scope, messages[0], parameters, scope.tick(), time.perf_counter())
+        name = ((serialized or {}).get("id") or [""])[-1]
+        began = time.perf_counter()
+        model = _ModelRun(site, scope, messages[0], parameters, scope.tick(), began, name)
         self._models[run["run_id"]] = model
         _model_runs.set((*(each for each in _model_runs.get() if each.is_open), model))
 
@@ -115,18 +130,22 @@ class RunTree(BaseCallbackHandler):
             return
         generation = next(iter(response.generations[0]), None)
         said = getattr(generation, "message", ("assistant", getattr(generation, "text", "")))
-        exchange = Exchange(
-            model.scope.read(anthropic.MESSAGES, _request_of(model)),
-            "in-process",
-            reply=anthropic.read_message(langchain.translate_message(said)),
-            usage=langchain.read_usage(said),
-            started=model.tick,
-            seconds=time.perf_counter() - model.began,
-        )
+        exchange = _exchange_of(model)
+        exchange.reply = anthropic.read_message(langchain.translate_message(said))
+        exchange.usage = langchain.read_usage(said)
+        # Tools that were bound before the test began never passed through our `bind_tools`.
+        lacks_tools = exchange.reply.tool_calls and not exchange.prompt.declared_tools
+        if lacks_tools and model.class_name in self._fakes.names and not model.scope.is_excluding:
+            model.scope.gaps.fakes_without_tools.append(model.class_name)
         model.scope.add_call(exchange, label_of(model.site))
 
     def on_llm_error(self, error: BaseException, **run: Any) -> None:
-        self._close(run["run_id"])
+        model = self._close(run["run_id"])
+        if model and model.origin == "live" and not model.used_http:
+            exchange = _exchange_of(model)
+            exchange.overflowed = mentions_overflow(str(error))
+            exchange.rejected = not exchange.overflowed
+            model.scope.add_call(exchange, label_of(model.site))
 
     def _close(self, run_id: UUID) -> _ModelRun | None:
         model = self._models.pop(run_id, None)
@@ -136,6 +155,12 @@ class RunTree(BaseCallbackHandler):
 
     def _parent(self, run: Json) -> CallSite | None:
         return innermost(self._sites.get(run.get("parent_run_id")), pinned_site.get())
+
+
+def _exchange_of(model: _ModelRun) -> Exchange:
+    prompt = model.scope.read(anthropic.MESSAGES, _request_of(model))
+    seconds = time.perf_counter() - model.began
+    return Exchange(prompt, model.origin, started=model.tick, seconds=seconds)
 
 
 def _request_of(model: _ModelRun) -> Json:

@@ -7,8 +7,10 @@ from contextvars import ContextVar
 from functools import wraps
 from typing import Any
 
+from pytest_context.capture.excluded import exclusion
+from pytest_context.capture.failures import in_bare_thread
 from pytest_context.capture.patches.patcher import Patches
-from pytest_context.capture.scope import current_scope, is_judge
+from pytest_context.capture.scope import current_scope
 from pytest_context.windows.call_site import current_site, pinned_site
 
 
@@ -21,7 +23,7 @@ def carry_into_threads(patches: Patches) -> None:
 def _carrying_start(start: Callable[[threading.Thread], None]) -> Callable[..., None]:
     @wraps(start)
     def carrying(thread: threading.Thread) -> None:
-        thread.run = _carried(thread.run)  # type: ignore[method-assign]
+        thread.run = _carried(thread.run, is_bare=True)  # type: ignore[method-assign]
         start(thread)
 
     return carrying
@@ -30,16 +32,17 @@ def _carrying_start(start: Callable[[threading.Thread], None]) -> Callable[..., 
 def _carrying_submit(submit: Callable[..., object]) -> Callable[..., object]:
     @wraps(submit)
     def carrying(pool: object, task: Callable[..., object], /, *args: Any, **kwargs: Any) -> object:
-        return submit(pool, _carried(task), *args, **kwargs)
+        return submit(pool, _carried(task, is_bare=False), *args, **kwargs)
 
     return carrying
 
 
-def _carried(function: Callable[..., Any]) -> Callable[..., Any]:
+def _carried(function: Callable[..., Any], *, is_bare: bool) -> Callable[..., Any]:
     """`function` under our own variables alone: copying the context would change the agent."""
     values: list[tuple[ContextVar[Any], object]] = [
         (current_scope, current_scope.get()),
-        (is_judge, is_judge.get()),
+        (exclusion, exclusion.get()),
+        (in_bare_thread, is_bare),
         (pinned_site, current_site()),
     ]
 

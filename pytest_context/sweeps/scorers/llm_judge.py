@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_context.capture.scope import as_judge
+from pytest_context.capture.excluded import excluded_as
 from pytest_context.content import Json
 from pytest_context.errors import ContextError
 from pytest_context.extras import require
@@ -48,7 +48,7 @@ class Judge:
         __tracebackhide__ = True
         request = self._request(answer_text(output))
         anthropic = require("anthropic", extra="anthropic", purpose="scorers.rubric()")
-        with as_judge(), anthropic.Anthropic() as client:
+        with excluded_as("judge"), anthropic.Anthropic() as client:
             reply = client.messages.create(**request)
         verdict = answer_text(reply)
         score = _score_in(verdict)

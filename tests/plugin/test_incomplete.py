@@ -1,0 +1,75 @@
+"""A test in which a model call went unmeasured, and what a run says of its spend."""
+
+import pytest
+
+from tests.support.agents import team
+from tests.support.model import Raw
+
+GEMINI = """
+import os, httpx
+
+def gemini():
+    httpx.post(os.environ["ANTHROPIC_BASE_URL"] + "/v1/models/g:generateContent", json={})
+"""
+SWEEP = "def test_it(sweep):\n curve = sweep({}, score=lambda _: 1, lengths=[0, 1, 2, 3], seed=1)"
+INCOMPLETE = "E *ContextRegression: the trace is incomplete: * POST /v1/models/g:generateContent"
+
+
+@pytest.fixture
+def project(project):
+    project.model.script = lambda body: team(body) if body else Raw({})
+    return project
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "def test_it(token_budget):\n research(); gemini(); token_budget.assert_no_regression()",
+        "def test_it(token_budget):\n gemini(); token_budget.assert_well_formed()",
+        "def test_it(token_budget):\n research(); gemini(); assert token_budget.trace.peak < 9e3",
+        "@pytest.mark.token_budget(peak=9_000)\ndef test_it(): research(); gemini()",
+        "def test_it(orchestrated_system):\n orchestrated_system(gemini).assert_isolated()",
+        SWEEP.format("lambda trial: research() if trial.length < 3 else gemini()"),
+    ],
+    ids=["baseline", "only call", "bare", "marker", "workers", "sweep"],
+)
+def test_it_fails_as_incomplete_and_its_spend_is_told(test, project):
+    project.write(GEMINI + test)
+    result = project.run("--context-update=new")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines([INCOMPLETE, "not in that figure: 1 live call of *::test_it*"])
+    assert project.files() == {}
+
+
+@pytest.mark.parametrize(
+    "system", ["lambda trial: gemini()", "lambda trial: (gemini(), trial.add_usage(50, 5))"]
+)
+def test_a_sweep_that_is_wholly_on_another_api_is_still_scored(system, project):
+    project.write(GEMINI + SWEEP.format(system) + "\n curve.assert_elbow(at_least=3)")
+    project.run().assert_outcomes(passed=1)
+
+
+def test_a_test_that_is_only_capped_is_not_judged(project):
+    project.write(GEMINI + "def test_it(): gemini()")
+    project.run("--context-max-tokens=100").assert_outcomes(passed=1)
+
+
+BASELINE = "def test_it(token_budget):\n research(); token_budget.assert_no_regression()"
+
+
+def test_spending_for_a_baseline_without_a_recording_is_warned_of(project):
+    project.write(BASELINE)
+    project.run("--context-update=new").assert_outcomes(passed=1, warnings=0)
+    project.run("--context-mode=live").assert_outcomes(passed=1, warnings=0)
+    project.run().stdout.fnmatch_lines(
+        ["*spent * live tokens, because it has a baseline and no recording*=record"]
+    )
+    project.record()
+    project.run().assert_outcomes(passed=1, warnings=0)
+
+
+@pytest.mark.parametrize("options", [["-qq"], ["--no-summary"], ["-p", "no:terminal"]], ids=str)
+def test_spend_is_told_once_however_quiet_the_run(options, project):
+    project.write("def test_it(token_budget): research()")
+    result = project.run(*options)
+    assert f"{result.stdout}{result.stderr}".count("live tokens spent: ") == 1
