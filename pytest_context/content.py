@@ -8,8 +8,9 @@ from itertools import takewhile
 from typing import Any, Literal, TypeAlias
 
 Json: TypeAlias = dict[str, Any]
+# "other" is a block of another type. "extra" holds the unknown fields of a message or its blocks.
 BlockKind: TypeAlias = Literal[
-    "text", "tool_call", "tool_result", "thinking", "compaction", "other"
+    "text", "tool_call", "tool_result", "thinking", "compaction", "other", "extra"
 ]
 
 UNKNOWN_TOOL = "(unknown tool)"
@@ -40,6 +41,8 @@ class Media:
     kind: Literal["image", "document", "audio"]
     data: str = ""
     reference: str = ""
+    # How closely the model is asked to look at an image, where the request says.
+    detail: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +57,8 @@ class Block:
     on_server: bool = False
     # True for a tool result that the agent has marked as a failure.
     is_error: bool = False
+    # True for a tool result that more results of its call may follow.
+    is_running: bool = False
     # Characters of a signature or an encrypted payload, which stands for text that we cannot see.
     encrypted_chars: int = 0
     # Tools that this block brings into the prompt (a name or a definition), or takes out.
@@ -84,11 +89,21 @@ class History:
     turns, and makes "continues" a matter of identity among histories with one root.
     """
 
-    __slots__ = ("_successors", "length", "message", "previous", "root", "tool_changes")
+    __slots__ = (
+        "_successors",
+        "length",
+        "message",
+        "previous",
+        "root",
+        "summaries",
+        "tool_changes",
+    )
 
     def __init__(self, previous: History | None = None, message: Message | None = None) -> None:
         self.previous = previous
         self.root: History = previous.root if previous else self
+        # Each encrypted summary that a reply has held, and whether it replaces all before it.
+        self.summaries: dict[Block, bool] = previous.summaries if previous else {}
         self.message = message or Message("", ())
         self.length: int = previous.length + 1 if previous else 0
         inherited: tuple[Block, ...] = previous.tool_changes if previous else ()
@@ -165,6 +180,10 @@ class Prompt:
     settings: Mapping[str, Any] = field(default_factory=dict)
     # True for a transcript that leaves out the system prompt or the tools that were sent.
     partial: bool = False
+    # The text of the settings that we do not know.
+    extra: str = ""
+    # The protocol whose rules the history has to follow, where that is known.
+    api: str = ""
 
     @property
     def tools(self) -> tuple[Tool, ...]:
@@ -188,5 +207,6 @@ class Prompt:
         return self.system, self.declared_tools
 
     def texts(self) -> list[str]:
-        """The system prompt and the text of every block, in order."""
-        return [*self.system, *(block.text for block in self.history.blocks() if block.text)]
+        """The system prompt and the text of every block, in order, without unknown fields."""
+        blocks = (block for block in self.history.blocks() if block.kind != "extra")
+        return [*self.system, *(block.text for block in blocks if block.text)]

@@ -7,12 +7,14 @@ import re
 import struct
 
 from pytest_context.content import Media
-from pytest_context.counting.models import Profile
+from pytest_context.counting.models import NOT_CLAUDE, Profile
 
 # Anthropic scales an image down to a longest edge and a token count; both rose with Opus 4.7.
 _IMAGE_LIMITS = {"3.0": (1568, 1600), "4.7": (2576, 4784)}
 _PIXELS_PER_TOKEN = 750
 _UNSEEN_IMAGE = 1000
+# OpenAI's price for an image at low detail, the least at any other, and its limits at full size.
+_LOW_DETAIL, _ONE_TILE, _ORIGINAL_LIMITS = 85, 255, (6000, 10_000)
 # A picture of the page, and some text on it.
 _PDF_PAGE = 2000
 _UNSEEN_SOUND = 1000
@@ -48,6 +50,13 @@ def media_tokens(media: Media, profile: Profile) -> int:
         return _PDF_PAGE * _pdf_pages(_decoded(media.data))
     if media.kind == "audio":
         return _UNSEEN_SOUND
+    if media.detail == "low":
+        return _LOW_DETAIL
+    size = _image_tokens(media, profile)
+    return max(size, _ONE_TILE) if profile.family == NOT_CLAUDE else size
+
+
+def _image_tokens(media: Media, profile: Profile) -> int:
     header = media.data[: _JPEG_HEADER if media.data.startswith("/9j/") else _HEADER]
     try:
         width, height = _dimensions(_decoded(header))
@@ -56,6 +65,8 @@ def media_tokens(media: Media, profile: Profile) -> int:
     if not width or not height:
         return _UNSEEN_IMAGE
     longest_edge, most_tokens = _IMAGE_LIMITS[profile.tokenizer]
+    if media.detail == "original":
+        longest_edge, most_tokens = _ORIGINAL_LIMITS
     shrink = min(1, longest_edge / max(width, height))
     return min(most_tokens, math.ceil(width * height * shrink * shrink / _PIXELS_PER_TOKEN))
 

@@ -77,13 +77,24 @@ def profile_of(model: str) -> Profile:
     name = model.strip().lower() or ASSUMED_MODEL
     if not _CLAUDE.search(name):
         return Profile(NOT_CLAUDE, "3.0", keeps_thinking=False)
-    line = found[1] if (found := _LINE.search(name)) else ""
-    version = (int(found[1]), int(found[2] or 0)) if (found := _VERSION.search(name)) else _NEWEST
+    line, version = _line_and_version(name)
     return Profile(
         _family(line, version),
         "4.7" if version >= (4, 7) else "3.0",
         keeps_thinking=version >= ((4, 5) if line == "opus" else (4, 6)),
     )
+
+
+def binds_thinking(model: str) -> bool:
+    """Whether it is known to refuse a thinking block once what came before that has changed."""
+    line, version = _line_and_version(model.lower())
+    return (5, 1) <= version < _NEWEST and (line, version) != ("mythos", (5, 1))
+
+
+def _line_and_version(name: str) -> tuple[str, tuple[int, int]]:
+    line = found[1] if (found := _LINE.search(name)) else ""
+    version = (int(found[1]), int(found[2] or 0)) if (found := _VERSION.search(name)) else _NEWEST
+    return line, version
 
 
 def _family(line: str, version: tuple[int, int]) -> str:

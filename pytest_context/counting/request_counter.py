@@ -7,20 +7,18 @@ from typing import Any, TypeAlias
 from pytest_context.content import UNKNOWN_TOOL, Block, Message, Prompt
 from pytest_context.counting.counters.estimate import Estimated
 from pytest_context.counting.media import builtin_tool_tokens, media_tokens
-from pytest_context.counting.models import Framing, profile_of
+from pytest_context.counting.models import NOT_CLAUDE, Framing, profile_of
 from pytest_context.counting.pieces import Piece
+from pytest_context.protocols.fields import FORMAT_FIELDS, read_format
 
 Count: TypeAlias = Callable[[str, str], float]
 CountEach: TypeAlias = Callable[[Sequence[str], str], list[float]]
 
 # The request's fields, beside its content, that change what the model reads.
-COUNTED_SETTINGS = (
-    *("tool_choice", "thinking"),
-    *("output_config", "output_format", "response_format", "text"),
-)
+COUNTED_SETTINGS = ("tool_choice", "thinking", *FORMAT_FIELDS)
 
-# A signature is base64 around the hidden text, plus a key of about this many characters.
-_KEY_CHARACTERS, _ENCRYPTED_CHARACTERS_PER_TOKEN = 320, 4.5
+# A signature is base64 around a key and the hidden text: the key's characters, and a token's.
+_CLAUDE_SIGNATURE, _OPENAI_SIGNATURE = (320, 4.5), (900, 6.4)
 # The provider's own words around a summary, and around a document or a block of unknown type.
 _WRAPPING = {"compaction": 90, "other": 35}
 
@@ -66,17 +64,10 @@ class RequestCounter:
         return pieces
 
     def _system(self, prompt: Prompt) -> Piece:
-        texts = list(prompt.system)
-        frame = self._framing.system if texts else 0
-        schema = (
-            _setting(prompt.settings, "output_config", "format", "schema")
-            or _setting(prompt.settings, "output_format", "schema")
-            or _setting(prompt.settings, "response_format", "json_schema", "schema")
-            or _setting(prompt.settings, "text", "format", "schema")
-        )
-        if schema:
-            texts.append(json.dumps(schema, indent=2, ensure_ascii=False, default=str))
-            frame += self._framing.output_schema
+        schemas, descriptions = read_format(prompt.settings)
+        texts = [*prompt.system, *schemas, *descriptions, prompt.extra]
+        frame = self._framing.system if prompt.system else 0
+        frame += self._framing.output_schema if schemas else 0
         counts = [self.text(text) for text in texts]
         estimated = any(guess for _, guess in counts)
         return Piece("system", "", sum(n for n, _ in counts), frame, estimated=estimated)
@@ -125,9 +116,9 @@ class RequestCounter:
             return Piece("history", "", text, 0, 0, 0, estimated, block)
         guessed = sum([media_tokens(media, self.profile) for media in block.media])
         if block.encrypted_chars:
-            hidden = round(
-                (block.encrypted_chars - _KEY_CHARACTERS) / _ENCRYPTED_CHARACTERS_PER_TOKEN
-            )
+            is_claude = self.profile.family != NOT_CLAUDE
+            key, per_token = _CLAUDE_SIGNATURE if is_claude else _OPENAI_SIGNATURE
+            hidden = round((block.encrypted_chars - key) / per_token)
             guessed += max(1, hidden - text if kind == "thinking" else hidden)
         if text:
             guessed += _WRAPPING.get(kind, 0)
@@ -144,6 +135,8 @@ class RequestCounter:
 def keeps_thinking(prompt: Prompt) -> bool:
     """Whether the thinking of earlier turns stays in the context."""
     if profile_of(prompt.model).keeps_thinking:
+        return True
+    if _setting(prompt.settings, "reasoning", "context") == "all_turns":
         return True
     edits = _setting(prompt.settings, "context_management", "edits")
     return isinstance(edits, list) and any(

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from pytest_context.content import Block, History, Message, Prompt
-from pytest_context.counting.pieces import Fixed, Piece, Sums, as_counted
+from pytest_context.content import Block, History, Media, Message, Prompt
+from pytest_context.counting.pieces import Fixed, Piece, Sums, as_counted, moved
 from pytest_context.counting.request_counter import COUNTED_SETTINGS, RequestCounter
 
 _NOTHING = Sums()
@@ -15,7 +15,8 @@ class KnownSizes:
 
     def __init__(self) -> None:
         self._thinking: dict[tuple[Block, str], int] = {}
-        self._guessed: dict[Block, int] = {}
+        # For the media of a block: our guess at their size, and the figure that they were given.
+        self._media: dict[tuple[Media, ...], tuple[int, int]] = {}
 
     def saw_reply(self, reply: Message, thinking_tokens: int) -> None:
         # A reply states one figure for all of its thinking blocks.
@@ -27,7 +28,8 @@ class KnownSizes:
     def saw_figures(self, pieces: Sequence[Piece], figures: Sequence[int]) -> None:
         for piece, figure in zip(pieces, figures, strict=False):
             if piece.guessed and piece.block and piece.block.media:
-                self._guessed.setdefault(piece.block, max(1, figure - piece.text - piece.frame))
+                given = max(1, figure - piece.text - piece.frame)
+                self._media.setdefault(_at_any_detail(piece.block), (piece.guessed, given))
 
     def correct(self, piece: Piece, message: Message, *, settle: bool) -> None:
         """With `settle` the answer stands for good, so that two counts of one block agree."""
@@ -37,8 +39,11 @@ class KnownSizes:
             if known is not None:
                 piece.text = piece.frame = piece.guessed = 0
                 piece.reported, piece.estimated = known, False
-        elif block and block.media and (settle or block in self._guessed):
-            piece.guessed = self._guessed.setdefault(block, piece.guessed)
+        elif block and block.media:
+            media = _at_any_detail(block)
+            if settle or media in self._media:
+                guessed, given = self._media.setdefault(media, (piece.guessed, piece.guessed))
+                piece.guessed = moved(given, guessed, piece.guessed)
 
 
 class RunningTotals:
@@ -59,6 +64,7 @@ class RunningTotals:
         settings = tuple(map(prompt.settings.get, COUNTED_SETTINGS))
         key = (
             prompt.system,
+            prompt.extra,
             prompt.declared_tools,
             history.tool_changes,
             not history.length,
@@ -114,7 +120,11 @@ def _starts_turn(message: Message) -> bool:
     return message.role == "user" and all(b.kind != "tool_result" for b in message.blocks)
 
 
+def _at_any_detail(block: Block) -> tuple[Media, ...]:
+    return tuple(replace(media, detail="") for media in block.media)
+
+
 def _thought(block: Block, message: Message) -> tuple[Block, str]:
     """Hidden thoughts look alike; what the model went on to do tells them apart."""
-    last = message.blocks[-1]
+    last = next(each for each in reversed(message.blocks) if each.kind != "extra")
     return block, last.call_id or last.text

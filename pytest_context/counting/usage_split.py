@@ -4,9 +4,10 @@
    tool starts from its old figure.
 2. Where a transcript leaves out the system prompt or the tools, what the new messages cannot
    explain is inferred to be those.
-3. The rest of the total goes to what is new. To reach it, the least certain sizes are adjusted
+3. The unknown fields of the new messages get nothing if the total fits better without them.
+4. The rest of the total goes to what is new. To reach it, the least certain sizes are adjusted
    first: guesses at what cannot be read, text by up to 15%, framing, and then text again.
-4. If that would leave the new text under a fifth of its count, something older has left the context
+5. If that would leave the new text under a fifth of its count, something older has left the context
    unseen. All the messages are then sized afresh.
 
 Example: the first call reports 1,000 tokens, split as system 800 and history 200. The second
@@ -75,6 +76,7 @@ class UsageSplitter:
         groups = skimmed or self._totals.pieces(steps)
         new = list(chain(*groups))
         pieces = [*new, *server_results, *fresh]
+        _drop_unread_fields(pieces, room - self._inferred)
         if not prompt.partial:
             self._inferred = 0
         elif not skimmed:
@@ -168,6 +170,14 @@ class UsageSplitter:
 
 def _key(piece: Piece) -> tuple[str, str, int]:
     return piece.slot, piece.name, piece.size
+
+
+def _drop_unread_fields(pieces: Sequence[Piece], room: int) -> None:
+    """Only the total tells whether a server reads a field such as `reasoning_content`."""
+    unknown = [piece for piece in pieces if piece.block and piece.block.kind == "extra"]
+    if unknown and sum(p.size for p in pieces) - sum(p.size for p in unknown) / 2 > room:
+        for piece in unknown:
+            piece.text = piece.guessed = 0
 
 
 def _explain(pieces: Sequence[Piece], rise: int) -> bool:

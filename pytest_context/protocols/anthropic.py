@@ -1,26 +1,28 @@
 """The Anthropic Messages protocol, into whose format the others are translated."""
 
-import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
 from jiter import from_json
 
-from pytest_context.content import Block, History, Json, Media, Message, Prompt, Tool
+from pytest_context.content import History, Json, Message, Prompt, Tool
 from pytest_context.exchange import Charge, Usage
+from pytest_context.protocols.blocks import read_content
+from pytest_context.protocols.blocks import read_tools as read_tools
+from pytest_context.protocols.fields import extra_content, settings_text
 from pytest_context.protocols.server_state import continued
 from pytest_context.protocols.wire import Folded, Sdk, Thread, WireProtocol, without_nulls
 
-CONTENT_FIELDS = ("model", "system", "tools", "messages")
+# In a request that has been put into this format: the name of the protocol that it was sent in.
+API_FIELD = "(api)"
+CONTENT_FIELDS = ("model", "system", "tools", "messages", API_FIELD)
 
 # The API takes this block out of the system prompt before the model reads it.
 _BILLING_HEADER = "x-anthropic-billing-header"
-_ENCRYPTED_FIELDS = ("signature", "encrypted_content", "encrypted_index", "encrypted_stdout")
-_UNREAD_FIELDS = ("type", "cache_control", "tool_use_id")
+_EMPTY_TEXT = {"type": "text", "text": ""}
 _VERTEX = re.compile(r"/publishers/anthropic/models/([^/:]+):(?:rawPredict|streamRawPredict)$")
 _BEDROCK = re.compile(r"/model/(.+)/invoke(-with-response-stream)?$")
 
@@ -44,12 +46,15 @@ class PromptReader:
         if raw_tools != known_raw:
             tools = read_tools(body.get("tools") or ()) + _remote_tools(body)
             self._last_tools = raw_tools, tools
+        settings = {key: value for key, value in body.items() if key not in CONTENT_FIELDS}
         return Prompt(
             model=str(body.get("model") or ""),
             history=self._history(body.get("messages") or []),
             system=read_system(body.get("system")),
             declared_tools=tools,
-            settings={key: value for key, value in body.items() if key not in CONTENT_FIELDS},
+            settings=settings,
+            extra=settings_text(settings),
+            api=body.get(API_FIELD, ""),
         )
 
     def _history(self, messages: list[Json]) -> History:
@@ -59,42 +64,15 @@ class PromptReader:
                 continue
             step = self._last_step.get(history)
             if step is None or step[0] != raw:
-                step = raw, continued(history, read_message(raw))
+                step = raw, continued(history, _read_sent_message(raw))
                 self._last_step[history] = step
             history = step[1]
         return history
 
 
 def read_system(system: object) -> tuple[str, ...]:
-    texts = (block.text for block in _read_content(system))
+    texts = (block.text for block in read_content(system))
     return tuple(text for text in texts if text and not text.startswith(_BILLING_HEADER))
-
-
-def read_tools(tools: Iterable[Mapping[str, Any]]) -> tuple[Tool, ...]:
-    return tuple(tool for raw in tools for tool in _read_definition(raw))
-
-
-def _read_definition(raw: Mapping[str, Any]) -> tuple[Tool, ...]:
-    """One tool, or a namespace's heading and then each of its tools."""
-    if raw.get("type") != "namespace":
-        return (_read_tool(raw),)
-    name = str(raw.get("name") or "namespace")
-    heading = Tool(name, _as_text({"description": raw.get("description") or "", "name": name}))
-    return heading, *(replace(tool, namespace=name) for tool in read_tools(raw.get("tools") or ()))
-
-
-def _read_tool(raw: Mapping[str, Any]) -> Tool:
-    kind = raw.get("type") or "custom"
-    name = str(raw.get("name") or raw.get("mcp_server_name") or kind)
-    deferred = bool(raw.get("defer_loading"))
-    if kind != "custom" and "input_schema" not in raw:
-        return Tool(name, "", builtin=kind, deferred=deferred)
-    shown = {"name": name, "parameters": raw.get("input_schema") or {}}
-    if raw.get("description"):
-        shown = {"description": raw["description"], **shown}
-    if raw.get("input_examples"):
-        shown["examples"] = raw["input_examples"]
-    return Tool(name, _as_text(shown), deferred=deferred)
 
 
 def _remote_tools(body: Mapping[str, Any]) -> tuple[Tool, ...]:
@@ -105,108 +83,14 @@ def _remote_tools(body: Mapping[str, Any]) -> tuple[Tool, ...]:
 
 
 def read_message(raw: Mapping[str, Any]) -> Message:
-    return Message(str(raw.get("role") or "user"), _read_content(raw.get("content")))
+    """A reply or a saved message. Its other fields, such as `usage`, were never sent."""
+    return Message(str(raw.get("role") or "user"), read_content(raw.get("content")))
 
 
-def _read_content(content: object) -> tuple[Block, ...]:
-    if content is None:
-        return ()
-    items = content if isinstance(content, list | tuple) else [content]
-    return tuple(_read_block(item) for item in items)
-
-
-def _read_block(raw: object) -> Block:
-    if not isinstance(raw, dict):
-        return Block("text", _as_text(raw))
-    kind = str(raw.get("type"))
-    if kind == "text":
-        return Block("text", _as_text(raw.get("text") or ""))
-    if kind.endswith("tool_use"):
-        arguments = raw.get("input") or {}
-        return Block(
-            "tool_call",
-            _as_text(arguments),
-            tool=str(raw.get("name") or ""),
-            call_id=str(raw.get("id") or ""),
-            on_server=kind != "tool_use",
-            arguments=arguments if isinstance(arguments, dict) else None,
-        )
-    if kind.endswith("tool_result"):
-        return _read_result(raw, on_server=kind != "tool_result")
-    if kind in ("thinking", "redacted_thinking"):
-        encrypted_chars = len(raw.get("signature") or raw.get("data") or "")
-        return Block(
-            "thinking", _as_text(raw.get("thinking") or ""), encrypted_chars=encrypted_chars
-        )
-    if kind == "compaction":
-        return Block("compaction", _as_text(raw.get("content") or ""))
-    if kind in ("image", "document", "audio"):
-        return _read_media(raw)
-    if kind in ("tool_reference", "tool_addition", "tool_removal"):
-        return _read_tool_change(raw)
-    return _read_unknown(raw)
-
-
-def _read_result(raw: Json, *, on_server: bool) -> Block:
-    inner = _read_content(raw.get("content"))
-    return Block(
-        "tool_result",
-        "\n".join(block.text for block in inner if block.text),
-        call_id=str(raw.get("tool_use_id") or ""),
-        media=tuple(media for block in inner for media in block.media),
-        on_server=on_server,
-        is_error=bool(raw.get("is_error")),
-        encrypted_chars=sum(block.encrypted_chars for block in inner),
-        loads=tuple(tool for block in inner for tool in block.loads),
-    )
-
-
-def _read_media(raw: Json) -> Block:
-    source = raw.get("source")
-    source = source if isinstance(source, dict) else {}
-    texts = [str(raw[key]) for key in ("title", "context") if raw.get(key)]
-    if source.get("type") in ("text", "content"):
-        inner = _read_content(source.get("content") or source.get("data"))
-        texts += [block.text for block in inner]
-        media = tuple(item for block in inner for item in block.media)
-    else:
-        reference = str(source.get("url") or source.get("file_id") or "")
-        media = (Media(raw["type"], str(source.get("data") or ""), reference),)
-    return Block("other", "\n".join(texts), media=media)
-
-
-def _read_tool_change(raw: Json) -> Block:
-    target = raw.get("tool") or raw
-    name = str(target.get("tool_name") or target.get("name") or target.get("server_name") or "")
-    if raw["type"] == "tool_removal":
-        return Block("other", unloads=(name,))
-    definition = target.get("definition")
-    return Block("other", loads=_read_definition(definition) if definition else (name,))
-
-
-def _read_unknown(raw: Json) -> Block:
-    """A block of any other type: the model is taken to read its values."""
-    inner: list[Block] = []
-    encrypted_chars = 0
-    for key, value in sorted(raw.items()):
-        if key in _ENCRYPTED_FIELDS:
-            encrypted_chars += len(value) if isinstance(value, str) else 0
-        elif key not in _UNREAD_FIELDS:
-            inner += _read_content(value)
-    return Block(
-        "other",
-        "\n".join(block.text for block in inner if block.text),
-        media=tuple(media for block in inner for media in block.media),
-        encrypted_chars=encrypted_chars + sum(block.encrypted_chars for block in inner),
-        loads=tuple(tool for block in inner for tool in block.loads),
-    )
-
-
-def _as_text(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    # Sorted, because recordings are: a request must read the same after it has been stored.
-    return json.dumps(value, ensure_ascii=False, default=str, sort_keys=True)
+def _read_sent_message(raw: Mapping[str, Any]) -> Message:
+    message = read_message(raw)
+    rest = {name: value for name, value in raw.items() if name != "content"}
+    return Message(message.role, message.blocks + read_content(extra_content(rest)))
 
 
 def read_usage(raw: Mapping[str, Any] | None) -> Usage | None:
@@ -248,16 +132,23 @@ def _match(path: str) -> Json | None:
     return None
 
 
+def _with_api(body: Json) -> Json:
+    """LangChain's messages come this way too. They lack max_tokens, which the API requires."""
+    return {**body, API_FIELD: "messages"} if "max_tokens" in body else body
+
+
 def _is_response(body: Json) -> bool:
     return body.get("role") == "assistant" and "stop_reason" in body and "tool_calls" not in body
 
 
 def _reply_items(body: Json) -> list[Json]:
-    return [{"role": "assistant", "content": body.get("content") or []}]
+    """Without empty text, which a reply may hold and a request may not."""
+    content = [block for block in body.get("content") or () if block != _EMPTY_TEXT]
+    return [{"role": "assistant", "content": content}] if content else []
 
 
 def _read_response(body: Json) -> tuple[Message, Usage | None]:
-    return read_message(_reply_items(body)[0]), read_usage(body.get("usage"))
+    return read_message({**body, "role": "assistant"}), read_usage(body.get("usage"))
 
 
 def _thread_of(body: Json) -> Thread | None:
@@ -318,7 +209,7 @@ MESSAGES = WireProtocol(
     is_response=_is_response,
     conversation_field="messages",
     shared_fields=("system", "tools"),
-    to_messages_request=lambda body: body,
+    to_messages_request=_with_api,
     read_response=_read_response,
     reply_items=_reply_items,
     fold_event=_fold_event,

@@ -6,6 +6,8 @@ from typing import Any
 from pytest_context.content import Json
 from pytest_context.exchange import Charge, Usage
 from pytest_context.protocols import openai
+from pytest_context.protocols.fields import extra_content, with_rest
+from pytest_context.protocols.wire import without_nulls
 
 _ROLES = {
     "human": "user",
@@ -52,9 +54,19 @@ def translate_message(message: object) -> Json:
     content = fields.get("content") or []
     parts = content if isinstance(content, list) else [content]
     blocks = [block for part in parts for block in _translate_block(part)]
+    extra = extra_content({**_additional_fields(fields), "name": fields.get("name")})
     if role == "tool":
-        return {"role": "user", "content": [_tool_result(fields, blocks)]}
-    return {"role": role, "content": _with_tool_calls(blocks, _tool_calls(fields))}
+        return {"role": "user", "content": [_tool_result(fields, blocks), *extra]}
+    return {"role": role, "content": _with_tool_calls(blocks, _tool_calls(fields)) + extra}
+
+
+def _additional_fields(fields: Mapping[str, Any]) -> Json:
+    """A provider's own fields, such as `reasoning_content`, without LangChain's notes to itself."""
+    return {
+        name: value
+        for name, value in (fields.get("additional_kwargs") or {}).items()
+        if name not in ("tool_calls", "function_call") and not name.startswith(("lc_", "__"))
+    }
 
 
 def read_identity(message: object) -> tuple[str, str]:
@@ -96,7 +108,7 @@ def _read_standard_usage(raw: Mapping[str, Any]) -> Usage:
         context += read + written
     charge = Charge(context, int(raw.get("output_tokens") or 0), read, written, hour)
     thinking = (raw.get("output_token_details") or {}).get("reasoning")
-    return Usage(context, (charge,), int(thinking or 0))
+    return openai.usage_of(charge, thinking, raw.get("total_tokens"))
 
 
 def _fields(message: object) -> Mapping[str, Any]:
@@ -159,30 +171,44 @@ def _with_tool_calls(blocks: list[Json], calls: list[Json]) -> list[Json]:
 def _translate_block(block: object) -> list[Json]:
     if not isinstance(block, dict):
         return [{"type": "text", "text": block}] if block else []
+    # A standard block keeps the provider's own fields under `extras`.
+    rest = {**(block.get("extras") or {}), **block, "extras": None, "item_id": None}
     kind = str(block.get("type"))
     if kind == "non_standard":
-        return _translate_block(block.get("value"))
-    if kind in _CALL_BLOCKS:
-        return [_tool_use(block)]
-    if kind == "server_tool_call":
-        return [{**_tool_use(block), "type": "server_tool_use"}]
+        return _translate_block(rest.pop("value", None)) + extra_content(rest)
+    if (kind == "reasoning" and "summary" in block) or _is_openai_call(kind):
+        return list(openai.translate_messages([rest], sent=True)[0]["content"])
+    if standard := _take_standard_block(rest, kind):
+        return [with_rest(standard, rest)]
+    return _through_openai({"content": [without_nulls(rest)]})
+
+
+def _is_openai_call(kind: str) -> bool:
+    return kind.endswith("_call") and kind not in (*_CALL_BLOCKS, "server_tool_call")
+
+
+def _take_standard_block(rest: Json, kind: str) -> Json | None:
+    """One of LangChain's own blocks. The fields that it came from are taken out of `rest`."""
+    if kind in (*_CALL_BLOCKS, "server_tool_call"):
+        call = _tool_use(rest)
+        rest.update(name=None, args=None, function=None, error=None)
+        return {**call, "type": "server_tool_use" if kind == "server_tool_call" else "tool_use"}
     if kind == "server_tool_result":
-        call_id = block.get("tool_call_id")
-        return [{"type": kind, "tool_use_id": call_id, "content": block.get("output")}]
-    if kind == "reasoning" and "summary" not in block:
-        extras = block.get("extras") or {}
-        signature = extras.get("signature") or extras.get("encrypted_content")
-        return [{"type": "thinking", "thinking": block.get("reasoning"), "signature": signature}]
-    if kind == "reasoning" or kind.endswith("_call"):
-        return list(openai.translate_messages([block])[0]["content"])
-    if kind == "text-plain" or block.get("source_type") == "text":
-        return [{"type": "text", "text": block.get("text")}]
-    if kind in _MEDIA_KINDS and "source" not in block and "file" not in block:
-        data = block.get("base64") or block.get("data")
-        reference = block.get("url") or block.get("file_id") or block.get("id")
+        call_id, output = rest.pop("tool_call_id", None), rest.pop("output", None)
+        is_error = rest.get("status") == "error"
+        return {"type": kind, "tool_use_id": call_id, "content": output, "is_error": is_error}
+    if kind == "reasoning":
+        signature = rest.pop("signature", None) or rest.pop("encrypted_content", None)
+        return {"type": "thinking", "thinking": rest.pop("reasoning", None), "signature": signature}
+    source_type = rest.pop("source_type", None)
+    if kind == "text-plain" or source_type == "text":
+        return {"type": "text", "text": rest.pop("text", None)}
+    if kind in _MEDIA_KINDS and "source" not in rest and "file" not in rest:
+        data = rest.pop("base64", None) or rest.pop("data", None)
+        reference = rest.pop("url", None) or rest.pop("file_id", None) or rest.get("id")
         source = {"type": "base64", "data": data} if data else {"type": "url", "url": reference}
-        return [{"type": _MEDIA_KINDS[kind], "source": source}]
-    return _through_openai({"content": [block]})
+        return {"type": _MEDIA_KINDS[kind], "source": source, "detail": rest.get("detail")}
+    return None
 
 
 def _through_openai(fields: Json) -> list[Json]:

@@ -3,114 +3,165 @@
 import json
 from bisect import insort
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
 from pytest_context.content import Json, Message
 from pytest_context.exchange import Charge, Usage
 from pytest_context.protocols import anthropic
-from pytest_context.protocols.wire import Folded, Sdk, Thread, WireProtocol
+from pytest_context.protocols.anthropic import API_FIELD
+from pytest_context.protocols.fields import (
+    UNREAD,
+    as_text,
+    extra_content,
+    is_reasoning,
+    unknown_fields,
+    with_rest,
+)
+from pytest_context.protocols.wire import Folded, Sdk, Thread, WireProtocol, without_nulls
 
 _SYSTEM_ROLES = ("system", "developer")
-_TRANSLATED_FIELDS = ("messages", "input", "instructions", "tools", "functions")
+# The types of content that Anthropic's format does not have.
+PART_TYPES = (
+    *("input_text", "output_text", "refusal"),
+    *("image_url", "input_image", "file", "input_file", "input_audio"),
+)
 
 
 def translate_request(body: Mapping[str, Any]) -> Json:
     """A chat completions or responses request as a Messages request."""
-    items = body.get("messages") or body.get("input") or []
+    rest = dict(body)
+    api = "chat" if "messages" in body else "responses"
+    items = rest.pop("messages", None) or rest.pop("input", None) or []
     if isinstance(items, str):
         items = [{"role": "user", "content": items}]
-    messages = translate_messages(items)
-    system = _blocks(body.get("instructions"))
-    tools = [translate_tool(tool) for tool in body.get("tools") or body.get("functions") or ()]
+    messages = translate_messages(items, sent=True)
+    system = _blocks(rest.pop("system", None)) + _blocks(rest.pop("instructions", None))
+    tools = [translate_tool(t) for key in ("tools", "functions") for t in rest.pop(key, None) or ()]
     while messages and messages[0]["role"] == "system":
         for block in messages.pop(0)["content"]:
             if block.get("type") == "tool_addition":
                 tools.append(block["definition"])
             else:
                 system.append(block)
-    rest = {key: value for key, value in body.items() if key not in _TRANSLATED_FIELDS}
-    return {**rest, "system": system, "tools": tools, "messages": messages}
+    return {**rest, "system": system, "tools": tools, "messages": messages, API_FIELD: api}
 
 
 def translate_tool(tool: Mapping[str, Any]) -> Json:
-    kind = tool.get("type") or "function"
+    rest = {**tool}
+    kind = rest.get("type") or "function"
     if kind == "namespace":
-        return {**tool, "tools": [translate_tool(member) for member in tool.get("tools") or ()]}
-    if kind not in ("function", "custom"):
-        return {"type": kind, "name": tool.get("server_label") or kind}
-    inner = tool.get(kind) or tool
-    return {
-        "name": inner.get("name"),
-        "description": inner.get("description"),
-        "input_schema": inner.get("parameters") or {},
+        return {**rest, "tools": [translate_tool(member) for member in rest.get("tools") or ()]}
+    if kind == "tool_search" and rest.get("parameters"):
+        # The agent runs this search itself, and defines it as it would a function.
+        rest["name"] = kind
+    elif kind not in ("function", "custom"):
+        return with_rest({"type": kind, "name": rest.pop("server_label", None) or kind}, rest)
+    inner = {**rest.pop(kind)} if rest.get(kind) else rest
+    translated = {
+        "name": inner.pop("name", None),
+        "description": inner.pop("description", None),
+        "input_schema": inner.pop("parameters", None) or {},
         "defer_loading": bool(inner.get("defer_loading")),
     }
+    return with_rest(translated, rest, {} if inner is rest else inner)
 
 
-def translate_messages(items: Iterable[Mapping[str, Any]]) -> list[Json]:
-    """Chat messages or response items. The items of one model turn become one message."""
+def translate_messages(items: Iterable[Mapping[str, Any]], *, sent: bool = False) -> list[Json]:
+    """Chat messages or response items. The items of one model turn become one message.
+
+    A log adds its own fields to a message, so of the unknown ones only its reasoning is kept,
+    unless the items are just as they were `sent`.
+    """
     messages: list[Json] = []
     turn_is_open = False
     for item in items:
-        message = _translate_item(item)
-        is_output_item = message["role"] == "assistant" and "type" in item
-        if turn_is_open and is_output_item:
-            messages[-1]["content"] += message["content"]
+        rest = {**item}
+        role, content = _take_item(rest)
+        rest = rest if sent else {name: rest[name] for name in rest if is_reasoning(name)}
+        # What comes with a tool's result is part of that result.
+        is_result = len(content) == 1 and content[0].get("type") == "tool_result"
+        if rest := unknown_fields(rest):
+            content = [{**content[0], "item": rest}] if is_result else content + extra_content(rest)
+        if turn_is_open and role == "assistant" and "type" in item:
+            messages[-1]["content"] += content
         else:
-            messages.append(message)
-        turn_is_open = message["role"] == "assistant"
+            messages.append({"role": role, "content": content})
+        turn_is_open = role == "assistant"
     return messages
 
 
-def _translate_item(item: Mapping[str, Any]) -> Json:
-    role, kind = item.get("role"), str(item.get("type") or "message")
+def _take_item(rest: Json) -> tuple[str, list[Json]]:
+    """The role and the content of an item. The fields that they came from are taken out of it."""
+    role, kind = rest.get("role"), str(rest.get("type") or "message")
     if kind == "additional_tools":
-        return {"role": "system", "content": _tool_additions(item)}
+        return "system", _take_tools(rest)
     if role in ("tool", "function") or kind.endswith("_output"):
-        result = {
-            "type": "tool_result",
-            "tool_use_id": item.get("tool_call_id") or item.get("call_id") or item.get("name"),
-            "content": _blocks(item.get("content") or item.get("output")) + _tool_additions(item),
-        }
-        return {"role": "user", "content": [result]}
+        result = _take_result(rest)
+        return "user" if result["type"] == "tool_result" else "assistant", [result]
     if role is None:
-        return {"role": "assistant", "content": _output_blocks(item, kind)}
-    content = _blocks(item.get("content")) + _blocks(item.get("refusal"))
-    for call in item.get("tool_calls") or ():
-        content.append(_tool_use(call.get("id"), call.get("function") or call.get("custom") or {}))
-    if legacy := item.get("function_call"):
-        content.append(_tool_use(legacy.get("name"), legacy))
-    return {"role": "system" if role in _SYSTEM_ROLES else role, "content": content}
+        return "assistant", [_take_output(rest, kind)]
+    content = _blocks(rest.pop("content", None)) + _blocks(rest.pop("refusal", None))
+    content += [_chat_call({**call}) for call in rest.pop("tool_calls", None) or ()]
+    if legacy := rest.pop("function_call", None):
+        content.append(_chat_call({"id": legacy.get("name"), "function": legacy}))
+    return "system" if role in _SYSTEM_ROLES else role, content
 
 
-def _tool_additions(item: Mapping[str, Any]) -> list[Json]:
-    tools = item.get("tools") or ()
+def _take_tools(rest: Json) -> list[Json]:
+    tools = rest.pop("tools", None) or ()
     return [{"type": "tool_addition", "definition": translate_tool(tool)} for tool in tools]
 
 
-def _output_blocks(item: Mapping[str, Any], kind: str) -> list[Json]:
+def _take_result(rest: Json) -> Json:
+    call_id = _take_first(rest, "tool_call_id", "call_id", "name", "id")
+    content = _blocks(_take_first(rest, "content", "output", "result")) + _take_tools(rest)
+    is_error = bool(rest.get("is_error")) or rest.get("status") in ("failed", "error")
+    kind = "server_tool_result" if rest.get("execution") == "server" else "tool_result"
+    return {"type": kind, "tool_use_id": call_id, "content": content, "is_error": is_error}
+
+
+def _take_output(rest: Json, kind: str) -> Json:
     if kind == "reasoning":
-        summary = "\n".join(part.get("text", "") for part in item.get("summary") or ())
-        signature = item.get("encrypted_content")
-        return [{"type": "thinking", "thinking": summary, "signature": signature}]
-    if not kind.endswith("_call"):
-        return [dict(item)]
-    if "call_id" in item:
-        return [_tool_use(item["call_id"], {"name": kind.removesuffix("_call"), **item})]
-    details = {k: v for k, v in item.items() if k not in ("type", "id", "status", "result")}
-    name = item.get("name") or kind.removesuffix("_call")
-    return [{"type": "server_tool_use", "id": item.get("id"), "name": name, "input": details}]
+        parts = _blocks(rest.pop("summary", None)) + _blocks(rest.pop("content", None))
+        text = "\n".join(as_text(part.get("text") or "") for part in parts)
+        others = ({key: part[key] for key in part if key != "text"} for part in parts)
+        thought = {"thinking": text, "signature": rest.pop("encrypted_content", None)}
+        return with_rest({"type": "thinking", **thought}, *others)
+    is_call = kind.endswith("_call") or kind == "program"
+    if is_call and "call_id" in rest and rest.get("execution") != "server":
+        rest.setdefault("name", kind.removesuffix("_call"))
+        return _take_call(rest.pop("call_id"), rest)
+    whole = dict(rest)
+    rest.clear()
+    if not is_call:
+        return whole
+    # A generated image is no text.
+    unread = {*UNREAD, "result"} if kind == "image_generation_call" else UNREAD
+    details = {key: value for key, value in without_nulls(whole).items() if key not in unread}
+    name = whole.get("name") or kind.removesuffix("_call")
+    call_id = whole.get("call_id") or whole.get("id")
+    return {"type": "server_tool_use", "id": call_id, "name": name, "input": details}
 
 
-def _tool_use(call_id: object, function: Mapping[str, Any]) -> Json:
-    arguments = function.get("arguments") or function.get("input") or function.get("action") or {}
+def _chat_call(rest: Json) -> Json:
+    function = {**(_take_first(rest, "function", "custom") or {})}
+    return with_rest(_take_call(rest.get("id"), function), rest, function)
+
+
+def _take_call(call_id: object, rest: Json) -> Json:
+    arguments = _take_first(rest, "arguments", "input", "action") or {}
     if isinstance(arguments, str):
         try:
             arguments = json.loads(arguments)
         except ValueError:
             arguments = {"input": arguments}
-    return {"type": "tool_use", "id": call_id, "name": function.get("name"), "input": arguments}
+    return {"type": "tool_use", "id": call_id, "name": rest.pop("name", None), "input": arguments}
+
+
+def _take_first(rest: Json, *names: str) -> Any:
+    return next((rest.pop(name) for name in names if rest.get(name)), None)
 
 
 def _blocks(content: object) -> list[Json]:
@@ -123,19 +174,22 @@ def _block(part: object) -> Json:
     if not isinstance(part, dict):
         return {"type": "text", "text": part}
     kind = part.get("type")
+    if kind not in PART_TYPES:
+        return part
+    rest = dict(part)
     if kind in ("input_text", "output_text", "refusal"):
-        return {"type": "text", "text": part.get("text") or part.get("refusal")}
+        return with_rest({"type": "text", "text": _take_first(rest, "text", "refusal")}, rest)
+    # Chat completions put a part's fields under its type.
+    inner = {**rest.pop(kind)} if isinstance(rest.get(kind), dict) else rest
     if kind in ("image_url", "input_image"):
-        url = part.get("image_url") or part.get("file_id")
-        return _media("image", url.get("url") if isinstance(url, dict) else url)
-    if kind in ("file", "input_file"):
-        file = part.get("file") or part
-        if data := file.get("file_data"):
-            return _media("document", data if data.startswith("data:") else f"data:,{data}")
-        return _media("document", file.get("file_url") or file.get("file_id"))
-    if kind == "input_audio":
-        return _media("audio", f"data:,{part['input_audio'].get('data', '')}")
-    return part
+        media = _media("image", _take_first(inner, "url", "image_url", "file_id"))
+        media["detail"] = inner.get("detail")
+    else:
+        url = _take_first(inner, "file_url", "audio_url", "file_id")
+        if data := _take_first(inner, "file_data", "data"):
+            url = data if data.startswith("data:") else f"data:,{data}"
+        media = _media("audio" if kind == "input_audio" else "document", url)
+    return with_rest(media, rest, {} if inner is rest else inner)
 
 
 def _media(kind: str, url: object) -> Json:
@@ -156,7 +210,17 @@ def read_usage(raw: Mapping[str, Any] | None) -> Usage | None:
         cache_read=int(inputs.get("cached_tokens") or 0),
         cache_write=int(inputs.get("cache_write_tokens") or 0),
     )
-    return Usage(charge.input_tokens, (charge,), int(outputs.get("reasoning_tokens") or 0))
+    return usage_of(charge, outputs.get("reasoning_tokens"), raw.get("total_tokens"))
+
+
+def usage_of(charge: Charge, reasoning: int | None, total: int | None) -> Usage:
+    """Some providers leave reasoning out of the output, and count it only in the total."""
+    unnamed = int(total or 0) - charge.input_tokens - charge.output_tokens
+    # Others leave the cache out of the input, and count that in the total.
+    if unnamed <= 0 or not charge.input_tokens or unnamed == charge.cache_read + charge.cache_write:
+        unnamed = 0
+    charge = replace(charge, output_tokens=charge.output_tokens + unnamed)
+    return Usage(charge.input_tokens, (charge,), int(reasoning or unnamed))
 
 
 def read_either_usage(raw: Mapping[str, Any] | None) -> Usage | None:
@@ -186,34 +250,48 @@ def _fold_chunk(folded: Folded, chunk: Json) -> None:
         if choice.get("index"):
             continue
         delta = choice.get("delta") or {}
-        _extend(message, {key: delta.get(key) for key in ("content", "refusal", "function_call")})
-        for call in delta.get("tool_calls") or ():
-            _extend(_call_to_extend(message["tool_calls"], call), call)
+        _extend(message, {key: value for key, value in delta.items() if key != "role"})
         folded.complete = folded.complete or bool(choice.get("finish_reason"))
 
 
-def _call_to_extend(calls: list[Json], delta: Json) -> Json:
+def _entry_to_extend(entries: list[Json], delta: Json) -> Json:
+    """The tool call, or the piece of reasoning, that a delta adds to."""
     index = delta.get("index")
     if index is None:
-        # Some gateways give no index. A new id then starts the next call.
-        goes_on = calls and delta.get("id") in (None, "", calls[-1].get("id"))
-        index = len(calls) - 1 if goes_on else len(calls)
-    calls.extend({} for _ in range(index + 1 - len(calls)))
-    call: Json = calls[index]
-    return call
+        # Some gateways give no index. A new id then starts the next entry.
+        goes_on = entries and delta.get("id") in (None, "", entries[-1].get("id"))
+        index = len(entries) - 1 if goes_on else len(entries)
+    entries.extend({} for _ in range(index + 1 - len(entries)))
+    entry: Json = entries[index]
+    return entry
 
 
 def _extend(whole: Json, delta: Json) -> None:
     """Each text is a further piece, except for an id that a gateway repeats in every chunk."""
     for key, value in delta.items():
-        if key in ("function", "function_call", "custom") and isinstance(value, dict):
+        if not isinstance(whole.get(key, value), type(value)):
+            continue
+        if isinstance(value, dict) and key != "content":
             _extend(whole.setdefault(key, {}), value)
+        elif isinstance(value, list) and key != "content":
+            for entry in (entry for entry in value if isinstance(entry, dict)):
+                _extend(_entry_to_extend(whole.setdefault(key, []), entry), entry)
         elif isinstance(value, str) and not (key in ("id", "type") and whole.get(key) == value):
             whole[key] = whole.get(key, "") + value
 
 
 def _output_items(body: Json) -> list[Json]:
-    return list(body.get("output") or [])
+    items = list(body.get("output") or [])
+    if body.get("object") == "response.compaction":
+        # Its other items are not a reply: they are what it kept of the request.
+        return [item for item in items if item.get("type") == "compaction"]
+    return items
+
+
+def _match_responses(path: str) -> Json | None:
+    if path.endswith("/responses/compact"):
+        return {"path": f"POST {path}"}
+    return {} if path.endswith("/responses") else None
 
 
 def _fold_response_event(folded: Folded, event: Json) -> None:
@@ -260,7 +338,7 @@ CHAT = WireProtocol(
 RESPONSES = WireProtocol(
     name="responses",
     sdk=_SDK,
-    match=lambda path: {} if path.endswith("/responses") else None,
+    match=_match_responses,
     counting_paths=("/input_tokens",),
     is_request=lambda body: "model" in body or "prompt" in body,
     is_response=lambda body: isinstance(body.get("output"), list),

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import reduce
 
 from pytest_context.content import Block, History, Json, Message, Prompt
 from pytest_context.protocols.wire import WireProtocol
@@ -78,22 +79,53 @@ def _items(held: _Held | None) -> list[Json]:
 
 
 def continued(history: History, message: Message) -> History:
-    """The history and then the message. The server ignores all before a compaction block."""
-    summary = _from_compaction(message)
+    """The history and then the message. Anthropic ignores all before a compaction block."""
+    summary = _from_summary(message, lambda block: bool(block.text))
     return history.root.add(summary) if summary else history.add(message)
 
 
-def _from_compaction(message: Message) -> Message | None:
-    starts = [i for i, b in enumerate(message.blocks) if b.kind == "compaction" and b.text]
+def _from_summary(message: Message, replaces: Callable[[Block], bool]) -> Message | None:
+    """The message from its last compaction block that replaces what came before, if it has one."""
+    starts = [i for i, b in enumerate(message.blocks) if b.kind == "compaction" and replaces(b)]
     return Message(message.role, message.blocks[starts[-1] :]) if starts else None
 
 
 def after_compaction(prompt: Prompt, reply: Message | None) -> Prompt | None:
-    """The prompt that the model answered, if the server summarised it during the call."""
-    summary = _from_compaction(reply) if reply else None
-    if summary is None or len(summary.blocks) == 1:
+    """The prompt that the model answered, if the server read a summary in the place of some of it.
+
+    OpenAI's summary is encrypted. Whether it replaces the items before it depends on its source.
+
+    1. The server wrote it in the course of a reply: yes.
+    2. The agent asked for it alone, as with `responses.compact`: no. The items before it are those
+       that the compaction kept word for word.
+    3. We did not see it written: yes, if the request lets the server compact.
+
+    Example: [task] is answered with [summary, text]. Of [task, summary, text, question], the model
+    then reads [summary, text, question].
+    """
+    history, may_compact = prompt.history, _lets_server_compact(prompt)
+    summary = _from_summary(reply, lambda b: bool(b.text or b.encrypted_chars)) if reply else None
+    if summary:
+        is_followed = len(summary.blocks) > 1
+        if not summary.blocks[0].text:
+            history.summaries[summary.blocks[0]] = is_followed or may_compact
+        if is_followed:
+            return replace(prompt, history=history.root.add(Message("user", summary.blocks[:1])))
+    if not history.summaries and not may_compact:
         return None
-    return replace(prompt, history=prompt.history.root.add(Message("user", summary.blocks[:1])))
+    later: list[Message] = []
+    for step in history.backwards():
+        if start := _from_summary(step.message, lambda b: history.summaries.get(b, may_compact)):
+            kept = [start, *reversed(later)]
+            return replace(prompt, history=reduce(History.add, kept, history.root))
+        later.append(step.message)
+    return None
+
+
+def _lets_server_compact(prompt: Prompt) -> bool:
+    """OpenAI's `context_management` is a list of edits. Anthropic's is an object."""
+    edits = prompt.settings.get("context_management")
+    return isinstance(edits, list) and any("compaction" in str(edit) for edit in edits)
 
 
 def after_server_edits(prompt: Prompt, reply: Message | None, response: Json) -> Prompt | None:
