@@ -52,6 +52,8 @@ class Replayer:
         self._unused = dict(enumerate(recording.calls))
         self._by_key: defaultdict[str, list[int]] = defaultdict(list)
         self._by_window: defaultdict[int, list[int]] = defaultdict(list)
+        # Only those of windows in which a request has changed.
+        self._bodies: dict[int, Json] = {}
         self._prompts: dict[int, Prompt] = {}
         for index, body in recording.bodies():
             call = recording.calls[index]
@@ -67,7 +69,10 @@ class Replayer:
     ) -> tuple[Response, Reply, float]:
         """The recorded response, what it says, and how long it took."""
         protocol, body, exchange = call.http.protocol, call.request.body, call.exchange
-        if protocol and call.window:
+        # Earlier releases recorded `responses.compact` as a request that is not a turn.
+        if "path" in body and self._exact(None, self._normalise(call.http.body)):
+            match = self._side_call(call.http.body)
+        elif protocol and call.window:
             match = self._turn(protocol, body, exchange.prompt, call.window, windows)
         else:
             match = self._side_call(body)
@@ -123,14 +128,15 @@ class Replayer:
         recorded = self._prompt(index)
         _require_same_kind(self._unused[index].api, recorded, protocol.name, prompt)
         _require_called_tools(protocol, self._unused[index], recorded, prompt)
-        old, new = recorded, prompt
+        old, new, old_body = recorded, prompt, self._normalise(self._bodies[index])
         if is_normalised:
-            old, new = self._normalised_prompt(index), self._read(protocol, normalised)
+            old, new = self._read(protocol, old_body), self._read(protocol, normalised)
         replies = _replies(other for other in others if other is not window)
-        if request_diff.differs_in_completion_order(old, new, replies):
+        is_reordered = request_diff.differs_in_completion_order(old, new, replies)
+        if is_reordered and request_diff.holds_the_same(old_body, normalised):
             return self._same(index, prompt, is_normalised)
         place = f"call {len(window.exchanges) + 1} of `{plain(window.name)}`"
-        change = f"in {place}, {request_diff.first_difference(old, new)}"
+        change = f"in {place}, {request_diff.first_difference(old, new, old_body, normalised)}"
         return Match(self._unused.pop(index), recorded, change)
 
     def _take_sequel(self, last: int) -> list[int]:
@@ -154,11 +160,6 @@ class Replayer:
         if is_normalised and request_diff.differs_in_size(self._prompt(index), prompt):
             return Match(call, self._prompt(index))
         return Match(call)
-
-    def _normalised_prompt(self, index: int) -> Prompt:
-        call = self.recording.calls[index]
-        body = next(each for at, each in self.recording.bodies(call.window) if at == index)
-        return self._read_recorded(call, self._normalise(body))
 
     def _exact(self, protocol: WireProtocol | None, normalised: Json) -> list[int]:
         key = digest([name_of(protocol), normalised])
@@ -206,6 +207,7 @@ class Replayer:
     def _prompt(self, index: int) -> Prompt:
         if index not in self._prompts:
             for position, body in self.recording.bodies(self.recording.calls[index].window):
+                self._bodies[position] = body
                 self._prompts[position] = self._read_recorded(self.recording.calls[position], body)
         return self._prompts[index]
 

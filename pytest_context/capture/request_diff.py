@@ -1,40 +1,66 @@
 """How a request differs from a recorded one."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, zip_longest
 
-from pytest_context.content import Block, Prompt
+from pytest_context.content import Block, Json, Prompt
+from pytest_context.protocols.fields import read_format
 from pytest_context.windows.text_matching import likeness, spaced, words
 from pytest_context.wording import counted, excerpt, plain
 
-_LEAD_IN = 15
+_LEAD_IN, _SHOWN = 15, 40
+_ABSENT = object()
+_CACHE_MARKS = ("cache_control", "prompt_cache_breakpoint")
 # Characters by which timestamps and ids may differ in length from run to run.
 _JITTER = 100
 
 
-def first_difference(old: Prompt, new: Prompt) -> str:
-    if old.system != new.system:
+def first_difference(old: Prompt, new: Prompt, old_body: Json, new_body: Json) -> str:
+    """The first text that the model reads differently, or else the first field that differs."""
+    if difference := _text_difference(old, new):
+        return difference
+    path, was, now = next(_field_differences(old_body, new_body, ""), ("the request", "", ""))
+    return f"`{plain(path)}` {_field_contrast(was, now)}"
+
+
+def _text_difference(old: Prompt, new: Prompt) -> str:
+    if " ".join(old.system) != " ".join(new.system):
         return f"the system prompt {_contrast(' '.join(old.system), ' '.join(new.system))}"
     if old.declared_tools != new.declared_tools:
         return _tool_difference(old, new)
     before, after = old.history.messages(), new.history.messages()
-    for number, (was, now) in enumerate(zip(before, after, strict=False), start=1):
-        for old_block, new_block in zip(was.blocks, now.blocks, strict=False):
-            if old_block != new_block:
+    for number, pair in enumerate(zip(before, after, strict=False), start=1):
+        was, now = ([block for block in each.blocks if block.kind != "extra"] for each in pair)
+        for old_block, new_block in zip(was, now, strict=False):
+            if old_block.text != new_block.text:
                 contrast = _contrast(old_block.text, new_block.text)
                 return f"message {number}{_subject(new_block)} {contrast}"
-        if was != now:
-            return (
-                f"message {number} has {counted(len(now.blocks), 'block')}, not {len(was.blocks)}"
-            )
+        if len(was) != len(now):
+            return f"message {number} has {counted(len(now), 'block')}, not {len(was)}"
     if len(before) != len(after):
         return f"there are {counted(len(after), 'message')}, not {len(before)}"
-    for name in sorted({*old.settings, *new.settings}):
-        was, now = (prompt.settings.get(name) for prompt in (old, new))  # type: ignore[assignment]
-        if was != now:
-            return f"`{plain(name)}` was {excerpt(str(was), 40)} and is {excerpt(str(now), 40)}"
-    return "an option of a block or a tool, such as cache_control, has changed"
+    return ""
+
+
+def _field_differences(old: object, new: object, path: str) -> Iterator[tuple[str, object, object]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in sorted({*old, *new}):
+            was, now = old.get(name, _ABSENT), new.get(name, _ABSENT)
+            yield from _field_differences(was, now, f"{path}.{name}".removeprefix("."))
+    elif isinstance(old, list) and isinstance(new, list):
+        for index, (was, now) in enumerate(zip_longest(old, new, fillvalue=_ABSENT)):
+            yield from _field_differences(was, now, f"{path}[{index}]")
+    elif old != new:
+        yield path, old, new
+
+
+def _field_contrast(old: object, new: object) -> str:
+    if isinstance(old, str) and isinstance(new, str) and len(old + new) > _SHOWN:
+        return _contrast(old, new)
+    was, now = ("absent" if v is _ABSENT else excerpt(str(v), _SHOWN) for v in (old, new))
+    return f"was {was} and is {now}"
 
 
 def _subject(block: Block) -> str:
@@ -42,15 +68,13 @@ def _subject(block: Block) -> str:
 
 
 def _contrast(old: str, new: str) -> str:
-    if old == new:
-        return "has changed in its form, id or attachment"
     start = max(0, len(os.path.commonprefix([old, new])) - _LEAD_IN)  # noqa: RUF071
     return f"read {excerpt(old[start:], 45)} and now reads {excerpt(new[start:], 45)}"
 
 
 def _tool_difference(old: Prompt, new: Prompt) -> str:
-    before = {tool.name: tool for tool in old.declared_tools}
-    after = {tool.name: tool for tool in new.declared_tools}
+    before = {tool.full_name: tool for tool in old.declared_tools}
+    after = {tool.full_name: tool for tool in new.declared_tools}
     for verb, names in (
         ("added", [name for name in after if name not in before]),
         ("removed", [name for name in before if name not in after]),
@@ -74,6 +98,29 @@ def resemblance(old: Prompt, new: Prompt) -> tuple[float, float]:
     return likeness(said(old), said(new)), likeness(role(old), role(new))
 
 
+def holds_the_same(old_body: Json, new_body: Json) -> bool:
+    """Whether each field has the same characters in all, and the cache marks have not moved."""
+    return _contents(old_body) == _contents(new_body)
+
+
+def _contents(body: Json) -> dict[tuple[object, ...], Counter[str]]:
+    contents: defaultdict[tuple[object, ...], Counter[str]] = defaultdict(Counter)
+
+    def add(value: object, names: tuple[str, ...], position: tuple[int, ...]) -> None:
+        if isinstance(value, dict) and value:
+            for name, inner in value.items():
+                add(inner, (*names, name), position)
+        elif isinstance(value, list) and value:
+            for index, inner in enumerate(value):
+                add(inner, names, (*position, index))
+        else:
+            is_mark = any(name in _CACHE_MARKS for name in names)
+            contents[names, position[:1] if is_mark else ()].update(str(value))
+
+    add(body, (), ())
+    return contents
+
+
 def differs_in_completion_order(old: Prompt, new: Prompt, replies: Iterable[str]) -> bool:
     """Whether the same tool results, or other windows' `replies`, were joined in another order.
 
@@ -82,7 +129,7 @@ def differs_in_completion_order(old: Prompt, new: Prompt, replies: Iterable[str]
     if (old.declared_tools, old.settings) != (new.declared_tools, new.settings):
         return False
     if old.system == new.system and _results_sorted(old) == _results_sorted(new):
-        return True
+        return old.history.blocks() != new.history.blocks()
     texts = ["\n".join(prompt.texts()) for prompt in (old, new)]
     before, after = map(words, texts)
     if Counter(before) != Counter(after) or Counter(texts[0]) != Counter(texts[1]):
@@ -109,7 +156,10 @@ def _only_replies_moved(old: str, new: str, replies: Sequence[str]) -> bool:
 
 def differs_in_size(old: Prompt, new: Prompt) -> bool:
     def size(prompt: Prompt) -> int:
-        return sum(map(len, [*prompt.texts(), *(tool.text for tool in prompt.declared_tools)]))
+        texts = [tool.text for tool in prompt.declared_tools]
+        texts += [block.text for block in prompt.history.blocks()]
+        formats = chain(*read_format(prompt.settings))
+        return sum(map(len, [*prompt.system, prompt.extra, *formats, *texts]))
 
     return abs(size(old) - size(new)) > _JITTER
 
