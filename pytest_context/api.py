@@ -9,14 +9,17 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_context.analysis.budget.history_checks import check_messages
+from pytest_context.analysis.budget.history_rules import Strictness
 from pytest_context.checks import CheckLog
+from pytest_context.content import Json, Prompt
 from pytest_context.counting.build_trace import build_trace
 from pytest_context.errors import ContextWarning, UsageError
 from pytest_context.extensions import extensions as extensions
+from pytest_context.protocols import langchain, openai
 from pytest_context.protocols.anthropic import read_request
-from pytest_context.protocols.openai import translate_tool
 from pytest_context.trace import Parts, Trace
 from pytest_context.transcripts.loading import read_messages, read_transcripts
+from pytest_context.transcripts.source import as_data
 from pytest_context.validation import did_you_mean
 
 _WEIGHED = ("system", "messages", "tools")
@@ -34,10 +37,7 @@ def count(*, model: str | None = None, **request: Any) -> Parts:
         items = body.get(name, [])
         if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
             raise UsageError(f"{name} must be a list of dictionaries, as the Messages API takes it")
-    prompt = read_request(body)
-    if any(map(_is_foreign, body.get("messages", ()))):
-        prompt = replace(prompt, history=read_messages(list(request["messages"])))
-    parts = meter.count(prompt, body)
+    parts = meter.count(_read(body, request.get("messages") or ()), body)
     _warn(meter.notes)
     return parts
 
@@ -55,9 +55,46 @@ def load(*sources: object) -> Trace:
 
 
 def assert_well_formed(messages: Iterable[object]) -> None:
-    """Fail if a tool call or result among Anthropic, OpenAI or LangChain messages is unpaired."""
+    """Fail if the provider would refuse these Anthropic, OpenAI or LangChain messages."""
     __tracebackhide__ = True
-    CheckLog().enforce(check_messages(read_messages(list(messages)).messages()))
+    messages = list(messages)
+    CheckLog().enforce(check_messages(read_messages(messages), _strictness(messages)))
+
+
+def _strictness(messages: list[Any]) -> Strictness:
+    """The rules for a list of messages, going by its format.
+
+    A list that may be OpenAI's or Anthropic's is Anthropic's only if it has content in blocks, and
+    does not open with a system message.
+    """
+    if any(map(langchain.is_message, messages)):
+        return Strictness.ORDER
+    items = [as_data(message) for message in messages]
+    if any("role" not in item for item in items):
+        return Strictness.PAIRS
+    has_blocks = any(isinstance(item.get("content"), list | tuple) for item in items)
+    if has_blocks and items[0]["role"] != "system" and not any(map(_is_openai, items)):
+        return Strictness.CLAUDE
+    return Strictness.ORDER
+
+
+def _read(body: Json, given: Iterable[Any]) -> Prompt:
+    """A request whose messages and tools may each be in any of the three formats."""
+    __tracebackhide__ = True
+    messages = body.get("messages", [])
+    if "input" in body and not messages:
+        return read_request(openai.translate_request(body))
+    tools = [
+        openai.translate_tool(tool) if _is_openai_tool(tool) else tool
+        for tool in body.get("tools", ())
+    ]
+    if any(map(langchain.is_message, messages)):
+        return replace(read_request({**body, "tools": tools}), history=read_messages(list(given)))
+    if any(map(_is_openai, messages)):
+        # Only for its errors, which name the message: it leaves out unknown fields.
+        read_messages(messages)
+        messages = openai.translate_messages(messages, sent=True)
+    return read_request({**body, "tools": tools, "messages": messages})
 
 
 def _refuse_misspelt(fields: Iterable[str]) -> None:
@@ -68,8 +105,20 @@ def _refuse_misspelt(fields: Iterable[str]) -> None:
             raise UsageError(f"a Messages request has no field {name!r}: {hint}")
 
 
-def _is_foreign(message: dict[str, Any]) -> bool:
-    return message.get("role") in (None, "tool") or "tool_calls" in message
+def _is_openai(message: Json) -> bool:
+    """Whether it has anything that Anthropic's format does not."""
+    content = message.get("content")
+    parts = map(as_data, content) if isinstance(content, list | tuple) else ()
+    return (
+        message.get("role") in (None, "tool", "function", "developer")
+        or not message.keys().isdisjoint(("tool_calls", "function_call", "refusal", "name"))
+        or any(isinstance(part, dict) and part.get("type") in openai.PART_TYPES for part in parts)
+    )
+
+
+def _is_openai_tool(tool: Json) -> bool:
+    kinds = ("function", "custom", "namespace")
+    return tool.get("type") in kinds and "input_schema" not in tool
 
 
 def _as_json(value: Any) -> object:
@@ -79,7 +128,7 @@ def _as_json(value: Any) -> object:
     if hasattr(value, "tool_call_schema"):
         from langchain_core.utils.function_calling import convert_to_openai_tool
 
-        return translate_tool(convert_to_openai_tool(value))
+        return openai.translate_tool(convert_to_openai_tool(value))
     if hasattr(value, "model_dump"):
         return value.model_dump(exclude_none=True)
     if hasattr(value, "model_json_schema"):

@@ -1,18 +1,26 @@
-"""What trimming and compaction must not break: needed texts, and tool calls' partners."""
+"""What trimming and compaction must not break: needed texts, and the provider's rules."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Sequence
 
+from pytest_context.analysis.budget.history_rules import (
+    Fault,
+    HistoryChecker,
+    Strictness,
+    strictness_of,
+)
 from pytest_context.analysis.budget.limits import nothing_measured
+from pytest_context.analysis.budget.thinking_binding import ThinkingChecker
 from pytest_context.checks import Check
-from pytest_context.content import UNKNOWN_TOOL, Block, Message, Prompt
+from pytest_context.content import History, Prompt
 from pytest_context.errors import UsageError
 from pytest_context.trace import Call, Trace, conversation_of, exchange_of
 from pytest_context.windows.main_window import main_window
 from pytest_context.windows.message_flow import values_of
 from pytest_context.wording import counted, excerpt, plain
+
+_FAULTS_SHOWN = 20
 
 
 def check_retained(trace: Trace, texts: Sequence[str]) -> Check:
@@ -64,60 +72,48 @@ def _loss(text: str, calls: list[Call]) -> str:
 
 
 def check_requests(trace: Trace, rejected: Iterable[Prompt]) -> Check:
-    faults = [f"in a request that was refused, {f}" for p in rejected for f in _prompt_faults(p)]
-    if not trace.calls and not faults:
-        return nothing_measured("assert_well_formed")
+    found: dict[Fault, str] = {}
+    thinking = ThinkingChecker()
+    # Windows are in order of start, so a worker comes after the parent whose history it holds.
     for window in trace.windows:
-        reported: set[str] = set()
-        for number, call in enumerate(window.calls, start=1):
-            for fault in _prompt_faults(exchange_of(call).prompt):
-                if fault not in reported:
-                    reported.add(fault)
-                    faults.append(f"in call {number} of `{plain(window.name)}`, {fault}")
-    return _verdict(faults)
+        checker = None
+        for number, exchange in enumerate(map(exchange_of, window.calls), start=1):
+            prompt = exchange.prompt
+            checker = _checker_for(prompt, checker)
+            for fault in (*checker.read(prompt.history), *thinking.read(prompt, exchange.reply)):
+                found.setdefault(fault, f"in call {number} of `{plain(window.name)}`, ")
+    refused = {
+        fault: "in a request that was refused, "
+        for prompt in rejected
+        for fault in (*_checker_for(prompt).read(prompt.history), *thinking.read(prompt, None))
+    }
+    if not trace.calls and not refused:
+        return nothing_measured("assert_well_formed")
+    return _verdict(refused | found)
 
 
-def check_messages(messages: Sequence[Message]) -> Check:
-    return _verdict(list(_unpaired(messages)))
+def check_messages(history: History, strictness: Strictness) -> Check:
+    if not history.length:
+        # No API takes an empty list.
+        strictness = Strictness.CLAUDE
+    checker = HistoryChecker(history.root, strictness, began_unseen=False)
+    return _verdict(dict.fromkeys(checker.read(history), ""))
 
 
-def _verdict(faults: list[str]) -> Check:
-    if not faults:
-        return Check("assert_well_formed", "passed", "every tool call and result has its partner")
-    lever = "Lever: cut the history only between a tool result and the next assistant message."
-    return Check("assert_well_formed", "failed", faults[0], "\n".join([*faults[1:20], lever]))
+def _checker_for(prompt: Prompt, last: HistoryChecker | None = None) -> HistoryChecker:
+    """The window's last one, where this request only adds to what that has read."""
+    strictness = strictness_of(prompt)
+    if last and last.strictness is strictness and prompt.history.since(last.history) is not None:
+        return last
+    began_unseen = any(map(prompt.settings.get, ("thread", "previous_response_id", "conversation")))
+    return HistoryChecker(prompt.history.root, strictness, began_unseen=began_unseen)
 
 
-def _prompt_faults(prompt: Prompt) -> Iterator[str]:
-    messages = prompt.history.messages()
-    # The call that opens a continuation of an unseen thread is on the server.
-    is_continuation = prompt.settings.get("thread") or prompt.settings.get("previous_response_id")
-    if is_continuation or prompt.settings.get("conversation"):
-        messages = messages[next((i for i, m in enumerate(messages) if m.role == "assistant"), 0) :]
-        messages = messages if any(m.role == "assistant" for m in messages) else []
-    return _unpaired(messages)
-
-
-def _unpaired(messages: Sequence[Message]) -> Iterator[str]:
-    """A call is answered before the next assistant turn, and a result follows its call."""
-    awaited: dict[str, Block] = {}
-    answered: set[str] = set()
-    for is_assistant, turn in groupby(messages, key=lambda message: message.role == "assistant"):
-        blocks = [block for message in turn for block in message.blocks if not block.on_server]
-        if is_assistant:
-            awaited = {block.call_id: block for block in blocks if block.kind == "tool_call"}
-            continue
-        for result in (block for block in blocks if block.kind == "tool_result"):
-            # A tool that is still running may report again in a later turn.
-            if awaited.pop(result.call_id, None) or result.call_id in answered:
-                answered.add(result.call_id)
-            else:
-                yield f"tool result {_named(result)} has no call before it"
-        yield from (f"tool call {_named(call)} has no result after it" for call in awaited.values())
-        awaited = {}
-    yield from (f"tool call {_named(call)} has no result after it" for call in awaited.values())
-
-
-def _named(block: Block) -> str:
-    tool = "" if block.tool in ("", UNKNOWN_TOOL) else f" ({plain(block.tool)})"
-    return f"`{plain(block.call_id)}`{tool}"
+def _verdict(places: dict[Fault, str]) -> Check:
+    """`places` has the words that say where each fault was found."""
+    if not places:
+        return Check("assert_well_formed", "passed", "every history follows its API's rules")
+    shown = list(places)[:_FAULTS_SHOWN]
+    first, *others = (places[fault] + fault.text for fault in shown)
+    levers = dict.fromkeys(f"Lever: {fault.lever}." for fault in shown)
+    return Check("assert_well_formed", "failed", first, "\n".join([*others, *levers]))

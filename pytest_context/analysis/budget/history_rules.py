@@ -1,0 +1,154 @@
+"""The rules that a provider holds a request's history to.
+
+1. On every API, a tool call has a result before the next turn, and a result has a call.
+2. On all but OpenAI's Responses, results come straight after their calls, and a call has one.
+3. For Claude on the Messages API, there is a message, and no message, text or error is empty. No
+   two calls have one id, and a server tool's result has its call.
+
+A call whose result is marked as running may have more results, in any later turn.
+
+Example: in [task, call, "Summary so far", result] the result does not come straight after its call.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from pytest_context.content import UNKNOWN_TOOL, Block, History, Message, Prompt
+from pytest_context.counting.models import NOT_CLAUDE, profile_of
+from pytest_context.wording import plain
+
+_CUT_BETWEEN_TURNS = "cut the history only between a tool result and the next assistant message"
+_RESULTS_FIRST = "put a summary or a reminder after the tool results"
+_ONE_RESULT = "replace a result where it stands, or send later news as the user's text"
+_ONE_CALL = "add each reply to the history once, and give a call that you make up a new id"
+_KEEP_SOMETHING = "keep the latest user message, however long it is"
+_LEAVE_OUT = "leave out an emptied block or message, or put a placeholder in it"
+
+
+class Strictness(IntEnum):
+    """Each has the rules of those before it."""
+
+    PAIRS = 1
+    ORDER = 2
+    CLAUDE = 3
+
+
+class Fault(NamedTuple):
+    text: str
+    lever: str
+
+
+def strictness_of(prompt: Prompt) -> Strictness:
+    if prompt.api == "messages" and profile_of(prompt.model).family != NOT_CLAUDE:
+        return Strictness.CLAUDE
+    return Strictness.ORDER if prompt.api in ("messages", "chat") else Strictness.PAIRS
+
+
+class HistoryChecker:
+    """Reads one history as it grows, each message once.
+
+    A history that `began_unseen`, on the server, may open with the results of calls made there.
+    """
+
+    def __init__(self, root: History, strictness: Strictness, *, began_unseen: bool) -> None:
+        self.history = root
+        self.strictness = strictness
+        self._began_unseen = began_unseen
+        self._calls: dict[str, Block] = {}
+        # Counted, because some servers give parallel calls one id.
+        self._awaited: Counter[str] = Counter()
+        self._late: list[Block] = []
+        self._running: set[str] = set()
+        self._in_assistants_turn = self._user_has_spoken = self._is_compacted = False
+        self._empty_reply = False
+
+    def read(self, history: History) -> Iterator[Fault]:
+        """The faults in what `history` adds to the last one, and in how it ends."""
+        start, added = self.history.length, history.since(self.history) or []
+        self.history = history
+        for number, message in enumerate(added, start + 1):
+            if self.strictness is Strictness.CLAUDE:
+                yield from self._emptiness(message, number)
+            yield from self._reply(message) if message.role == "assistant" else self._input(message)
+        yield from self._end_of_turn()
+        if not history.length and self.strictness is Strictness.CLAUDE:
+            yield Fault("there are no messages, and a request needs one", _KEEP_SOMETHING)
+
+    def _reply(self, message: Message) -> Iterator[Fault]:
+        if not self._in_assistants_turn:
+            yield from self._end_of_turn()
+            self._awaited.clear()
+            self._late.clear()
+        self._in_assistants_turn, self._user_has_spoken, self._began_unseen = True, False, False
+        is_claude = self.strictness is Strictness.CLAUDE
+        for block in message.blocks:
+            self._is_compacted |= block.kind == "compaction"
+            is_known = block.call_id in self._calls
+            if block.kind == "tool_call":
+                if is_claude and is_known:
+                    yield Fault(f"tool call {_named(block)} has an earlier call's id", _ONE_CALL)
+                self._calls[block.call_id] = block
+                self._awaited[block.call_id] += not block.on_server
+            elif is_claude and block.kind == "tool_result" and not (is_known or self._is_compacted):
+                yield _orphan(block)
+
+    def _input(self, message: Message) -> Iterator[Fault]:
+        self._in_assistants_turn = False
+        for block in message.blocks:
+            if block.kind == "tool_result" and not block.on_server:
+                yield from self._result(block)
+            elif message.role == "user" and block.kind != "extra":
+                self._user_has_spoken = True
+
+    def _result(self, block: Block) -> Iterator[Fault]:
+        call_id, keeps_order = block.call_id, self.strictness >= Strictness.ORDER
+        if self._awaited[call_id]:
+            self._awaited[call_id] -= 1
+            if keeps_order and self._user_has_spoken:
+                self._late.append(block)
+        elif call_id not in self._calls and not self._began_unseen:
+            yield _orphan(block)
+        elif keeps_order and call_id in self._calls and call_id not in self._running:
+            yield Fault(f"tool call {_named(block)} has a second result", _ONE_RESULT)
+        self._calls.setdefault(call_id, block)
+        if block.is_running:
+            self._running.add(call_id)
+        else:
+            self._running.discard(call_id)
+
+    def _end_of_turn(self) -> Iterator[Fault]:
+        """Text in the place of a missing result is one fault, although it comes before others."""
+        for block in () if +self._awaited else self._late[:1]:
+            text = f"tool result {_named(block)} comes after other content, and must come first"
+            yield Fault(text, _RESULTS_FIRST)
+        for call_id in +self._awaited:
+            text = f"tool call {_named(self._calls[call_id])} has no result after it"
+            yield Fault(text, _CUT_BETWEEN_TURNS)
+
+    def _emptiness(self, message: Message, number: int) -> Iterator[Fault]:
+        """The last message may be an empty one of the assistant's."""
+        if self._empty_reply:
+            yield Fault(f"message {number - 1} is empty", _LEAVE_OUT)
+        is_empty = all(block.kind == "text" and not block.text.strip() for block in message.blocks)
+        self._empty_reply = is_empty and message.role == "assistant"
+        if is_empty and message.role == "user":
+            yield Fault(f"message {number} is empty", _LEAVE_OUT)
+        for block in () if is_empty else message.blocks:
+            if block.kind == "text" and not block.text:
+                yield Fault(f"message {number} has an empty text block", _LEAVE_OUT)
+            if block.is_error and not (block.text or block.media or block.on_server):
+                text = f"tool result {_named(block)} is an error with no content"
+                yield Fault(text, "say in the result what went wrong")
+
+
+def _orphan(result: Block) -> Fault:
+    return Fault(f"tool result {_named(result)} has no call before it", _CUT_BETWEEN_TURNS)
+
+
+def _named(block: Block) -> str:
+    tool = "" if block.tool in ("", UNKNOWN_TOOL) else f" ({plain(block.tool)})"
+    return f"`{plain(block.call_id)}`{tool}"
