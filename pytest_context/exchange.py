@@ -98,11 +98,12 @@ class Conversation:
     # Calls that summarised this conversation: spend, but not turns.
     summaries: list[Exchange] = field(default_factory=list)
     parent: Conversation | None = None
-    # The id of the parent's tool call that started it.
+    # The id of the parent's tool call that started it. For one that ran in the background: of the
+    # call that fetched its answer, if any did.
     started_by: str = ""
     # Gives what its enclosing tool or graph node handed back, where a framework tells us.
     returned: Callable[[], str] | None = None
-    # True for a planner or a guardrail, which is neither the orchestrator nor a worker.
+    # True for a planner, a guardrail or a side call, none of which is a worker.
     auxiliary: bool = False
 
     @property

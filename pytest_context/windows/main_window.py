@@ -20,7 +20,13 @@ def choose_main(parents: Mapping[Key, Key | None], turns: Mapping[Key, int]) -> 
 
 
 def main_window(trace: Trace) -> Window | None:
-    active = (window for window in trace.windows if window.calls)
-    by_end = sorted(active, key=lambda window: conversation_of(window).finished)
+    """Never a side call, nor a planner or a guardrail that has no workers."""
     parents = {window: window.parent for window in trace.windows}
+    leads = set(parents.values())
+    active = (
+        window
+        for window in trace.windows
+        if window.calls and (window in leads or not conversation_of(window).auxiliary)
+    )
+    by_end = sorted(active, key=lambda window: conversation_of(window).finished)
     return choose_main(parents, {window: len(window.calls) for window in by_end})

@@ -6,11 +6,11 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
-from pytest_context.content import Block, History
+from pytest_context.content import Block, History, Prompt
 from pytest_context.exchange import Conversation, Exchange
 from pytest_context.windows.text_matching import PHRASE_WORDS, Phrase, phrases, spaced, words
 
@@ -57,6 +57,25 @@ def received_blocks(conversation: Conversation) -> Iterator[ReceivedBlock]:
         seen.update(turn.reply.blocks if turn.reply else ())
 
 
+def results_in_text(conversation: Conversation) -> dict[Block, Block]:
+    """The texts with which it answered its tool calls, each as the tool result that it stands for.
+
+    A loop may resend a call as the assistant's prose, and its result as the user's. A text that
+    answers several calls at once gets no id.
+    """
+    found = {}
+    for turn, following in pairwise(conversation.turns):
+        added = following.prompt.history.since(turn.prompt.history) or []
+        is_prose = not any(block.call_id for message in added for block in message.blocks)
+        if is_prose and (calls := turn.open_calls):
+            call_id = calls[0].call_id if len(calls) == 1 else ""
+            for block in (b for m in added if m.role == "user" for b in m.blocks):
+                found[block] = replace(
+                    block, kind="tool_result", tool=calls[0].tool, call_id=call_id
+                )
+    return found
+
+
 def answer_of(conversation: Conversation) -> str:
     """Its last reply: the prose, and the arguments where it answered by calling a tool."""
     reply = next((turn.reply for turn in reversed(conversation.turns) if turn.reply), None)
@@ -69,9 +88,14 @@ def answer_of(conversation: Conversation) -> str:
 def structured_output(conversation: Conversation) -> list[Block]:
     """The tool calls of its last reply, where it was forced to answer with one."""
     last = conversation.turns[-1]
-    choice = last.prompt.settings.get("tool_choice")
+    return last.open_calls if is_forced(last.prompt) else []
+
+
+def is_forced(prompt: Prompt) -> bool:
+    """Whether the model must answer with a tool call."""
+    choice = prompt.settings.get("tool_choice")
     kind = choice.get("type") if isinstance(choice, dict) else choice
-    return last.open_calls if kind in ("any", "tool", "required", "function") else []
+    return kind in ("any", "tool", "required", "function")
 
 
 def values_of(call: Block) -> list[str]:
@@ -101,6 +125,7 @@ class MessageFlow:
         self.reached: dict[tuple[Conversation, Conversation], bool] = {}
         self._results: defaultdict[tuple[Conversation, Conversation], set[str]] = defaultdict(set)
         self._waiting = _waiting(conversations)
+        self._openings: dict[Conversation, str] = {}
         self._read = {
             conversation: [(each, words(each.block.text)) for each in received_blocks(conversation)]
             for conversation in conversations
@@ -131,13 +156,10 @@ class MessageFlow:
         heard = Evidence.BRIEF_OR_ANSWER if (child, parent) in self.reached else Evidence.NONE
         if not calls:
             return heard, ""
-        opening = (sequence for each, sequence in self._read[child] if each.tick == child.started)
-        brief = f" {' '.join(map(' '.join, opening))} "
-        answered = self._results.get((child, parent), ())
+        answered = self.results_with_answer(child, parent)
 
         def evidence(call: Block) -> tuple[Evidence, int]:
-            given = (spaced(text) for text in values_of(call))
-            briefed = sum(len(text) for text in given if text.strip() and text in brief)
+            briefed = self.brief_length(call, child)
             if call.call_id in answered:
                 return Evidence.BRIEF_AND_RESULT if briefed else Evidence.RESULT, briefed
             return Evidence.BRIEF_OR_ANSWER if briefed else Evidence.OPEN_CALL, briefed
@@ -150,24 +172,48 @@ class MessageFlow:
             return Evidence.NONE, ""
         return max(strength, heard), call.call_id if is_singled_out or len(calls) == 1 else ""
 
+    def brief_length(self, call: Block, child: Conversation) -> int:
+        """How many characters of the call's arguments stand in the child's first request."""
+        if child not in self._openings:
+            first = (sequence for each, sequence in self._read[child] if each.tick == child.started)
+            self._openings[child] = f" {' '.join(map(' '.join, first))} "
+        given = (spaced(text) for text in values_of(call))
+        return sum(len(text) for text in given if text.strip() and text in self._openings[child])
+
+    def results_with_answer(self, sender: Conversation, receiver: Conversation) -> list[str]:
+        """The ids of the receiver's tool calls whose results hold the sender's answer, in order."""
+        ids = self._results.get((sender, receiver), set())
+        read = (each.block for each, _ in self._read[receiver] if ids)
+        return [b.call_id for b in read if b.kind == "tool_result" and b.call_id in ids]
+
+    def reads_label(self, sender: Conversation, receiver: Conversation) -> bool:
+        """Whether a short answer was passed to `receiver`, and does not stand there by chance.
+
+        Where its words are too few to tell, it must be new in the messages of the next request,
+        and beside other words than those that its sender saw it by.
+        """
+        if self.reached[sender, receiver]:
+            return True
+        tick = next(turn.started for turn in receiver.turns if turn.started > sender.finished)
+        news = [
+            s for each, s in self._read[receiver] if each.tick == tick and each.role != "system"
+        ]
+        known = [sequence for _, sequence in self._read[sender]]
+        items = (
+            tuple(w for w in words(item) if not w.isdigit()) for item in _items(answer_of(sender))
+        )
+        return any(
+            _neighbours(news, phrase) and not _has_same_neighbours(known, news, phrase)
+            for phrase in filter(None, (tuple(words(answer_of(sender))), *items))
+        )
+
     def shares_template(self, sender: Conversation, receiver: Conversation) -> bool:
         """Whether the answer stands in `receiver` only beside the words that its sender saw it by.
 
         Two requests that say "Answer Yes or No" do not pass a "Yes" from one to the other.
         """
-        answer = tuple(words(answer_of(sender)))
-        known, found = self._neighbours(sender, answer), self._neighbours(receiver, answer)
-        before, after = {pair[0] for pair in known} - {""}, {pair[1] for pair in known} - {""}
-        return bool(found) and all(left in before or right in after for left, right in found)
-
-    def _neighbours(self, conversation: Conversation, phrase: Phrase) -> list[tuple[str, str]]:
-        """The word before and the word after each place where it read the phrase."""
-        return [
-            (around[0], around[-1])
-            for _, sequence in self._read[conversation]
-            for around in phrases(["", *sequence, ""], len(phrase) + 2)
-            if around[1:-1] == phrase
-        ]
+        known, found = ([text for _, text in self._read[each]] for each in (sender, receiver))
+        return _has_same_neighbours(known, found, tuple(words(answer_of(sender))))
 
     def _probes(self, conversation: Conversation) -> list[tuple[Phrase, bool]]:
         """A few phrases of its answer, preferring those that it did not merely copy."""
@@ -202,6 +248,23 @@ class MessageFlow:
                 self.reached[pair] = is_original or self.reached.get(pair, False)
                 if received.block.kind == "tool_result":
                     self._results[pair].add(received.block.call_id)
+
+
+def _neighbours(texts: list[list[str]], phrase: Phrase) -> list[tuple[str, str]]:
+    """The word before and the word after each place where the phrase stands."""
+    return [
+        (around[0], around[-1])
+        for sequence in texts
+        for around in phrases(["", *sequence, ""], len(phrase) + 2)
+        if around[1:-1] == phrase
+    ]
+
+
+def _has_same_neighbours(first: list[list[str]], second: list[list[str]], phrase: Phrase) -> bool:
+    """Whether the phrase stands in `second`, and only beside words that it has in `first`."""
+    known, found = _neighbours(first, phrase), _neighbours(second, phrase)
+    before, after = {pair[0] for pair in known} - {""}, {pair[1] for pair in known} - {""}
+    return bool(found) and all(left in before or right in after for left, right in found)
 
 
 def _items(answer: str) -> list[str]:

@@ -6,7 +6,9 @@ from functools import reduce
 
 from pytest_context.content import Block, History, Message, Prompt, Tool
 from pytest_context.exchange import Exchange
-from pytest_context.windows.call_site import CallSite
+from pytest_context.windows.call_site import CallSite, label_of
+from pytest_context.windows.grouping import WindowGrouper
+from pytest_context.windows.parents import link_windows
 
 
 def user(*texts):
@@ -64,10 +66,12 @@ class Calls:
         self._root = History()
         self._ticks = itertools.count(1)
 
-    def prompt(self, *messages, system="", tools=()):
+    def prompt(self, *messages, system="", tools=(), **settings):
+        """`system` is a text or a tuple of them, and a tool is a name or a `Tool`."""
         history = reduce(History.add, messages, self._root)
-        declared = tuple(Tool(name, name) for name in tools)
-        return Prompt("m", history, (system,) if system else (), declared)
+        declared = tuple(Tool(tool, tool) if isinstance(tool, str) else tool for tool in tools)
+        blocks = system if isinstance(system, tuple) else (system,) if system else ()
+        return Prompt("m", history, blocks, declared, settings)
 
     def exchange(self, messages, reply=None, *, overflowed=False, **role):
         prompt, started, finished = (
@@ -76,3 +80,30 @@ class Calls:
             next(self._ticks),
         )
         return Exchange(prompt, "live", reply, None, started, finished, overflowed=overflowed)
+
+
+class SortedCalls(Calls):
+    """Sorts its calls into windows and links them, as a test's scope does."""
+
+    def __init__(self):
+        super().__init__()
+        self.grouper = WindowGrouper()
+        self._keys = {}
+
+    def call(self, key, messages, reply=None, site=None, **role):
+        """`key` only names the call in the answers below."""
+        exchange = self.exchange(messages, reply or said(), **role)
+        self._keys[exchange] = key
+        self.grouper.add_call(exchange, label_of(site))
+
+    def link(self):
+        """Each window, under the keys of its turns."""
+        found = link_windows({window: window.exchanges for window in self.grouper.all})
+        return {" ".join(map(self._keys.get, each.turns)): each for each in found if each.turns}
+
+    def parents(self):
+        keys = {conversation: key for key, conversation in self.link().items()}
+        return {key: keys[each.parent] for each, key in keys.items() if each.parent}
+
+    def summaries(self):
+        return {key: list(map(self._keys.get, c.summaries)) for key, c in self.link().items()}

@@ -18,7 +18,7 @@ from pytest_context.analysis.workers.worker import (
     window_of,
 )
 from pytest_context.trace import Window, conversation_of, exchange_of
-from pytest_context.windows.message_flow import received_blocks
+from pytest_context.windows.message_flow import received_blocks, results_in_text
 from pytest_context.windows.text_matching import spaced, unescape
 from pytest_context.wording import counted, excerpt, plain
 
@@ -113,6 +113,7 @@ def _ids_read(worker: Worker) -> str:
     answered = {block.call_id for block in blocks if block.kind == "tool_result"}
     if answered or set(worker.tools) - {call.tool for call in conversation.turns[-1].open_calls}:
         blocks = [block for block in blocks if block.call_id in answered]
+    blocks += results_in_text(conversation)
     return "\n".join(unescape(block.text) for block in blocks)
 
 

@@ -2,7 +2,8 @@
 
 Each block that the parent first reads after the worker started is taken by the first rule to fit.
 
-1. One of the worker's own tool calls, tool results or earlier turns crosses whole, and leaks.
+1. One of the worker's own tool calls, tool results or earlier turns crosses whole, and leaks. So
+   does the call with which it hands its history over, unless it was forced to answer with a call.
 2. The result of the call that started this worker alone crosses whole.
 3. Another worker's call or result carries nothing.
 4. In the result of the parent's own tool, only the worker's own words cross.
@@ -11,7 +12,8 @@ Each block that the parent first reads after the worker started is taken by the 
 Where the parent makes no later call, the crossing is what the worker returned. In the text that
 crossed, a piece of its work leaks if over 100 tokens of it stand in a row. Shorter pieces leak
 together: beside a call's id, as a transcript, as whole pieces of over 100 tokens in all, or as
-quotations of over 400. What both windows were told is no leak.
+quotations of over 400. What both windows were told is no leak. A result that is sent as
+the user's text is a tool result all the same.
 
 Example: a worker reads a page of 600 tokens and answers in 20, and its tool returns both. By rule
 2 the crossing is 620, of which 600 leak. With one sentence of the page, nothing would.
@@ -20,7 +22,7 @@ Example: a worker reads a page of 600 tokens and answers in 20, and its tool ret
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from pytest_context.content import Block
@@ -29,7 +31,9 @@ from pytest_context.windows.message_flow import (
     ReceivedBlock,
     answer_of,
     received_blocks,
+    results_in_text,
     said_in,
+    structured_output,
     values_of,
 )
 from pytest_context.windows.text_matching import (
@@ -78,7 +82,7 @@ class Boundary:
     ) -> None:
         self._weigh = weigh
         self._turns = parent.turns if parent else []
-        self._received = list(received_blocks(parent)) if parent else []
+        self._received = _received_by(parent) if parent else []
         self._own_calls = {
             call.call_id for turn in self._turns if turn.reply for call in turn.reply.tool_calls
         }
@@ -158,7 +162,8 @@ class Boundary:
 
         The first are the results of the call that started it, and the second all others.
         """
-        own, answer = set(pieces), answer_of(worker)
+        hand_off = set(worker.turns[-1].open_calls) - set(structured_output(worker))
+        own, answer = {*pieces, *hand_off}, answer_of(worker)
         shared = [*(block.text for block in before), *_instructions(worker)]
         authored, material = _phrase_indexes(worker, pieces, shared)
         has_own_result = self._delegations.count(self._started_by[worker]) == 1
@@ -249,6 +254,12 @@ class Boundary:
         return self._weigh(Block("text", text))
 
 
+def _received_by(parent: Conversation) -> list[ReceivedBlock]:
+    """A text that answers one tool call is that call's result."""
+    results = {text: result for text, result in results_in_text(parent).items() if result.call_id}
+    return [replace(e, block=results.get(e.block, e.block)) for e in received_blocks(parent)]
+
+
 def _returned(worker: Conversation) -> str:
     return worker.returned() if worker.returned else ""
 
@@ -289,7 +300,8 @@ def _is_distinctive(text: str) -> bool:
 def _instructions(worker: Conversation) -> list[str]:
     """What it was told, as opposed to what it found or wrote."""
     told = (each for each in received_blocks(worker) if each.role != "assistant")
-    return [each.block.text for each in told if each.block.kind == "text"]
+    results = results_in_text(worker)
+    return [e.block.text for e in told if e.block.kind == "text" and e.block not in results]
 
 
 def _workings(worker: Conversation, parents: set[Block]) -> list[Block]:
@@ -302,6 +314,7 @@ def _workings(worker: Conversation, parents: set[Block]) -> list[Block]:
         if each.block.kind == "tool_result"
         or (each.role == "assistant" and each.block not in endings)
     ]
+    read += results_in_text(worker).values()
     *earlier, last = (turn.reply.blocks if turn.reply else () for turn in worker.turns)
     answer = {block for block in last if not block.on_server}
     blocks = dict.fromkeys([*read, *(block for reply in (*earlier, last) for block in reply)])

@@ -119,8 +119,9 @@ def test_text_is_found_as_whole_words_through_quoting(trace):
 @pytest.mark.parametrize(("quoted_words", "expected"), [(12, True), (11, False)])
 def test_a_reply_is_quoted_by_its_first_twelve_words(trace, quoted_words, expected):
     text = PromptText(trace.prompt(user(prose("gist", quoted_words))))
-    assert text.quotes_reply(trace.exchange([TASK], said(prose("gist", 40)))) == expected
-    assert not text.quotes_reply(trace.exchange([TASK]))
+    answered = trace.exchange([TASK], said(prose("gist", 40)))
+    assert text.holds_any(continuation.opening_of(answered)) == expected
+    assert continuation.opening_of(trace.exchange([TASK])) == []
 
 
 @pytest.mark.parametrize(
@@ -226,7 +227,8 @@ class TestReplaces:
 
 class TestCarriesOn:
     def carries_on(self, trace, turns, *messages):
-        return continuation.carries_on(turns, list(messages), PromptText(trace.prompt(*messages)))
+        text = PromptText(trace.prompt(*messages))
+        return continuation.carries_on(turns[-1], list(messages), text)
 
     @pytest.mark.parametrize(
         ("kept", "expected"),
@@ -240,7 +242,7 @@ class TestCarriesOn:
     )
     def test_a_trim_keeps_the_reply_or_answers_it(self, trace, kept, expected):
         turns = [trace.exchange([TASK], calls(t1="one"))]
-        assert self.carries_on(trace, turns, user("Earlier turns are left out."), kept) == expected
+        assert continuation.holds_reply([user("Turns are left out."), kept], turns[0]) == expected
 
     @pytest.mark.parametrize(
         ("reply", "messages", "expected"),
@@ -285,4 +287,5 @@ class TestCarriesOn:
     )
     def test_code_cuts_a_loop_down(self, trace, turn_count, reply, messages, expected):
         turns = [trace.exchange([TASK], LOOP[1]), trace.exchange(LOOP, reply)][-turn_count:]
-        assert self.carries_on(trace, turns, *messages) == expected
+        text = PromptText(trace.prompt(*messages))
+        assert continuation.cuts_down(turns, messages, text) == expected

@@ -286,3 +286,23 @@ def test_an_empty_result_is_no_part_of_a_transcript():
 def test_beside_its_calls_id_even_one_short_result_leaks():
     assert leaked(["A short page"], "A short page") == 0
     assert leaked(["A short page"], "toolu_0_0: A short page") == 3
+
+
+@pytest.mark.parametrize(("choice", "expected"), [("auto", 2), ("required", 0)])
+def test_the_call_that_hands_a_history_over_leaks_unless_it_is_a_forced_answer(choice, expected):
+    trace, call = Calls(), calls(h1="over")
+    giver = Conversation("giver", [trace.exchange([TASK], call, tool_choice=choice)])
+    taker = Conversation("taker", [trace.exchange([TASK, call, results(h1="Done.")])])
+    crossing = Boundary(taker, [giver], lambda block: len(block.text.split())).crossing(giver)
+    assert sum(leak.tokens for leak in crossing.leaks) == expected
+
+
+@pytest.mark.parametrize(("attached", "expected"), [("", (3, 0)), (PAGE, (603, 600))])
+def test_results_that_are_sent_as_text_cross_and_leak_as_results(attached, expected):
+    team = Team()
+    messages = [user(BRIEF), said("I call act."), user(PAGE)]
+    turns = [team.exchange(messages[:1], calls(t1="x")), team.exchange(messages, said("At Guam."))]
+    team.workers.append(Conversation("worker", turns, started_by="d1"))
+    team.history[1] = said("I call the worker.")
+    team.resume(user(f"Observation: At Guam. {attached}"))
+    assert team.figures() == expected
