@@ -1,13 +1,14 @@
 """Lists of messages in Anthropic's, OpenAI's or LangChain's format, or a mixture of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pytest_context.content import Json, Message
 from pytest_context.exchange import Usage
 from pytest_context.protocols import anthropic, langchain, openai
-from pytest_context.protocols.registry import protocol_of_response
+from pytest_context.protocols.event_streams import fold_stream
+from pytest_context.protocols.registry import PROTOCOLS, protocol_of_response
 from pytest_context.transcripts.source import SHAPE_ERRORS, Malformed, as_data, explain
 from pytest_context.wording import excerpt
 
@@ -17,6 +18,8 @@ _ITEM_TYPES = ("reasoning", "item_reference", "compaction", "mcp_list_tools")
 _ITEM_ENDINGS = ("_call", "_call_output", "_search_output", "_request", "_response")
 # Tool traffic of other libraries, which would pass for history if it were read as unknown blocks.
 _FOREIGN_BLOCKS = ("tool-call", "tool-result", "toolCall", "toolResult", "tool_call_response")
+
+Validator = Callable[[object], bool]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,9 +56,16 @@ def _has_body(data: Json) -> bool:
     return any(key in data for key in _BODY_FIELDS) or data.keys() <= {"role", "name"}
 
 
-def read_entries(messages: Sequence[Any]) -> list[Entry]:
+def is_item(item: object) -> bool:
+    """Whether it may stand in the `input` of a request, which keeps gaining types of item."""
+    data = as_data(item)
+    is_typed = isinstance(data, dict) and data.get("type") not in (None, "message")
+    return is_typed or is_message(item)
+
+
+def read_entries(messages: Sequence[Any], is_valid: Validator = is_message) -> list[Entry]:
     entries: list[Entry] = []
-    for start, group in _turns(messages):
+    for start, group in _turns(messages, is_valid):
         try:
             entries += _read_turn(group)
         except SHAPE_ERRORS as error:
@@ -63,12 +73,12 @@ def read_entries(messages: Sequence[Any]) -> list[Entry]:
     return entries
 
 
-def _turns(messages: Sequence[Any]) -> Iterator[tuple[int, list[Any]]]:
+def _turns(messages: Sequence[Any], is_valid: Validator) -> Iterator[tuple[int, list[Any]]]:
     """The messages one by one, except that the output items of one response stay together."""
     group: list[Any] = []
     for index, raw in enumerate(messages):
         try:
-            item = _checked(raw)
+            item = _checked(raw, is_valid)
         except SHAPE_ERRORS as error:
             raise BadMessage(index, error) from None
         if group and not (_is_output(item) and _is_output(group[-1])):
@@ -85,13 +95,13 @@ def _is_output(item: Any) -> bool:
     return item.get("role", "assistant") == "assistant" and "usage" not in item
 
 
-def _checked(raw: Any) -> Any:
+def _checked(raw: Any, is_valid: Validator) -> Any:
     if langchain.is_message(raw):
         return raw
     item = as_data(raw)
     if not isinstance(item, dict):
         raise Malformed(f"expected a message, found {excerpt(repr(item), 40)}")
-    if not is_message(item):
+    if not is_valid(item):
         raise Malformed(_why_not_a_message(item))
     content = item.get("content")
     if isinstance(content, int | float):
@@ -128,6 +138,14 @@ def _read_turn(group: list[Any]) -> list[Entry]:
     # OpenAI's translation leaves Anthropic's blocks as they are, so it serves for both.
     messages = [anthropic.read_message(raw) for raw in openai.translate_messages(group)]
     return [_described(messages[0], first), *map(Entry, messages[1:])]
+
+
+def unstreamed(response: object) -> object:
+    """A response that was saved as the text of its event stream, as one body."""
+    if not isinstance(response, str):
+        return as_data(response)
+    folds = (fold_stream(protocol, "", response.encode()) for protocol in PROTOCOLS)
+    return next((f.body for f in folds if f.complete or f.body.get("error")), None)
 
 
 def read_response(response: object) -> Entry | None:

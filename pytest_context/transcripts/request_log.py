@@ -14,7 +14,9 @@ def find_windows(calls: Sequence[Exchange], root_name: str) -> list[Conversation
     for exchange in calls:
         grouper.add_call(exchange, WindowLabel())
     conversations = link_windows({window: window.exchanges for window in grouper.all})
+    parents = {conversation.parent for conversation in conversations}
     for conversation in conversations:
         if conversation.parent is None:
-            conversation.name = root_name
+            is_aside = conversation.auxiliary and conversation not in parents
+            conversation.name = "side" if is_aside else root_name
     return conversations

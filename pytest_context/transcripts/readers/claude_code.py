@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,12 @@ import pluggy
 
 from pytest_context.content import History, Json, Message
 from pytest_context.errors import UsageError
-from pytest_context.exchange import Conversation
+from pytest_context.exchange import Conversation, Exchange
 from pytest_context.protocols import anthropic
 from pytest_context.protocols.server_state import cleared
 from pytest_context.storage.user_json import read_records
 from pytest_context.transcripts.builder import WindowBuilder
+from pytest_context.transcripts.readers.claude_code_results import LoggedCall, complete_usage
 from pytest_context.transcripts.readers.claude_code_rows import Log, Step, Thread
 from pytest_context.transcripts.source import SHAPE_ERRORS, items, open_source
 from pytest_context.transcripts.transcript import Transcript, builder_of
@@ -58,6 +60,7 @@ class _Session:
         self._briefed: dict[str, list[str]] = {}
         self._tool_calls: dict[str, tuple[Json, Step]] = {}
         self._answered: dict[str, str] = {}
+        self._exchanges: dict[Step, Exchange] = {}
 
     def read(self) -> None:
         for path in self._agent_files():
@@ -76,6 +79,7 @@ class _Session:
                 except SHAPE_ERRORS as error:
                     raise log.source.error(error, step.row, "row") from None
         self._link()
+        self._read_results(self._logs[0])
         self._warn(logged | {""}, threads)
 
     def _agent_files(self) -> Iterator[Path]:
@@ -161,7 +165,7 @@ class _Session:
         # at its first block keeps them after it.
         span = (start + _JUST_AFTER, step.time) if start else None
         usage = anthropic.read_usage(step.usage)
-        exchange = builder.add_call(reply, usage, key=step.id, span=span)
+        exchange = self._exchanges[step] = builder.add_call(reply, usage, key=step.id, span=span)
         if start:
             exchange.seconds = max(exchange.seconds, step.replied - start)
 
@@ -180,6 +184,27 @@ class _Session:
             if parent and thread.agent_id.startswith(_SUMMARISER):
                 parent.summaries += conversation.turns
                 conversation.turns = []
+
+    def _read_results(self, log: Log) -> None:
+        """A file may hold the output of several sessions, one after another."""
+        calls = [
+            LoggedCall(step.row, self._exchanges[step], step.thread is log.main)
+            for step in log.steps
+            if step in self._exchanges
+        ]
+        for _, rows in groupby(log.results, key=lambda each: each[1].get("session_id")):
+            results = list(rows)
+            end = results[-1][0]
+            try:
+                complete_usage(results, calls)
+            except SHAPE_ERRORS as error:
+                raise log.source.error(error, end, "row") from None
+            calls = [call for call in calls if call.row > end]
+        if calls and "parent_tool_use_id" in items(log.source.records)[calls[-1].row]:
+            self._main.warn(
+                f"no result row follows the last {counted(len(calls), 'call')}, "
+                "so the output tokens are too low"
+            )
 
     def _warn(self, logged: set[str], threads: list[Thread]) -> None:
         named = {*self._answered, *(t.agent_id for t in threads if t.from_progress)}

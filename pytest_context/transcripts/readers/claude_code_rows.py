@@ -80,6 +80,8 @@ class Log:
         # The id of the tool call that each sub-agent answered, by the agent's id.
         self.answered: dict[str, str] = {}
         self.session_id = ""
+        # The result rows of `stream-json` output, each with its position.
+        self.results: list[tuple[int, Json]] = []
         self._places: dict[str, tuple[Thread, Step | None]] = {}
         self._calls: dict[str, Step] = {}
         self._agents: dict[tuple[str, bool], Thread] = {}
@@ -97,6 +99,8 @@ class Log:
         if not isinstance(row, dict):
             raise Malformed("a row of a Claude Code log must be an object")
         kind, uuid = row.get("type"), row.get("uuid")
+        if kind == "result":
+            self.results.append((self._row, row))
         if kind == "progress":
             self._read_progress(row.get("data"), row)
         if uuid is None and kind not in ("user", "assistant", "system"):

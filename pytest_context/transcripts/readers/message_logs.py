@@ -1,22 +1,25 @@
 """The reader of message lists, request bodies and LangGraph states."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
 
 import pluggy
 
-from pytest_context.content import History, Json, Message
+from pytest_context.content import Block, History, Json, Message, Tool
 from pytest_context.exchange import Exchange
-from pytest_context.protocols import anthropic, langchain
+from pytest_context.protocols import anthropic, langchain, openai
+from pytest_context.protocols.server_state import ServerThreads
 from pytest_context.transcripts.builder import WindowBuilder
 from pytest_context.transcripts.messages import (
     BadMessage,
     Entry,
+    is_item,
     is_message,
     read_entries,
     read_response,
+    unstreamed,
 )
 from pytest_context.transcripts.readers.tool_catalogue import translate_tool
 from pytest_context.transcripts.source import SHAPE_ERRORS, Malformed, as_data, items
@@ -28,6 +31,7 @@ from pytest_context.wording import counted
 _WRAPPERS = ("request", "body", "params", "values", "channel_values")
 _REQUEST_FIELDS = ("model", "system", "instructions", "tools", "functions", "max_tokens")
 _CONTENT_FIELDS = (*anthropic.CONTENT_FIELDS, "input", "instructions", "functions", "response")
+_RESPONSE_FIELDS = ("choices", "output", "usage", "sse")
 _DISTINCTIVE_LENGTH = 80
 
 
@@ -85,12 +89,33 @@ def _find_document(item: object) -> _Document | None:
         messages = body.get("messages") or body.get("input")
         if isinstance(messages, str) and "messages" not in body and "model" in body:
             messages = [{"role": "user", "content": messages}]
+        if _is_request_of_items(body):
+            return _Document(body["input"], _request_in(body), _response_in(outer))
         if messages and _holds_messages(messages):
-            is_state = any(map(langchain.is_message, messages))
-            is_request = not is_state and any(key in body for key in _REQUEST_FIELDS)
-            response = None if is_state else as_data(outer.get("response"))
-            return _Document(messages, body if is_request else {}, response)
+            if any(map(langchain.is_message, messages)):
+                return _Document(messages)
+            return _Document(messages, _request_in(body), _response_in(outer))
     return None
+
+
+def _is_request_of_items(body: Json) -> bool:
+    """One that only warms the cache has instructions or tools, and no item."""
+    sent = body.get("input")
+    if "model" not in body or not isinstance(sent, list) or any(map(langchain.is_message, sent)):
+        return False
+    return all(map(is_item, sent)) and bool(sent or body.get("instructions") or body.get("tools"))
+
+
+def _request_in(body: Json) -> Json:
+    is_request = any(key in body for key in _REQUEST_FIELDS)
+    return {k: v for k, v in body.items() if k not in _RESPONSE_FIELDS} if is_request else {}
+
+
+def _response_in(outer: Json) -> object:
+    """A stored completion is one object, with the fields of its request and of its response."""
+    if "choices" in outer or outer.get("object") == "response":
+        return outer
+    return outer.get("response") or outer.get("sse")
 
 
 class _Series:
@@ -102,30 +127,42 @@ class _Series:
         self._by_reply: dict[Message, Hashable] = {}
         # And by the ids of the tool results with which they ended.
         self._by_results: dict[frozenset[str], Hashable] = {}
+        # Where the response was saved: by each block of the reply that is like no other.
+        self._by_block: dict[Block, Hashable] = {}
+        self._answered: set[Hashable] = set()
         self._last_key: Hashable = None
+        self._threads = ServerThreads()
         # The keys of the requests that the provider answered with an error. A retry replaces one.
         self._failed: dict[Hashable, Hashable] = {}
         # The calls that requests made or repeated. A finished conversation is a window as it is.
         self.requested: set[Exchange] = set()
 
     def read(self, document: _Document, builder: WindowBuilder) -> None:
-        entries = read_entries(document.messages)
+        document = self._expanded(
+            replace(document, response=unstreamed(document.response)), builder
+        )
+        is_valid = is_item if "input" in document.request else is_message
+        entries = read_entries(document.messages, is_valid)
         reply = read_response(document.response)
         entries = _configure(builder, document.request, entries, reply)
-        unanswered = list(takewhile(lambda e: e.message.role != "assistant", reversed(entries)))
-        is_sent = bool(reply or (unanswered and document.request))
+        unanswered = list(takewhile(lambda e: not _is_reply(e.message), reversed(entries)))
+        is_sent = bool(reply or (document.request and (unanswered or not entries)))
         # Before a response, a last message of the assistant's is the start that it was given.
         prefill = entries[-1] if reply and entries and not unanswered else None
         replies: dict[Message, Hashable] = {}
         calls = []
         for entry in entries:
-            if entry.message.role != "assistant" or entry is prefill:
+            if not _is_reply(entry.message) or entry is prefill:
                 builder.add_message(entry.message)
                 continue
             key = self._key(builder, entry) if is_sent else _identity(entry)
             replies[entry.message] = key
             builder.model = entry.model or builder.model
-            calls.append(builder.add_call(entry.message, entry.usage, key=key))
+            if key in self._answered:
+                # Its response says what it replied. A client may send that back with more in it.
+                builder.add_message(entry.message)
+            else:
+                calls.append(builder.add_call(entry.message, entry.usage, key=key))
         if is_sent or len(unanswered) == len(entries):
             self._by_reply |= {m: key for m, key in replies.items() if _is_distinctive(m)}
             calls.append(self._add_request(builder, reply, failed=_is_error(document.response)))
@@ -133,9 +170,22 @@ class _Series:
         elif unanswered:
             _warn_unanswered(builder, [entry.message for entry in unanswered])
 
+    def _expanded(self, document: _Document, builder: WindowBuilder) -> _Document:
+        """With the history that the provider held for it, as far as the log has shown that."""
+        protocol = openai.RESPONSES if "input" in document.request else anthropic.MESSAGES
+        whole = self._threads.expand(protocol, document.request)
+        if isinstance(document.response, dict):
+            self._threads.hold(protocol, whole, document.response)
+        if whole.partial or document.request.get("conversation"):
+            builder.warn("the request continues a conversation that only the provider holds")
+        messages = whole.body.get(protocol.conversation_field, document.messages)
+        return _Document(messages, whole.body, document.response)
+
     def _key(self, builder: WindowBuilder, entry: Entry) -> Hashable:
         """A trimmed history is new, but its last message and the reply to that are not."""
         if key := self._by_reply.get(entry.message):
+            return key
+        if key := next(filter(None, map(self._by_block.get, entry.message.blocks)), None):
             return key
         key = self._by_prompt.get(builder.history) or self._by_prompt.get(builder.history.message)
         known = builder.state.known
@@ -144,11 +194,21 @@ class _Series:
             key = self._by_results.get(_result_ids(builder.history.message))
             if key and not known[key][0].reply:
                 return key
+            if self._wraps_last_reply(builder, entry.message):
+                return self._last_key
             # No request of the log got this reply. It counts once, however many repeat it.
             return _identity(entry) or (builder.history, entry.message)
         answered_otherwise = known[key][0].reply not in (None, entry.message)
         # A trim has moved the newest reply up, to just after the start of the conversation.
         return self._last_key if answered_otherwise and not known[self._last_key][0].reply else key
+
+    def _wraps_last_reply(self, builder: WindowBuilder, message: Message) -> bool:
+        """Code may put the reply of one call, such as a plan, into a turn of another window."""
+        if self._last_key not in self._answered:
+            return False
+        reply = builder.state.known[self._last_key][0].reply
+        said = reply.text.strip() if reply else ""
+        return len(said) >= _DISTINCTIVE_LENGTH and said in message.text and not message.tool_calls
 
     def _add_request(
         self, builder: WindowBuilder, reply: Entry | None, *, failed: bool
@@ -170,6 +230,8 @@ class _Series:
             return builder.add_call(None, None, key=key)
         if _is_distinctive(reply.message):
             self._by_reply[reply.message] = key
+        self._by_block |= dict.fromkeys(filter(_is_unique, reply.message.blocks), key)
+        self._answered.add(key)
         builder.model = reply.model or builder.model
         return builder.add_call(reply.message, reply.usage, key=key)
 
@@ -184,7 +246,17 @@ def _is_error(response: object) -> bool:
 
 def _is_distinctive(message: Message) -> bool:
     """Whether an equal message in another request can be taken for a copy of this one."""
-    return any(b.call_id or len(b.text) >= _DISTINCTIVE_LENGTH for b in message.blocks)
+    return any(map(_is_unique, message.blocks))
+
+
+def _is_unique(block: Block) -> bool:
+    return bool(block.call_id) or len(block.text) >= _DISTINCTIVE_LENGTH
+
+
+def _is_reply(message: Message) -> bool:
+    """An item without a role is taken for the assistant's, but a client writes some of them."""
+    is_clients = {(block.kind, block.media) for block in message.blocks} == {("other", ())}
+    return message.role == "assistant" and not is_clients
 
 
 def _warn_unanswered(builder: WindowBuilder, messages: list[Message]) -> None:
@@ -219,7 +291,7 @@ def _configure(
         builder.settings = fixed.settings
         # A log may leave out the tools that its conversation calls.
         calls_tools = any(entry.message.tool_calls for entry in entries)
-        builder.tools = fixed.declared_tools if tools or not calls_tools else None
-        if request.get("previous_response_id") or request.get("conversation"):
-            builder.warn("the request continues a conversation that only the provider holds")
+        loaded = (tool for e in opening for block in e.message.blocks for tool in block.loads)
+        declared = (*fixed.declared_tools, *(tool for tool in loaded if isinstance(tool, Tool)))
+        builder.tools = declared if declared or not calls_tools else None
     return entries[len(opening) :]

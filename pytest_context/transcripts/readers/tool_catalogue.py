@@ -45,7 +45,7 @@ def translate_tool(tool: object) -> Json:
         raise Malformed("a tool definition is not an object")
     if not isinstance(data.get("type") or "", str):
         raise Malformed("the type of a tool definition is not text")
-    if data.get("type") == "function" or "parameters" in data or "custom" in data:
+    if data.get("type") in ("function", "namespace") or "parameters" in data or "custom" in data:
         data = openai.translate_tool(data)
     if not data.get("name") and data.get("type") in (None, "custom"):
         raise Malformed("a tool definition has no name")
