@@ -20,8 +20,8 @@ def plain(text: str) -> str:
 
 def excerpt(text: str, width: int = 70) -> str:
     """The start of a user's text, in quotation marks."""
-    # The margin lets a credential that straddles the cut be recognised.
-    shown = plain(text[: width * 4 + 200])
+    # Redacted whole, since part of a secret may not be recognised.
+    shown = plain(redact(text).lstrip()[: width * 4 + 200])
     return f'"{shown}"' if len(shown) <= width else f'"{shown[: width - 3]}..."'
 
 

@@ -1,15 +1,27 @@
-"""Where an HTTP request carries credentials."""
+"""The credentials in an HTTP request's headers and settings, and in a reply that repeats them."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
 
 from pytest_context.content import Json
-from pytest_context.protocols.registry import SDKS
-from pytest_context.redaction import REDACTED
+from pytest_context.protocols.registry import CONVERSATION_FIELDS, SDKS
+from pytest_context.protocols.responses import Reply
+from pytest_context.protocols.wire import WireProtocol
+from pytest_context.redaction.blanker import Blanker
+from pytest_context.redaction.clues import names_a_credential
+from pytest_context.redaction.json_strings import map_strings
+from pytest_context.redaction.marks import REDACTED, mark_for, without_padding
 
 _CREDENTIAL_HEADERS = sorted({name for sdk in SDKS for name in sdk.credential_headers})
 # A shorter key is a stand-in such as "local", which may well be a word of the prompt.
 _SHORTEST_CREDENTIAL = 16
-_CREDENTIAL_FIELDS = ("authorization_token", "authorization", "headers")
+_REMOTE_FIELDS = ("authorization_token", "authorization", "headers", "url", "server_url")
+_SCHEMA_FIELDS = ("properties", "$defs", "input_examples")
+_CREDENTIAL_PATH = re.compile(
+    r"(auth|credential|secret)\w*\.(key|value)$|connection_?string$", re.IGNORECASE
+)
 
 
 def credentials_in(headers: Mapping[str, str]) -> tuple[str, ...]:
@@ -18,12 +30,43 @@ def credentials_in(headers: Mapping[str, str]) -> tuple[str, ...]:
 
 
 def blank_credential_fields(body: Json) -> Json:
-    """An MCP server's entry carries its token, and its URL may."""
-    for remote in _dictionaries(body.get("mcp_servers")) + _dictionaries(body.get("tools")):
-        for name in (*_CREDENTIAL_FIELDS, "url", "server_url"):
-            if name in remote:
-                remote[name] = REDACTED
-    return body
+    """The body with the credentials among its settings blanked, whatever their values look like.
+
+    1. A remote tool's entry loses its token, its headers and its URL.
+    2. At any depth, so does a text under a credential's name, such as `api_key`, and the `key` or
+       `value` of an `authentication`.
+    3. The conversation and the schemas are left, since a model reads them: a tool may well have a
+       parameter called `password`.
+    """
+    blanked = {
+        name: value if name in CONVERSATION_FIELDS else _blank_setting(value, name, "")
+        for name, value in body.items()
+    }
+    for remote in _dictionaries(blanked.get("mcp_servers")) + _dictionaries(blanked.get("tools")):
+        remote.update({name: REDACTED for name in _REMOTE_FIELDS if name in remote})
+    return blanked
+
+
+def blank_reply(protocol: WireProtocol | None, reply: Reply, credentials: Iterable[str]) -> Reply:
+    """The reply as it will read when it is sent back, so that its window is seen to go on."""
+    blanker = Blanker().updated(credentials)
+    body = map_strings(reply.body, blanker.blank)
+    if protocol and body is not reply.body:
+        reply = replace(reply, body=body, message=protocol.read_response(body)[0])
+    return replace(reply, error=blanker.blank_text(reply.error))
+
+
+def _blank_setting(value: Any, name: str, parent: str) -> Any:
+    if name in _SCHEMA_FIELDS:
+        return value
+    if isinstance(value, dict):
+        return {key: _blank_setting(item, key, name) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_blank_setting(item, name, parent) for item in value]
+    if not isinstance(value, str) or not value or without_padding(value) == REDACTED:
+        return value
+    is_credential = names_a_credential(name) or _CREDENTIAL_PATH.search(f"{parent}.{name}")
+    return mark_for(value) if is_credential else value
 
 
 def _dictionaries(value: object) -> list[Json]:

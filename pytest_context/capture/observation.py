@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from pytest_context.capture.excluded import exclusion
 from pytest_context.capture.failures import Diverged
+from pytest_context.capture.folders import Folders
 from pytest_context.capture.http_request import HttpRequest
 from pytest_context.capture.patches import api_keys
 from pytest_context.capture.patches.httpx_transport import observe_http
@@ -52,6 +53,7 @@ class Observation:
         normalise: Callable[[Json], Json],
         record_command: str,
         cap: SpendCap | None = None,
+        folders: Callable[[], Folders] = Folders,
     ) -> None:
         __tracebackhide__ = True
         self.mode = mode
@@ -63,7 +65,9 @@ class Observation:
         self._folder = folder
         self._cap = cap
         tick = itertools.count(_FIRST_TICK).__next__
-        self._config = ScopeConfig(normalise, self._require_room, self._spend, record_command, tick)
+        self._config = ScopeConfig(
+            normalise, self._require_room, self._spend, record_command, tick, folders
+        )
         self._patches = Patches()
         self._lock = threading.Lock()
         self._running: set[Scope] = set()

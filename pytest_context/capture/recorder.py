@@ -1,21 +1,37 @@
-"""Adds each finished call to a recording, without its credentials."""
+"""Adds each finished call to a recording, without its secrets."""
 
+from collections.abc import Callable
+from functools import cache
+
+from pytest_context.capture.folders import Folders, find_mentions
 from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.protocols.registry import CONVERSATION_FIELDS, SHARED_FIELDS, name_of
 from pytest_context.protocols.responses import Response
-from pytest_context.redaction import redact
+from pytest_context.protocols.rewriting import rewrite_response
+from pytest_context.redaction.blanker import Blanker, secrets_taken_from
+from pytest_context.redaction.json_strings import strings_in
+from pytest_context.redaction.marks import numbered_mark
 from pytest_context.storage.recording import Recording
 
 _SIDE_WINDOW = -1
 
 
 class Recorder:
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: Recording, folders: Callable[[], Folders]) -> None:
         self._recording = recording
+        self._folders = folders
+        self._blanker = Blanker()
 
     def add(self, call: ObservedCall, response: Response) -> None:
-        text = response.content.decode(errors="surrogateescape")
-        self._recording.add(
+        blanker = self._blanker = self._blanker.updated(call.http.credentials)
+        sent = cache(lambda: secrets_taken_from(call.request.body))
+        said = []
+
+        def blank(text: str, field: str) -> str:
+            said.append(text)
+            return blanker.blank_text(text, field, lambda secret: numbered_mark(secret, sent()))
+
+        new = self._recording.add(
             api=name_of(call.http.protocol),
             window=call.window.number if call.window else _SIDE_WINDOW,
             label=call.label.key,
@@ -25,6 +41,13 @@ class Recorder:
             shared_fields=SHARED_FIELDS,
             status=response.status,
             content_type=response.content_type,
-            content=redact(text, call.http.credentials).encode(errors="surrogateescape"),
+            content=rewrite_response(response, blank).content,
             seconds=round(call.exchange.seconds, 3),
         )
+        self._note_folders("\n".join({*said, *strings_in(new)}))
+
+    def _note_folders(self, text: str) -> None:
+        today = self._folders()
+        kinds = {today.checkout: "checkout", today.temporary: "temporary"}
+        for mention in find_mentions(text, kinds):
+            self._recording.folders[kinds[mention.folder]] = mention.folder

@@ -12,9 +12,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
 
+from pytest_context.capture.adapted_replay import AdaptedReplayer
 from pytest_context.capture.broken_replay import new_errors
+from pytest_context.capture.credentials import blank_reply
 from pytest_context.capture.excluded import exclusion
 from pytest_context.capture.failures import Diverged, Failures
+from pytest_context.capture.folders import Folders
 from pytest_context.capture.gaps import Gaps
 from pytest_context.capture.http_request import HttpRequest
 from pytest_context.capture.observed_call import ObservedCall
@@ -53,6 +56,7 @@ class ScopeConfig:
     spend: Callable[[Exchange], None]
     record_command: str
     tick: Callable[[], int]
+    folders: Callable[[], Folders]
 
 
 class Scope:
@@ -89,8 +93,12 @@ class Scope:
         self._threads = ServerThreads()
         self._grouper = WindowGrouper()
         self._pending: dict[Exchange, tuple[PendingResponse, ObservedCall]] = {}
-        self.replay = Replayer(replaying, config.normalise, self.read) if replaying else None
-        self._recorder = Recorder(recording) if recording else None
+        self.replay = (
+            AdaptedReplayer(replaying, config.normalise, self.read, config.folders)
+            if replaying
+            else None
+        )
+        self._recorder = Recorder(recording, config.folders) if recording else None
 
     @property
     def changes(self) -> list[str]:
@@ -251,7 +259,7 @@ class Scope:
         answered = None
         with self._lock:
             self._pending.pop(exchange, None)
-            self._take_reply(call, reply)
+            reply = self._take_reply(call, reply)
             exchange.finished, exchange.seconds = self.tick(), seconds
             self.origins.add(exchange.origin)
             is_outage = self.failures.review(exchange, call.window, response, reply)
@@ -269,13 +277,15 @@ class Scope:
         if answered and answered.exchange.origin == "live":
             self._config.spend(answered.exchange)
 
-    def _take_reply(self, call: ObservedCall, reply: Reply) -> None:
+    def _take_reply(self, call: ObservedCall, reply: Reply) -> Reply:
+        reply = blank_reply(call.http.protocol, reply, call.http.credentials)
         exchange = call.exchange
         exchange.reply, exchange.usage = reply.message, reply.usage
         exchange.overflowed = reply.overflowed and bool(reply.error)
         exchange.edited = after_server_edits(exchange.prompt, reply.message, reply.body)
         if reply.message and call.http.protocol:
             self._threads.hold(call.http.protocol, call.request, reply.body)
+        return reply
 
     def _end_turn(self, window: OpenWindow, exchange: Exchange, *, failed: bool = False) -> None:
         is_turn = exchange.overflowed or not (failed or exchange.rejected)

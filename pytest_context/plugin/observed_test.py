@@ -24,10 +24,13 @@ from pytest_context.plugin.baselines import open_baselines, settle_baselines
 from pytest_context.plugin.budget import TokenBudget
 from pytest_context.plugin.collection import uses_us
 from pytest_context.plugin.combined_trace import CombinedTrace
+from pytest_context.plugin.folders import folders_of
 from pytest_context.plugin.markers import budget_limits
 from pytest_context.plugin.whole_run import WholeRunLog
+from pytest_context.redaction import redact, redact_data
 from pytest_context.storage.counts import load_counts, save_counts
 from pytest_context.storage.paths import DEFAULT_MODEL, TestFolder
+from pytest_context.storage.recording import digest
 from pytest_context.wording import counted, plain
 
 if TYPE_CHECKING:
@@ -79,6 +82,7 @@ class ObservedTest:
             normalise=partial(_normalise, item.ihook.pytest_context_normalise_request),
             record_command=record_command,
             cap=run.cap,
+            folders=partial(folders_of, item),
         )
         self._calls = CombinedTrace(self.observation, self.extensions)
         self.budget = TokenBudget(self._calls, self.check_log)
@@ -134,7 +138,7 @@ class ObservedTest:
             report.__dict__["context_result"] = bare_result(self._item, "failed")
         if report.when != "teardown":
             return
-        result = self._result()
+        result = redact_data(self._result())
         self._item.stash[_SPENT_EARLIER] = result["live_tokens"]
         notes = [*self._spend_notes(), *self._updates]
         if uses_us(self._item) or result["checks"] or result["live_tokens"] or notes:
@@ -248,8 +252,11 @@ class ObservedTest:
 
 def bare_result(item: pytest.Item, outcome: str) -> TestData:
     """The result of a test in which nothing was observed."""
+    nodeid = _nodeid(item)
+    # Tests whose ids differ only in a secret must stay apart.
+    suffix = "" if redact(nodeid) == nodeid else f"+{digest(nodeid)[:8]}"
     return {
-        "nodeid": plain(_nodeid(item)),
+        "nodeid": plain(nodeid) + suffix,
         "outcome": outcome,
         "origins": [],
         "live_tokens": 0,

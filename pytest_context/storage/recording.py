@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import base64
+import copy
 import hashlib
 import json
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pytest_context.content import MALFORMED, Json
+from pytest_context.redaction.json_strings import strings_in
 from pytest_context.storage.versioned_json import UnreadableFile, read_document, write_document
 
 VERSION = 1
@@ -48,6 +50,8 @@ class Recording:
     def __init__(self) -> None:
         self.calls: list[RecordedCall] = []
         self.seconds = 0.0
+        # Where its `checkout` and its `temporary` folder were, if the calls name them.
+        self.folders: dict[str, str] = {}
         self._pieces: dict[str, Any] = {}
         self._latest: dict[tuple[int, str], list[str]] = {}
 
@@ -60,16 +64,18 @@ class Recording:
         list_fields: Collection[str],
         shared_fields: Collection[str],
         **facts: Any,
-    ) -> None:
-        """Add a call. `facts` are the remaining fields of a `RecordedCall`.
+    ) -> list[object]:
+        """Add a call, and return what is new in its request.
 
         The body's `list_fields` are stored item by item, and its `shared_fields` whole, each once.
+        `facts` are the remaining fields of a `RecordedCall`.
         """
         try:
             response, binary = content.decode(), False
         except UnicodeDecodeError:
             response, binary = base64.b64encode(content).decode(), True
         request: Json = {"fields": {}, "pieces": {}, "lists": {}}
+        known = len(self._pieces)
         for key, value in body.items():
             if key in list_fields and isinstance(value, list):
                 request["lists"][key] = self._pack(window, key, value)
@@ -80,6 +86,7 @@ class Recording:
         self.calls.append(
             RecordedCall(window=window, request=request, response=response, binary=binary, **facts)
         )
+        return [request["fields"], *list(self._pieces.values())[known:]]
 
     def bodies(self, window: int | None = None) -> Iterator[tuple[int, Json]]:
         """The position and request body of each call, or of one window's calls."""
@@ -97,10 +104,34 @@ class Recording:
                 body[key] = latest[call.window, key] = items
             yield index, body
 
+    def texts(self) -> Iterator[str]:
+        """Every string of the requests, and each response as it is stored."""
+        calls = [[call.request["fields"], call.response] for call in self.calls]
+        return strings_in([*self._pieces.values(), *calls])
+
+    def with_requests(self, change: Callable[[Json], Json]) -> Recording:
+        """A copy with changed requests, or itself. `change` gets part of a body at a time."""
+        changed = copy.copy(self)
+        changed.calls, changed._pieces = [], {}
+        for call in self.calls:
+            request = call.request
+            for key, entries in request["lists"].items():
+                for name in entries:
+                    if isinstance(name, str) and name not in changed._pieces:
+                        [changed._pieces[name]] = change({key: [self._pieces[name]]})[key]
+            for key, name in request["pieces"].items():
+                if name not in changed._pieces:
+                    changed._pieces[name] = change({key: self._pieces[name]})[key]
+            fields = change(request["fields"])
+            changed.calls.append(replace(call, request={**request, "fields": fields}))
+        return self if vars(changed) == vars(self) else changed
+
     def save(self, path: Path) -> None:
         __tracebackhide__ = True
         calls = [vars(call) for call in self.calls]
         content = {"calls": calls, "pieces": self._pieces, "seconds": round(self.seconds, 3)}
+        if self.folders:
+            content["folders"] = self.folders
         write_document(path, "recording", VERSION, content)
 
     @classmethod
@@ -112,6 +143,7 @@ class Recording:
             recording.calls = [RecordedCall(**call) for call in document["calls"]]
             recording.seconds = float(document["seconds"])
             recording._pieces = document["pieces"]
+            recording.folders = {k: v.strip() for k, v in document.get("folders", {}).items()}
             for index, _ in recording.bodies():
                 _ = recording.calls[index].content
         except MALFORMED as error:

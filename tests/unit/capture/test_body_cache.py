@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_context.capture.body_cache import BodyReader
-from pytest_context.redaction import redact
+from pytest_context.redaction.blanker import Blanker
 
 TEXTS = st.sampled_from(["a", "é", '"messages":[', "], [", "sk-ant-api03-abcdefgh", "my-secret"])
 MESSAGES = st.lists(st.builds(dict, role=st.just("user"), content=TEXTS), max_size=6)
@@ -21,7 +21,8 @@ def test_a_growing_and_trimmed_conversation_reads_as_json_does(steps, fields, is
         messages = messages[: len(messages) - dropped] + added
         body = {"messages": messages} | fields if is_first else fields | {"messages": messages}
         text = json.dumps(body, **style)
-        assert reader.read(text, ["my-secret"]) == json.loads(redact(text, ["my-secret"]))
+        expected = json.loads(Blanker(frozenset(["my-secret"])).blank_text(text))
+        assert reader.read(text, ["my-secret"]) == expected
 
 
 def test_a_resent_message_is_not_parsed_again():
@@ -31,3 +32,12 @@ def test_a_resent_message_is_not_parsed_again():
         for length in (6, 8)
     )
     assert second["messages"][0] is first["messages"][0]
+
+
+def test_a_message_is_blanked_again_once_its_secret_is_known_and_stays_so(monkeypatch):
+    reader, text = BodyReader(), json.dumps({"messages": [{"content": "h7Kq2mXw9"}] * 6})
+    assert "h7Kq2mXw9" in str(reader.read(text, []))
+    monkeypatch.setenv("SHIP_TOKEN", "h7Kq2mXw9")
+    assert "h7Kq2mXw9" not in str(reader.read(text, []))
+    monkeypatch.delenv("SHIP_TOKEN")
+    assert "h7Kq2mXw9" not in str(reader.read(text.replace("{", "{ ", 1), []))

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_context.redaction import redact
 from pytest_context.storage.paths import safe_name
 from pytest_context.storage.recording import Recording
 
@@ -37,15 +36,3 @@ def test_file_names_are_short_plain_and_distinct_whatever_the_case(first, second
 @pytest.mark.parametrize("name", ["nul", "con.txt", "com1"])
 def test_names_that_windows_reserves_are_changed(name):
     assert "+" in safe_name(name).partition(".")[0]
-
-
-@pytest.mark.parametrize(
-    "key", ["sk-ant-api03-abcdefgh", "sk-" + "a1" * 20, "AKIA" + "A" * 16, "ghp_" + "x" * 36]
-)
-def test_common_keys_are_blanked(key):
-    assert redact(f"key={key};") == "key=[redacted];"
-
-
-def test_a_word_that_ends_like_a_key_is_kept():
-    text = "task-" + "a1" * 20
-    assert redact(text) == text

@@ -1,0 +1,97 @@
+"""Replays a recording as if it had been made today: in today's folders, with today's secrets."""
+
+from collections.abc import Callable
+
+from pytest_context.capture.credentials import blank_credential_fields
+from pytest_context.capture.folders import Folders
+from pytest_context.capture.observed_call import ObservedCall
+from pytest_context.capture.relocation import Relocation
+from pytest_context.capture.replay import Replayer
+from pytest_context.content import Json, Prompt
+from pytest_context.protocols.responses import Reply, Response, read_reply
+from pytest_context.protocols.rewriting import rewrite_response
+from pytest_context.protocols.wire import WireProtocol
+from pytest_context.redaction.blanker import Blanked, Blanker, secrets_taken_from
+from pytest_context.redaction.json_strings import map_strings, strings_in
+from pytest_context.redaction.marks import (
+    REDACTED,
+    lacks_padding,
+    restore_numbered,
+    without_padding,
+)
+from pytest_context.storage.recording import Recording
+from pytest_context.windows.grouping import OpenWindow
+
+
+class AdaptedReplayer(Replayer):
+    """Secrets and folders may come into being during a test, so it adapts before each call.
+
+    1. The recorded requests are blanked as today's are, since an earlier release blanked less.
+    2. Their paths move to today's folders.
+    3. A mark that has no size takes that of today's, or an unchanged secret would seem to grow.
+    4. Marks of any size match. As with a user's normaliser, a change of size still counts.
+    5. A reply gets today's paths, and today's secrets where it repeated those of its request.
+    """
+
+    def __init__(
+        self,
+        recording: Recording,
+        normalise: Callable[[Json], Json],
+        read: Callable[[WireProtocol, Json], Prompt],
+        folders: Callable[[], Folders],
+    ) -> None:
+        self._stored, self._folders = recording, folders
+        self._relocation = Relocation(recording)
+        self._blanker: Blanker | None = None
+        self._has_marks = _has_marks(recording)
+        self._lacks_sizes = any(map(lacks_padding, recording.texts()))
+        # Today's blanked texts, by what they are without padding.
+        self._sized: dict[str, str] = {}
+        super().__init__(recording, lambda body: normalise(self._without_sizes(body)), read)
+
+    def answer(
+        self, call: ObservedCall, windows: list[OpenWindow]
+    ) -> tuple[Response, Reply, float]:
+        self._adapt_to(call)
+        response, reply, seconds = super().answer(call, windows)
+        if self._has_marks or self._relocation.is_needed:
+            sent, move = secrets_taken_from(call.request.body), self._relocation.move
+            response = rewrite_response(response, lambda t, _: restore_numbered(move(t), sent))
+            reply = read_reply(call.http.protocol, response)
+        return response, reply, seconds
+
+    def _adapt_to(self, call: ObservedCall) -> None:
+        blanker = (self._blanker or Blanker()).updated(call.http.credentials)
+        has_new_paths = self._relocation.learn(call.request.body, self._folders())
+        has_new_sizes = self._lacks_sizes and self._learn_sizes(call.request.body)
+        if blanker is self._blanker and not has_new_paths and not has_new_sizes:
+            return
+        self._blanker = blanker
+
+        def adapt(text: str, field: str) -> str:
+            blanked = self._relocation.move_in_request(blanker.blank(text, field))
+            if lacks_padding(blanked):
+                return self._sized.get(without_padding(blanked), blanked)
+            return blanked
+
+        adapted = self._stored.with_requests(
+            lambda part: blank_credential_fields(map_strings(part, adapt))
+        )
+        if adapted is not self.recording:
+            self.recording, self._has_marks = adapted, _has_marks(adapted)
+            self._by_key = Replayer(adapted, self._normalise, self._read)._by_key
+            self._prompts.clear()
+
+    def _learn_sizes(self, body: Json) -> bool:
+        before = len(self._sized)
+        for text in strings_in(body):
+            if isinstance(text, Blanked):
+                self._sized.setdefault(without_padding(text), text)
+        return len(self._sized) > before
+
+    def _without_sizes(self, body: Json) -> Json:
+        return map_strings(body, lambda text, _: without_padding(text)) if self._has_marks else body
+
+
+def _has_marks(recording: Recording) -> bool:
+    return any(REDACTED in text for text in recording.texts())
