@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeAlias
 
 from pytest_context.errors import ContextRegression, ContextWarning, StaleRecording, UsageError
 
@@ -34,8 +34,6 @@ class Check:
     detail: str = ""
     # For a comparison with a baseline: old against new.
     changes: Sequence[ChangeData] = ()
-    # True where a passing figure has improved past the tolerance, so its baseline is loose.
-    improved: bool = False
 
     @property
     def message(self) -> str:
@@ -51,11 +49,44 @@ class Check:
         }
 
 
+class Stored(NamedTuple):
+    """The figures of a baseline, and the version of its file."""
+
+    figures: Json
+    version: int
+
+
+@dataclass(frozen=True)
+class Review:
+    """A comparison with a baseline. The fields after `check` are for one that passed."""
+
+    check: Check
+    # True if the baseline is loose, or describes other windows: `--context-update=all` replaces it.
+    is_outdated: bool = False
+    # Phrases for the run's summary: the figure that has fallen furthest, and what is new.
+    fall: str = ""
+    addition: str = ""
+    # The stored figures with those lowered that have fallen, for `--context-update=better`.
+    lowered: Json | None = None
+    # What to store when no figure is being accepted: for a new format version, or for new texts.
+    renewed: Json | None = None
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """What a check gives to be compared with its baseline, or to be stored as one."""
+
+    # The stored experiment must equal this one.
+    experiment: Json
+    figures: Figures
+    judge: Callable[[Stored], Review]
+    # System prompts and tool definitions, by kind and then by key.
+    texts: Json = field(default_factory=dict)
+
+
 class Baselines(Protocol):
-    def review(
-        self, key: str, experiment: Json, figures: Figures, judge: Callable[[Json], Check]
-    ) -> Check:
-        """Judge `figures` against the stored ones, or accept them if an update was asked for."""
+    def review(self, key: str, measurement: Measurement) -> Check:
+        """Judge it against the stored figures, or accept it if an update was asked for."""
 
 
 @dataclass
@@ -82,14 +113,11 @@ class CheckLog:
         if check.outcome == "inconclusive":
             self.warn(check.headline)
 
-    def enforce_baseline(
-        self, key: str, *, experiment: Json, figures: Figures, judge: Callable[[Json], Check]
-    ) -> None:
-        """Enforce `judge(stored figures)`. The stored `experiment` must equal this one."""
+    def enforce_baseline(self, key: str, measurement: Measurement) -> None:
         __tracebackhide__ = True
         if self.baselines is None:
             raise UsageError("assert_no_regression needs a result that a fixture produced")
-        self.enforce(self.baselines.review(key, experiment, figures, judge))
+        self.enforce(self.baselines.review(key, measurement))
 
     def baseline_key(self, kind: str, name: str | None, figures: Json) -> str:
         """The key of a named baseline, which one test cannot use for two sets of figures."""

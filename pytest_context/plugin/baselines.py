@@ -1,23 +1,83 @@
 """One test's baselines, from the run's options to the lines that the run prints about them."""
 
+import json
+import os
+from difflib import SequenceMatcher
+from functools import partial
+from pathlib import Path
+
 import pytest
 
+from pytest_context.content import Json
+from pytest_context.plugin.collection import COLLECTED
 from pytest_context.storage.baselines import BaselineFiles
-from pytest_context.storage.paths import TestFolder
+from pytest_context.storage.ownership import context_folders, unowned
+from pytest_context.storage.paths import FOLDER_NAME, TestFolder
+from pytest_context.wording import plain
+
+_UNOWNED = pytest.StashKey[list[Path]]()
+_MOST_MODELS = 3
 
 
 def open_baselines(
     item: pytest.Item, folder: TestFolder, model: str, command: str
 ) -> BaselineFiles:
-    conditions = {"model": model, "counter": item.config.getini("context_counter")}
-    return BaselineFiles(folder, conditions, item.config.option.context_update, command)
+    config = item.config
+    return BaselineFiles(
+        folder,
+        conditions={"model": model, "counter": config.getini("context_counter")},
+        update=config.option.context_update,
+        command=command,
+        store_text=config.getini("context_store_text"),
+        predecessors=partial(_predecessors, config),
+    )
 
 
 def settle_baselines(baselines: BaselineFiles, nodeid: str) -> list[str]:
     """For a test that has passed: write what was accepted, and return the lines to print."""
     __tracebackhide__ = True
     baselines.commit()
+    written = baselines.pending.items()
     return [
-        f"wrote {path.name} of {nodeid}: {summary}"
-        for path, (_, summary) in baselines.pending.items()
+        *(f"wrote {path.name} of {nodeid}: {pending.summary}" for path, pending in written),
+        *(f"hint for {nodeid}: {hint}" for hint in baselines.hints.values()),
     ]
+
+
+def _predecessors(config: pytest.Config, path: Path, content: Json) -> list[tuple[Path, str]]:
+    """The same test's baselines for other models, or else the likeliest that no test owns."""
+    test, model = path.parent.parent, path.parent.name
+    if siblings := sorted(test.glob(f"*/{path.name}"))[:_MOST_MODELS]:
+        return [(each, f"that of the model {plain(each.parent.name)}") for each in siblings]
+    lines = _lines(json.dumps(content, indent=1, ensure_ascii=False))
+
+    def resemblance(other: Path) -> tuple[bool, bool, float, float]:
+        module, name, its_model = other.parts[-4:-1]
+        stored = _lines(other.read_text("utf-8", errors="replace"))
+        shared = len(lines & stored) / len(lines | stored)
+        alike = SequenceMatcher(None, f"{module}/{name}", "/".join(test.parts[-2:])).ratio()
+        return its_model == model, name == test.name, shared, alike
+
+    left = [each for folder in _unowned(config, test) for each in folder.rglob(path.name)]
+    best = max(sorted(filter(Path.is_file, left)), key=resemblance, default=None)
+    if best is None:
+        return []
+    shown = plain(os.path.relpath(best.parent, config.invocation_params.dir))
+    return [(best, f"{shown}, which no test owns")]
+
+
+def _lines(text: str) -> set[str]:
+    """The lines of a baseline that hold a text. Its figures say less about whose it is."""
+    lines = (line.strip(" ,") for line in text.splitlines())
+    return {line for line in lines if line.endswith('"')}
+
+
+def _unowned(config: pytest.Config, test: Path) -> list[Path]:
+    """Found once in a run, and beside this test too if it lies outside the project's root."""
+    collected = config.stash.get(COLLECTED, {})
+    if not test.is_relative_to(config.rootpath):
+        context = next(parent for parent in test.parents if parent.name == FOLDER_NAME)
+        return unowned([context], collected) if context.is_dir() else []
+    if _UNOWNED not in config.stash:
+        config.stash[_UNOWNED] = unowned(context_folders(config.rootpath), collected)
+    return config.stash[_UNOWNED]

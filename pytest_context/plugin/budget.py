@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from pytest_context import api
-from pytest_context.analysis.budget.baseline import (
-    Tolerance,
-    budget_figures,
-    compare_budgets,
-    models_called,
-)
+from pytest_context.analysis.budget.baseline import models_called, review_budget
 from pytest_context.analysis.budget.history_checks import check_requests, check_retained
 from pytest_context.analysis.budget.limits import check_limits, nothing_measured, provenance
+from pytest_context.analysis.budget.moves import Tolerance
+from pytest_context.analysis.budget.snapshot import Snapshot, TextStore
+from pytest_context.checks import Measurement
 
 if TYPE_CHECKING:
     from pytest_context.checks import CheckLog
@@ -62,12 +60,16 @@ class TokenBudget:
         tolerance, trace = Tolerance(growth, slack), self._calls.to_judge()
         if not trace.calls:
             self._check_log.enforce(nothing_measured("assert_no_regression"))
-        figures, note = budget_figures(trace), provenance(trace.calls)
+        store = TextStore()
+        now, note = Snapshot(trace, store), provenance(trace.calls)
         self._check_log.enforce_baseline(
-            self._check_log.baseline_key("budget", name, figures),
-            experiment=models_called(trace.calls),
-            figures=figures,
-            judge=lambda stored: compare_budgets(stored, figures, tolerance, note),
+            self._check_log.baseline_key("budget", name, now.figures),
+            Measurement(
+                models_called(trace.calls),
+                now.figures,
+                lambda stored: review_budget(stored, now, tolerance, note),
+                store.texts,
+            ),
         )
 
     def count(self, *, model: str | None = None, **request: Any) -> Parts:

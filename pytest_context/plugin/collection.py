@@ -14,11 +14,19 @@ _FOLDER = "__context__"
 _FIXTURES = frozenset({"token_budget", "sweep", "orchestrated_system"})
 _EXCUSED = pytest.StashKey[ExitStack]()
 
+# Every test by module, deselected or not, with its parameters' names. Kept only if it is asked for.
+COLLECTED = pytest.StashKey[dict[Path, dict[str, list[str]]]]()
+
 
 def uses_us(item: pytest.Item) -> bool:
     return not _FIXTURES.isdisjoint(getattr(item, "fixturenames", ())) or any(
         marker.name in ("token_budget", "sweep") for marker in item.iter_markers()
     )
+
+
+def name_in_file(item: pytest.Item) -> str:
+    nodes = (node for node in item.listchain() if isinstance(node, pytest.Item | pytest.Class))
+    return "::".join(node.name for node in nodes)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -69,7 +77,12 @@ def pytest_ignore_collect(collection_path: Path) -> bool | None:
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report() -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
     report = yield
-    items = [node for node in report.result if isinstance(node, pytest.Item) and uses_us(node)]
+    tests = [node for node in report.result if isinstance(node, pytest.Item)]
+    if tests and COLLECTED in tests[0].config.stash:
+        for test in tests:
+            parameters = list(test.callspec.params) if hasattr(test, "callspec") else []
+            test.config.stash[COLLECTED].setdefault(test.path, {})[name_in_file(test)] = parameters
+    items = list(filter(uses_us, tests))
     if items:
         from pytest_context.plugin.markers import marker_faults
 

@@ -6,6 +6,7 @@ import pytest
 
 from pytest_context import extensions, hooks
 from pytest_context.analysis.budget.measure_table import MEASURES
+from pytest_context.plugin.collection import COLLECTED
 from pytest_context.plugin.run import RUN, Run
 
 _MARKERS = (
@@ -37,8 +38,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add(
         "--context-update",
-        choices=("new", "all"),
-        help="new: write missing baselines. all: also accept changes to them",
+        choices=("new", "better", "all"),
+        help="new: write missing baselines, and upgrade old ones that pass. better: only lower "
+        "the figures that have fallen. all: as new, and accept changes",
     )
     add(
         "--context-max-tokens",
@@ -57,6 +59,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         add(f"--context-{kind}", metavar="PATH", help=f"write the results as {name}")
     parser.addini("context_model", "the default for --context-model")
     parser.addini(
+        "context_store_text",
+        "keep system prompts and tool definitions in baselines, and not only their hashes",
+        type="bool",
+        default=True,
+    )
+    parser.addini(
         "context_counter", "estimate, anthropic or ctok", default=extensions.DEFAULT_COUNTER
     )
 
@@ -73,6 +81,8 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", marker)
     if config.option.context_strict and config.option.context_allow_stale:
         raise pytest.UsageError("--context-strict and --context-allow-stale contradict each other")
+    if config.option.context_update:
+        config.stash[COLLECTED] = {}
     run = config.stash[RUN] = Run(config)
     config.pluginmanager.register(run, "context-run")
     extensions.providers.append(run.extensions)

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -27,7 +28,7 @@ def test_a_missing_baseline_fails_with_the_command(project):
 
 def test_a_baseline_is_small_and_sorted(gated):
     text = gated.only("baseline-budget.json").read_text()
-    assert len(text.splitlines()) < 40
+    assert len(text.splitlines()) < 80
     assert text == json.dumps(json.loads(text), indent=1, sort_keys=True) + "\n"
 
 
@@ -101,3 +102,104 @@ def test_a_renamed_window_is_still_held_to_its_baseline(gated):
     gated.run().assert_outcomes(passed=1)
     gated.change('one topic."', 'one topic." * 20')
     gated.run().stdout.fnmatch_lines(["E *: system grew *"])
+
+
+def stored(project):
+    return json.loads(project.only("baseline-budget.json").read_text())
+
+
+def test_a_fall_gets_a_hint_that_is_no_warning(gated):
+    gated.run().stdout.no_fnmatch_line("hint *")
+    gated.change("SENTENCES = 40", "SENTENCES = 10")
+    result = gated.run("-W", "error::pytest_context.ContextWarning", "--context-strict")
+    result.assert_outcomes(passed=1, warnings=0)
+    result.stdout.fnmatch_lines(["hint for *::test_budget: tool_results fell * -> *=better"])
+
+
+def test_better_lowers_what_has_fallen_and_raises_nothing(gated):
+    before = stored(gated)["figures"]["windows"]["agent"]
+    gated.change("SENTENCES = 40", "SENTENCES = 10")
+    gated.change('one topic."', 'one topic, and you do it well."')
+    result = gated.run("--context-update=better")
+    result.stdout.fnmatch_lines(["wrote baseline-budget.json *: lowered: tool_results fell *"])
+    after = stored(gated)["figures"]["windows"]["agent"]
+    assert after["tool_results"] < before["tool_results"] / 2
+    assert after["system"] == before["system"]
+    gated.run("--context-update=better").stdout.no_re_match_line("wrote|hint")
+    gated.change("SENTENCES = 10", "SENTENCES = 40")
+    gated.run().assert_outcomes(failed=1)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ('one topic."', 'one topic." * 30'),
+        ("test_budget", "test_renamed"),
+        ("    research()", "    ask(client, 'Hi', extra_body={'model': 'other'})"),
+    ],
+)
+def test_better_accepts_no_failure_new_test_or_new_model(gated, change):
+    before = gated.files()
+    gated.change("SENTENCES = 40", "SENTENCES = 10")
+    gated.change(*change)
+    gated.run("--context-update=better").assert_outcomes(failed=1)
+    assert gated.files() == before
+
+
+def test_accepting_another_model_prints_old_against_new(gated):
+    path = gated.only("baseline-budget.json")
+    path.write_text(path.read_text().replace("claude-sonnet-4-6", "claude-older"))
+    gated.change("SENTENCES = 40", "SENTENCES = 80")
+    gated.run("--context-update=all").stdout.fnmatch_lines(
+        ["wrote *claude-older*; tool_results grew * -> *", "tool_results  * +*"]
+    )
+
+
+def test_a_first_baseline_for_a_model_is_shown_against_that_of_another(gated):
+    options = "--context-update=new", "--context-model=claude-sonnet-4-6"
+    gated.change("SENTENCES = 40", "SENTENCES = 80")
+    gated.run(*options).stdout.fnmatch_lines(
+        ["wrote *against that of the model default: tool_results grew * -> *", "total  * +*"]
+    )
+
+
+@pytest.mark.parametrize("how", ["renamed", "in a class", "to another folder", "out of its module"])
+def test_a_moved_test_is_shown_against_its_old_folder(gated, how):
+    gated.change("SENTENCES = 40", "SENTENCES = 80")
+    if how == "renamed":
+        gated.change("test_budget", "test_spend")
+    elif how == "in a class":
+        method = BUDGET.replace("(token_budget)", "(self, token_budget)").replace("\n", "\n    ")
+        gated.change(BUDGET.strip(), f"class TestAgent:{method}")
+    elif how == "to another folder":
+        gated.file.rename(gated.pytester.mkdir("deeper") / "test_agent.py")
+    else:
+        shutil.copy(gated.file, gated.pytester.path / "test_other.py")
+        gated.write("def test_left(): pass")
+    gated.run("--context-update=new").stdout.fnmatch_lines(
+        ["wrote *test_budget?default, which no test owns: tool_results grew * -> *"]
+    )
+
+
+def test_a_new_test_is_not_shown_against_one_that_was_only_left_out(gated):
+    gated.write(BUDGET + BUDGET.replace("test_budget", "test_second"))
+    result = gated.run("--context-update=new", "test_agent.py::test_second")
+    result.stdout.fnmatch_lines(["wrote *test_second: new baseline"])
+
+
+def test_renames_hints_and_better_under_xdist(project):
+    def run(*options):
+        result = project.run("-p", "xdist", "-n2", *options, subprocess=True)
+        result.assert_outcomes(passed=3)
+        return result.stdout
+
+    crew = BUDGET.replace("budget(t", "first(t").replace("research()", "research('crew')")
+    project.write(BUDGET + crew + BUDGET.replace("test_budget", "test_kept"))
+    project.run("--context-update=new").assert_outcomes(passed=3)
+    project.change("test_first", "test_one")
+    project.change("test_budget", "test_two")
+    project.change("SENTENCES = 40", "SENTENCES = 10")
+    run("--context-update=new").fnmatch_lines(
+        ["hint for *test_kept: *", "*test_one: *test_first?d*", "*test_two: *test_budget?d*"]
+    )
+    run("--context-update=better").fnmatch_lines(["wrote *test_kept: lowered: *"])

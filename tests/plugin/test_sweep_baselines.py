@@ -229,3 +229,33 @@ def test_a_replay_adds_only_the_trials_that_were_recorded(call, model):
     call("--context-mode=record", body=body.format(2)).assert_outcomes(passed=1)
     call("--context-mode=replay", body=body.format(8)).assert_outcomes(passed=1)
     assert len(model.requests) == 8
+
+
+def test_better_lowers_tokens_and_leaves_scores(run, pytester):
+    run("--context-update=new", score=GRADED.format(10))
+    [scores] = (text for path, text in baselines(pytester).items() if "scores" in path.name)
+    run(price=500).stdout.fnmatch_lines(["hint for *: tokens per trial fell 1,000 -> 500 at 0 *"])
+    run("--context-update=better", price=500).assert_outcomes(passed=1)
+    assert scores in baselines(pytester).values()
+    run(price=500).stdout.no_fnmatch_line("hint *")
+    run(price=600).stdout.fnmatch_lines(["E *tokens per trial grew 500 -> 600 *"])
+
+
+def test_a_new_model_is_shown_against_the_old_in_tokens_and_scores(run):
+    run("--context-update=new")
+    result = run("--context-update=new", "--context-model=b", price=2_000, score=GRADED.format(10))
+    result.stdout.fnmatch_lines(
+        ["wrote *model default: tokens per trial grew *", "wrote *model default: score fell *"]
+    )
+
+
+def test_a_large_window_of_a_trial_does_not_hide_a_small_one(call):
+    body = """def team(trial):
+        request = {"messages": [{"role": "user", "content": "Hi"}], "system": "Write. " * 9000}
+        anthropic.Anthropic().messages.create(model="scripted", max_tokens=9, **request)
+        return agent(trial)
+    sweep(team).assert_no_regression()"""
+    call("--context-update=new", body=body).assert_outcomes(passed=1)
+    call(body=body, system=REWORDED).assert_outcomes(passed=1)
+    result = call(body=body, system=BRIEF * 3)
+    result.stdout.fnmatch_lines(["E *: at 0 documents, system in `agent (Be brief *)` grew *"])

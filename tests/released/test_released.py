@@ -7,10 +7,13 @@ from pathlib import Path
 import pytest
 
 from pytest_context.cli import main
+from pytest_context.storage.baselines import VERSION
+from tests.support import preloaded  # noqa: F401
 
 VERSIONS = pytest.mark.parametrize(
     "folder", sorted(Path(__file__).parent.glob("v*")), ids=Path.name.fget
 )
+GROWN = """request | {"system": request.get("system", "") + " Be thorough." * 100}"""
 
 
 @VERSIONS
@@ -26,6 +29,26 @@ def test_recordings_replay_exactly_and_meet_their_baselines(folder, pytester):
         return [(p["scores"], p["tokens"]) for p in points], [b["input_tokens"] for b in budgets]
 
     assert totals("now.json") == totals("result.json")
+
+
+@VERSIONS
+def test_a_regression_fails_each_baseline_before_and_after_an_upgrade(folder, pytester):
+    shutil.copytree(folder, pytester.path, dirs_exist_ok=True)
+    suite = (pytester.path / "suite.py").read_text()
+    grown = suite.replace("messages=messages, **request", f"messages=messages, **{GROWN}")
+    assert grown != suite
+
+    def run(source, *options):
+        (pytester.path / "suite.py").write_text(source)
+        return pytester.runpytest("suite.py", "--context-mode=replay", *options)
+
+    for _ in range(2):
+        result = run(grown, "--context-allow-stale", "--context-update=new")
+        result.assert_outcomes(failed=3)
+        result.stdout.fnmatch_lines(["E *ContextRegression: *system* grew *"] * 3)
+        run(suite, "--context-update=new").assert_outcomes(passed=3)
+        stored = [json.loads(path.read_text()) for path in pytester.path.rglob("baseline-*")]
+        assert [each["version"] for each in stored] == [VERSION] * 4
 
 
 @VERSIONS

@@ -1,212 +1,193 @@
-"""A trace's token figures as a baseline stores them, and their comparison."""
+"""A trace against its baseline: each window against its own past, and the total."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from pytest_context.analysis.budget import measures
-from pytest_context.analysis.budget.advice import ADVICE
+from pytest_context.analysis.budget import lost_prompt, version_1
 from pytest_context.analysis.budget.measure_table import WINDOW_MEASURES
-from pytest_context.checks import MODELS_CALLED, Check
+from pytest_context.analysis.budget.moves import Counterparts, Move, Tolerance, cause_of, worst_case
+from pytest_context.analysis.budget.pairing import Pairing, pair
+from pytest_context.analysis.budget.snapshot import Snapshot, stored_traits
+from pytest_context.checks import MODELS_CALLED, Check, Review, Stored
 from pytest_context.content import Json
-from pytest_context.results import ChangeData
-from pytest_context.trace import PART_NAMES, Call, Trace, Window, exchange_of
-from pytest_context.validation import as_limit
-from pytest_context.wording import plain, table
+from pytest_context.trace import PART_NAMES, Call, exchange_of
+from pytest_context.wording import plain
 
-_CHECK = "assert_no_regression"
-_BY_NAME = ("tools_by_name", "tool_results_by_name")
-_UNNAMED = ("agent", "worker")
-_ROLE_WORDS, _ROLE_CHARACTERS = 8, 400
+HELD_TO_THE_LARGEST = "it is a new window, held to the largest old one"
 
-
-@dataclass(frozen=True)
-class Move:
-    """One figure, old against new. `cause` is known for those that can lead a failure."""
-
-    figure: str
-    place: str
-    old: float
-    new: float
-    cause: str = ""
-
-    @property
-    def rise(self) -> float:
-        return self.new - self.old
-
-    @property
-    def title(self) -> str:
-        return f"{self.figure} in `{plain(self.place)}`" if self.place else self.figure
-
-    def sentence(self, note: str = "") -> str:
-        verb = "grew" if self.rise > 0 else "fell"
-        text = f"{self.title} {verb} {self.old:,.0f} -> {self.new:,.0f}{note}"
-        return f"{text}: {self.cause}" if self.cause else text
-
-
-class Tolerance:
-    def __init__(self, growth: float, slack: float) -> None:
-        __tracebackhide__ = True
-        self.growth = as_limit(growth, "growth")
-        self.slack = as_limit(slack, "slack")
-
-    def exceeded(self, old: float, new: float) -> bool:
-        return new - old > max(self.growth * old, self.slack) + 1e-9
-
-    def judge(self, moves: Sequence[Move], lead: Move | None, note: str) -> Check:
-        """Fail if any figure has grown too much. `lead` is the move that best names the cause."""
-        changes: list[ChangeData] = [
-            {"figure": move.title, "old": move.old, "new": move.new} for move in moves if move.rise
-        ]
-        rows = [
-            [m.title, round(m.old), round(m.new), f"{m.rise:+,.0f}", self._mark(m)]
-            for m in moves
-            if m.rise
-        ]
-        detail = table(rows, ["figure", "baseline", "now", "change", ""]) if rows else ""
-        allowance = f"{self.growth * 100:g}% or {self.slack:,} tokens"
-        grown = [move for move in moves if self.exceeded(move.old, move.new)]
-        if not grown:
-            improved = any(self.exceeded(move.new, move.old) for move in moves)
-            headline = f"no figure grew by more than {allowance}{note}"
-            return Check(_CHECK, "passed", headline, detail, changes, improved)
-        if lead in grown:
-            headline = lead.sentence(note)
-        else:
-            headline = grown[0].sentence(note)
-            headline += f"; {lead.sentence()}" if lead and lead.rise > 0 else ""
-        detail += f"\n\nAllowed: {allowance}, whichever is more."
-        if lead and lead.figure in PART_NAMES:
-            detail += f"\nLever: {ADVICE[lead.figure][1]}."
-        return Check(_CHECK, "failed", headline, detail, changes)
-
-    def _mark(self, move: Move) -> str:
-        return "over" if self.exceeded(move.old, move.new) else ""
+# A part of a new window passes if it is under this share of the largest old context.
+_NEGLIGIBLE = 0.1
 
 
 def models_called(calls: Iterable[Call]) -> Json:
     return {MODELS_CALLED: sorted({call.model for call in calls if call.model})}
 
 
-def budget_figures(trace: Trace) -> Json:
-    """Parallel workers have no stable order, so namesakes are stored as their worst case."""
-    windows = worst_by_name((title, _figures(window)) for window, title in _titles(trace).items())
-    return {"total": trace.total_tokens, "calls": len(trace.calls), "windows": windows}
+def review_budget(stored: Stored, now: Snapshot, tolerance: Tolerance, note: str) -> Review:
+    comparison = Comparison(stored, now)
+    moves = comparison.moves()
+    total = Move("total", "", stored.figures["total"], now.figures["total"], comparison.more_calls)
+    return comparison.review([*moves, total], leading_part(moves, tolerance), tolerance, note)
 
 
-def worst_by_name(entries: Iterable[tuple[str, Json]]) -> Json:
-    return _worst_case([{name: figures} for name, figures in entries])
+def leading_part(moves: Iterable[Move], tolerance: Tolerance) -> Move | None:
+    parts = (move for move in moves if move.figure in PART_NAMES)
+    return max(parts, key=lambda m: (tolerance.exceeded(m.old, m.new), m.rise), default=None)
 
 
-def _figures(window: Window) -> Json:
-    figures: Json = {name: round(measures.measure_of(window, name)) for name in WINDOW_MEASURES}
-    for key in _BY_NAME:
-        figures[key] = _worst_case([getattr(call.parts, key) for call in window.calls])
-    return figures
+class Comparison:
+    """The windows of a run, each with the stored figures that it is held to."""
 
+    def __init__(self, stored: Stored, now: Snapshot) -> None:
+        self._old, self._now, self._is_version_1 = stored.figures, now, stored.version == 1
+        old = self._old["windows"]
+        self._pairings: list[Pairing] = []
+        if self._is_version_1:
+            new = version_1.budget_figures(now.trace)["windows"]
+            self.counterparts = version_1.counterparts(old, new)
+            self._added = [name for name in new if name not in old]
+        else:
+            new = now.figures["windows"]
+            self._pairings = pair({key: stored_traits(old[key]) for key in old}, now.traits)
+            self.counterparts = list(map(self._counterparts, self._pairings))
+            self._added = list(dict.fromkeys(c.title for c in self.counterparts if not c.keys))
+        self._has_several = len(new) > 1
 
-def _titles(trace: Trace) -> dict[Window, str]:
-    """Agents without a name are told apart by role, or the larger would hide the smaller."""
-    names = {window: measures.family_name(window) for window in trace.windows if window.calls}
-    roles = {window: _role(window) for window, name in names.items() if name in _UNNAMED}
-    for name in _UNNAMED:
-        namesakes = {window: role for window, role in roles.items() if names[window] == name}
-        if len(set(namesakes.values())) > 1:
-            names |= {window: f"{name} ({role})" for window, role in namesakes.items() if role}
-    return names
-
-
-def _role(window: Window) -> str:
-    """The first plain words of its system prompt, which leaves out dates, ids and keys."""
-    opening = " ".join(exchange_of(window.calls[0]).prompt.system)[:_ROLE_CHARACTERS]
-    said = (word.strip(".,:;!?") for word in opening.split())
-    return " ".join([word for word in said if word.isalpha() and len(word) < 16][:_ROLE_WORDS])
-
-
-def compare_budgets(old: Json, new: Json, tolerance: Tolerance, note: str) -> Check:
-    moves = _window_moves(old, new)
-    total = Move("total", "", old["total"], new["total"], _more_calls(old, new))
-    parts = [move for move in moves if move.figure in PART_NAMES]
-    lead = max(parts, key=lambda m: (tolerance.exceeded(m.old, m.new), m.rise), default=None)
-    check = tolerance.judge([*moves, total], lead, note)
-    # A baseline may be older than a measure.
-    lacking = [m for m in WINDOW_MEASURES if any(m not in each for each in old["windows"].values())]
-    if lacking and check.outcome == "passed":
-        headline = f"{check.headline}; not compared, as the baseline lacks it: {', '.join(lacking)}"
-        return replace(check, headline=headline, improved=True)
-    return check
-
-
-def explain_growth(old: Json, new: Json) -> str:
-    """The part that grew the most between two `budget_figures`, and the tool behind it."""
-    parts = [move for move in _window_moves(old, new) if move.figure in PART_NAMES]
-    lead = max(parts, key=lambda move: move.rise, default=None)
-    causes = [lead.sentence() if lead and lead.rise > 0 else "", _more_calls(old, new)]
-    return "; ".join(filter(None, causes)) or "no part of the context grew: the replies did"
-
-
-def counterparts(old: Mapping[str, Json], new: Mapping[str, Json]) -> list[tuple[str, Json, Json]]:
-    """Each new entry with its old one. A renamed one is held to the worst that have gone."""
-    gone = [figures for name, figures in old.items() if name not in new]
-    former = _worst_case(gone) if gone else None
-    pairs = ((name, old.get(name, former), figures) for name, figures in new.items())
-    return [(name, before, after) for name, before, after in pairs if before is not None]
-
-
-def _worst_case(entries: Sequence[Mapping[str, Any]]) -> Json:
-    """Each figure at its highest, at any depth."""
-    values = defaultdict(list)
-    for entry in entries:
-        for key, value in entry.items():
-            values[key].append(value)
-    return {
-        key: _worst_case(found) if isinstance(found[0], dict) else max(found)
-        for key, found in values.items()
-    }
-
-
-def _window_moves(old: Json, new: Json) -> list[Move]:
-    several = len(new["windows"]) > 1
-    return [
-        Move(
-            figure,
-            name if several else "",
-            before[figure],
-            after[figure],
-            _cause(figure, before, after),
+    def _counterparts(self, pairing: Pairing) -> Counterparts:
+        old, new = self._old["windows"], self._now.figures["windows"]
+        return Counterparts(
+            self._now.title(pairing.new),
+            before=worst_case([old[key] for key in pairing.old or old]),
+            after=worst_case([new[key] for key in pairing.new]),
+            keys=() if pairing.is_added else pairing.old,
+            windows=[self._now.windows[key] for key in pairing.new],
+            is_new=not pairing.old,
         )
-        for name, before, after in counterparts(old["windows"], new["windows"])
-        for figure in WINDOW_MEASURES
-        if figure in before
-    ]
 
+    def moves(self, figures: Iterable[str] = WINDOW_MEASURES) -> list[Move]:
+        """A window without a past of its own has moves only where it is over what it is held to."""
+        moves = []
+        for each in self.counterparts:
+            place = each.title if self._has_several or each.is_new else ""
+            for figure in filter(each.before.__contains__, figures):
+                old, new = each.before[figure], each.after[figure]
+                if not each.is_new and (each.keys or new > old):
+                    cause = cause_of(figure, each.before, each.after)
+                    moves.append(Move(figure, place, old, new, cause))
+                elif each.is_new and new > max(old, _NEGLIGIBLE * each.before["peak"]):
+                    moves.append(Move(figure, place, old, new, HELD_TO_THE_LARGEST))
+        return moves
 
-def _more_calls(old: Json, new: Json) -> str:
-    added = [f"`{plain(name)}`" for name in new["windows"] if name not in old["windows"]]
-    causes = [
-        f"calls rose {old['calls']:,} -> {new['calls']:,}" if new["calls"] > old["calls"] else "",
-        f"new window {', '.join(added)}" if added else "",
-    ]
-    return ", ".join(filter(None, causes))
+    @property
+    def more_calls(self) -> str:
+        old, new = self._old["calls"], self._now.figures["calls"]
+        rise = f"calls rose {old:,} -> {new:,}" if new > old else ""
+        return ", ".join(filter(None, [rise, self._new_windows]))
 
+    @property
+    def _new_windows(self) -> str:
+        names = ", ".join(f"`{plain(name)}`" for name in self._added)
+        return f"new window {names}" if names else ""
 
-def _cause(figure: str, before: Json, after: Json) -> str:
-    if figure == "system":
-        return "the system prompt is longer" if after[figure] > before[figure] else ""
-    if figure not in ("tools", "tool_results", "largest_tool_result"):
+    def explain_growth(self) -> str:
+        """The part that grew the most, and the tool behind it."""
+        lead = max(self.moves(PART_NAMES), key=lambda move: move.rise, default=None)
+        causes = [lead.sentence() if lead and lead.rise > 0 else "", self.more_calls]
+        return "; ".join(filter(None, causes)) or "no part of the context grew: the replies did"
+
+    def review(
+        self, moves: Sequence[Move], lead: Move | None, tolerance: Tolerance, note: str
+    ) -> Review:
+        check = tolerance.judge(moves, lead, note)
+        if dropped := self.dropped_prompt(tolerance, note):
+            also = f"also {check.headline}\n\n" if check.outcome == "failed" else ""
+            detail = f"{also}{check.detail}".strip()
+            return Review(Check(check.name, "failed", dropped, detail, check.changes))
+        if check.outcome == "failed":
+            return Review(check)
+        fall = tolerance.largest_fall(moves)
+        # A baseline may be older than a measure.
+        entries = self._old["windows"].values()
+        lacking = [name for name in WINDOW_MEASURES if any(name not in each for each in entries)]
+        added = "" if self._is_version_1 else self._new_windows
+        remarks = [
+            f"not compared, as the baseline lacks it: {', '.join(lacking)}" if lacking else "",
+            added,
+        ]
+        return Review(
+            replace(check, headline="; ".join(filter(None, [check.headline, *remarks]))),
+            is_outdated=bool(fall or lacking or added or self._has_lost_a_window()),
+            fall=fall.sentence() if fall else "",
+            addition=added,
+            lowered=self.lowered(tolerance),
+            renewed=self.renewed(),
+        )
+
+    def _has_lost_a_window(self) -> bool:
+        paired = {key for each in self.counterparts for key in each.keys}
+        return not self._is_version_1 and paired != self._old["windows"].keys()
+
+    def lowered(self, tolerance: Tolerance) -> Json:
+        """The stored figures, with those that have fallen past the tolerance lowered."""
+        pairs = [(key, each.after) for each in self.counterparts for key in each.keys]
+        windows = version_1.by_name(pairs)
+        return tolerance.lowered(self._old, {**self._now.figures, "windows": windows})
+
+    def renewed(self) -> Json:
+        """Today's windows with the reviewed figures, so that small rises cannot add up."""
+        if self._is_version_1:
+            return self._now.figures
+        windows = dict(self._now.figures["windows"])
+        for pairing, each in zip(self._pairings, self.counterparts, strict=True):
+            for key in pairing.new if each.keys else ():
+                windows[key] = windows[key] | {
+                    name: old if now == each.after[name] else min(now, old)
+                    for name, now in windows[key].items()
+                    if isinstance(now, int) and (old := each.before.get(name)) is not None
+                }
+        return {**self._now.figures, "total": self._old["total"], "windows": windows}
+
+    def dropped_prompt(self, tolerance: Tolerance, note: str) -> str:
+        """A sentence, if a conversation loses most of its system prompt and did not before."""
+        if self._is_version_1:
+            return ""
+        for title, loss in (*self._losses_within(tolerance), *self._losses_between()):
+            if loss.is_most:
+                place = f" in `{plain(title)}`" if self._has_several else ""
+                return (
+                    f"system prompt{place} fell {loss.whole:,} -> {loss.whole - loss.tokens:,}"
+                    f"{note} at call {loss.turn:,}: it is dropped partway through the conversation"
+                )
         return ""
-    key = "tools_by_name" if figure == "tools" else "tool_results_by_name"
-    old, new = before[key], after[key]
-    added = {name: tokens for name, tokens in new.items() if name not in old}
-    name, rise = measures.largest({name: new[name] - old.get(name, 0) for name in new})
-    if rise <= 0:
-        return ""
-    if figure != "tools":
-        return f"`{name}` returned {rise:,} more"
-    if added and sum(added.values()) >= rise:
-        newest, tokens = measures.largest(added)
-        return f"{len(added):,} new, the largest {newest} ({tokens:,})"
-    return f"the definition of `{name}` grew by {rise:,}"
+
+    def _losses_within(self, tolerance: Tolerance) -> Iterator[tuple[str, lost_prompt.Loss]]:
+        for each in self.counterparts:
+            known = each.before["system_lost"]
+            for loss in map(lost_prompt.worst_loss, each.windows):
+                # However short a prompt is, losing nearly all of it for the first time counts.
+                is_first = 2 * known <= loss.whole and loss.tokens > 2 * known
+                if is_first or tolerance.exceeded(known, loss.tokens):
+                    yield each.title, loss
+
+    def _losses_between(self) -> Iterator[tuple[str, lost_prompt.Loss]]:
+        """Where a window takes over from another, and the baseline shows that they are one.
+
+        Either the later is new, and the earlier stops sooner than it did or in the middle of a
+        tool call. Or both had one role, and only the later has now no system prompt.
+        """
+        windows = [(window, each) for each in self.counterparts for window in each.windows]
+        for later, its in windows:
+            is_bare = its.before["system_prompt"] and not any(
+                exchange_of(later.calls[0]).prompt.system
+            )
+            for earlier, each in windows if is_bare or not its.keys else ():
+                if its.keys:
+                    are_one = its.before["role"] == each.before["role"]
+                else:
+                    stops_sooner = len(earlier.calls) < each.before["calls"]
+                    are_one = stops_sooner or lost_prompt.answers(later, earlier)
+                if are_one and lost_prompt.takes_over(later, earlier):
+                    turn = len(earlier.calls) + 1
+                    yield each.title, lost_prompt.loss_at(earlier.calls[0], later.calls[0], turn)

@@ -7,17 +7,28 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
-from pytest_context.analysis.budget.measure_table import MEASURES
+from pytest_context.analysis.budget.measure_table import MEASURES, WINDOW_MEASURES
+from pytest_context.content import Json
 from pytest_context.trace import PART_NAMES, Call, Window, exchange_of, largest_result_tool
 from pytest_context.wording import counted, plain
 
 # A tool whose results are at least this share of a context is worth naming in any case.
 _NOTABLE_SHARE = 0.1
+_ROLE_WORDS, _ROLE_CHARACTERS = 8, 400
+
+# The names of windows that nothing names.
+UNNAMED = ("agent", "worker")
 
 
 def family_name(window: Window) -> str:
     """The name that parallel workers share: `researcher` for `researcher#2`."""
     return re.sub(r"#\d+$", "", window.name)
+
+
+def opening_words(text: str) -> str:
+    """The first plain words of a prompt, which leaves out dates, ids and keys."""
+    said = (word.strip(".,:;!?") for word in text[:_ROLE_CHARACTERS].split())
+    return " ".join([word for word in said if word.isalpha() and len(word) < 16][:_ROLE_WORDS])
 
 
 def name_matches(window: Window, pattern: str | None) -> bool:
@@ -35,6 +46,17 @@ def measure_of(window: Window, measure: str) -> float:
     if measure in ("peak", "growth_per_turn"):
         return float(getattr(window, measure))
     return float(getattr(worst_call(window, measure).parts, measure))
+
+
+def figures_of(window: Window) -> Json:
+    """Every measure, and the tokens of each tool and of its results, at their highest."""
+    figures: Json = {name: round(measure_of(window, name)) for name in WINDOW_MEASURES}
+    for key in ("tools_by_name", "tool_results_by_name"):
+        highest: dict[str, int] = figures.setdefault(key, {})
+        for call in window.calls:
+            for name, tokens in getattr(call.parts, key).items():
+                highest[name] = max(tokens, highest.get(name, 0))
+    return figures
 
 
 def largest(by_name: Mapping[str, int]) -> tuple[str, int]:

@@ -20,13 +20,9 @@ from pytest_context.analysis.curves.point import Point, calls_of, first_change, 
 from pytest_context.analysis.curves.regression import FEWEST_REPEATS, RULED_OUT, Regression
 from pytest_context.analysis.curves.score_checks import scores_of
 from pytest_context.analysis.curves.statistics import Scores
-from pytest_context.analysis.curves.token_checks import (
-    NO_CALLS,
-    NO_CALLS_ADVICE,
-    judge_tokens,
-    token_figures,
-)
-from pytest_context.checks import Check, CheckLog
+from pytest_context.analysis.curves.token_baseline import TrialTokens
+from pytest_context.analysis.curves.token_checks import NO_CALLS, NO_CALLS_ADVICE
+from pytest_context.checks import Check, CheckLog, Measurement, Review, Stored
 from pytest_context.errors import ContextRegression, UsageError
 from pytest_context.validation import TIE
 from pytest_context.wording import counted, table
@@ -74,15 +70,14 @@ class BaselineGate:
 
     def _enforce_tokens(self, growth: float, *, alone: bool) -> None:
         __tracebackhide__ = True
-        figures = token_figures(self.points(), self.design)
-        if alone and not figures:
+        tokens = TrialTokens(self.points(), self.design, growth)
+        if alone and not tokens.figures:
             headline = f"tokens not measured: {NO_CALLS}"
             self.check_log.enforce(Check(_NAME, "failed", headline, NO_CALLS_ADVICE))
+        experiment = _experiment(self.points(), self.design)
         self.check_log.enforce_baseline(
             f"tokens-{self.design.key}",
-            experiment=_experiment(self.points(), self.design),
-            figures=lambda: figures,
-            judge=partial(judge_tokens, self.points(), self.design, growth, figures),
+            Measurement(experiment, tokens.figures, tokens.review, tokens.texts),
         )
 
     def _enforce_scores(self) -> None:
@@ -97,11 +92,10 @@ class BaselineGate:
         __tracebackhide__ = True
         if not self._is_stale():
             with suppress(_Undecided):
+                experiment = _experiment(self.points(), self.design)
+                judge = partial(_review_scores, self.points(), self.design, last)
                 self.check_log.enforce_baseline(
-                    f"scores-{self.design.key}",
-                    experiment=_experiment(self.points(), self.design),
-                    figures=self._score_figures,
-                    judge=partial(_judge_scores, self.points(), self.design, last),
+                    f"scores-{self.design.key}", Measurement(experiment, self._score_figures, judge)
                 )
                 return True
         if (change := first_change(self.points())) is not None:
@@ -155,14 +149,15 @@ def _parse_scores(line: str) -> list[float]:
     return scores
 
 
-def _judge_scores(points: list[Point], design: Design, last_look: bool, stored: Json) -> Check:
+def _review_scores(points: list[Point], design: Design, last_look: bool, stored: Stored) -> Review:
+    """Nothing is `lowered`: to keep the luckiest scores of many runs would fail the usual ones."""
     new = _rounded(points)
-    old = {length: _parse_scores(stored["scores"][str(length)]) for length in new}
+    old = {length: _parse_scores(stored.figures["scores"][str(length)]) for length in new}
     # The same seeds gave the same scores, as in any exact replay of a longer baseline.
     same = all(old[length][: len(scores)] == scores for length, scores in new.items())
     if not (same or design.plan.deterministic) and min(map(len, old.values())) < FEWEST_REPEATS:
         headline = "baseline not comparable: it has fewer than the four repeats that a test takes"
-        return Check(_NAME, "failed", headline)
+        return Review(Check(_NAME, "failed", headline))
     looks = max(1, sum(step >= FEWEST_REPEATS for step in design.plan.schedule))
     judge = partial(
         regression.judge,
@@ -180,7 +175,8 @@ def _judge_scores(points: list[Point], design: Design, last_look: bool, stored: 
     ]
     if result.verdict == "ok":
         improved = not same and judge(new, old).verdict == "regressed"
-        return Check(_NAME, "passed", _holds(result, same), changes=changes, improved=improved)
+        check = Check(_NAME, "passed", _holds(result, same), changes=changes)
+        return Review(check, is_outdated=improved, renewed=stored.figures)
     rows = [
         [n, f"{was:.2f}", f"{now:.2f}", f"{now - was:+.2f}", f"{len(old[n])} and {len(new[n])}"]
         for n, (was, now) in means.items()
@@ -190,7 +186,7 @@ def _judge_scores(points: list[Point], design: Design, last_look: bool, stored: 
     headline = _fall(points, design, result, means)
     if result.verdict == "inconclusive":
         outcome, headline = "inconclusive", _doubt(points, design, result, headline)
-    return Check(_NAME, outcome, headline, detail, changes)
+    return Review(Check(_NAME, outcome, headline, detail, changes))
 
 
 def _holds(result: Regression, same: bool) -> str:

@@ -7,11 +7,13 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from pytest_context.analysis.budget.baseline import Tolerance, models_called
+from pytest_context.analysis.budget.baseline import models_called
 from pytest_context.analysis.budget.limits import nothing_measured, provenance
 from pytest_context.analysis.budget.measures import name_matches
+from pytest_context.analysis.budget.moves import Tolerance
+from pytest_context.analysis.budget.snapshot import TextStore
 from pytest_context.analysis.workers import checks
-from pytest_context.analysis.workers.baseline import compare_workers, worker_figures
+from pytest_context.analysis.workers.baseline import review_workers, snapshot_of
 from pytest_context.analysis.workers.checks import Bounds, Pattern
 from pytest_context.analysis.workers.worker import (
     Worker,
@@ -19,7 +21,7 @@ from pytest_context.analysis.workers.worker import (
     find_workers,
     window_of,
 )
-from pytest_context.checks import Check, CheckLog
+from pytest_context.checks import Check, CheckLog, Measurement
 from pytest_context.errors import UsageError
 from pytest_context.validation import as_limit, as_list, to_float
 from pytest_context.wording import counted, plain, table
@@ -172,19 +174,22 @@ class OrchestratedRun:
         *,
         worker: str | None = None,
     ) -> None:
-        """Fail if crossing or spend has outgrown its baseline by both that share and `slack`."""
+        """Fail if a figure of any window has outgrown its past by both that share and `slack`."""
         __tracebackhide__ = True
         tolerance = Tolerance(growth, slack)
         workers = self._select("assert_no_regression", worker)
-        figures = worker_figures(workers, self.trace if worker is None else None)
+        store = TextStore()
+        now = snapshot_of(workers, self.trace if worker is None else None, store)
         note = provenance(self.trace.calls)
+        kind = f"workers-{worker}" if worker else "workers"
         self._check_log.enforce_baseline(
-            self._check_log.baseline_key(
-                f"workers-{worker}" if worker else "workers", name, figures
+            self._check_log.baseline_key(kind, name, now.figures),
+            Measurement(
+                models_called(self.trace.calls),
+                now.figures,
+                lambda stored: review_workers(stored, now, workers, tolerance, note),
+                store.texts,
             ),
-            experiment=models_called(self.trace.calls),
-            figures=figures,
-            judge=lambda stored: compare_workers(stored, figures, workers, tolerance, note),
         )
 
     def _select(self, check: str, pattern: str | None) -> list[Worker]:

@@ -1,0 +1,44 @@
+"""A run in the terms of a version 1 baseline, which holds only the worst case of each name."""
+
+from collections.abc import Iterable, Mapping
+
+from pytest_context.analysis.budget import measures
+from pytest_context.analysis.budget.measures import UNNAMED
+from pytest_context.analysis.budget.moves import Counterparts, worst_case
+from pytest_context.content import Json
+from pytest_context.trace import Trace, Window, exchange_of
+
+
+def budget_figures(trace: Trace) -> Json:
+    titled = ((title, measures.figures_of(window)) for window, title in _titles(trace).items())
+    return {"total": trace.total_tokens, "calls": len(trace.calls), "windows": by_name(titled)}
+
+
+def by_name(entries: Iterable[tuple[str, Json]]) -> Json:
+    return worst_case([{name: figures} for name, figures in entries])
+
+
+def counterparts(old: Mapping[str, Json], new: Mapping[str, Json]) -> list[Counterparts]:
+    """Each new entry with its old one. A renamed one is held to the worst that have gone."""
+    gone = [name for name in old if name not in new]
+    held_to = {name: [name] if name in old else gone for name in new}
+    return [
+        Counterparts(name, worst_case([old[key] for key in keys]), new[name], keys)
+        for name, keys in held_to.items()
+        if keys
+    ]
+
+
+def _titles(trace: Trace) -> dict[Window, str]:
+    """Agents without a name are told apart by the first words of their system prompts."""
+    names = {window: measures.family_name(window) for window in trace.windows if window.calls}
+    roles = {window: _role(window) for window, name in names.items() if name in UNNAMED}
+    for name in UNNAMED:
+        namesakes = {window: role for window, role in roles.items() if names[window] == name}
+        if len(set(namesakes.values())) > 1:
+            names |= {window: f"{name} ({role})" for window, role in namesakes.items() if role}
+    return names
+
+
+def _role(window: Window) -> str:
+    return measures.opening_words(" ".join(exchange_of(window.calls[0]).prompt.system))
