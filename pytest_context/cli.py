@@ -6,6 +6,7 @@ import io
 import json
 import math
 import os
+import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,10 +18,12 @@ from pytest_context.counting.build_trace import build_trace
 from pytest_context.counting.models import ASSUMED_MODEL
 from pytest_context.errors import ContextError, UsageError
 from pytest_context.extensions import extensions
+from pytest_context.prune import find_unowned
 from pytest_context.report.matrix import render_matrix
 from pytest_context.report.sections.budget import render_budget
 from pytest_context.storage.results_file import read_result
 from pytest_context.transcripts.loading import read_transcripts
+from pytest_context.wording import counted
 
 AUDIT_VERSION = 1
 
@@ -57,7 +60,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="pytest-context", description="Audit saved transcripts, and merge test results."
+        prog="pytest-context",
+        description="Audit saved transcripts, merge test results, and prune old folders.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -94,6 +98,17 @@ def _parser() -> argparse.ArgumentParser:
         "results", nargs="+", type=Path, metavar="RESULTS.json", help="from --context-json"
     )
     report.add_argument("--markdown", action="store_true", help="print the table as Markdown")
+
+    prune = commands.add_parser(
+        "prune",
+        help="list the folders in __context__ that no test owns",
+        description="List the folders in __context__ that no test owns. It imports your tests.",
+    )
+    prune.set_defaults(run=_prune)
+    prune.add_argument(
+        "root", nargs="?", default=".", type=Path, metavar="PATH", help="where to look (default .)"
+    )
+    prune.add_argument("--delete", action="store_true", help="delete them too")
     return parser
 
 
@@ -138,6 +153,26 @@ def _audit(options: argparse.Namespace) -> int:
 def _report(options: argparse.Namespace) -> int:
     runs = [read_result(path) for path in options.results]
     _show(render_matrix(runs, markdown=options.markdown).rstrip("\n"))
+    return 0
+
+
+def _prune(options: argparse.Namespace) -> int:
+    folders = find_unowned(options.root)
+    for folder in folders:
+        _show(os.path.relpath(folder))
+        if options.delete:
+            try:
+                shutil.rmtree(folder)
+            except OSError as error:
+                raise UsageError(f"could not delete {folder}: {error.strerror}") from None
+    found = counted(len(folders), "folder")
+    if not folders:
+        closing = "every folder is owned by a test"
+    elif options.delete:
+        closing = f"deleted {found}"
+    else:
+        closing = f"no test owns {found}; add --delete to remove them"
+    print(f"pytest-context: {closing}", file=sys.stderr)
     return 0
 
 
