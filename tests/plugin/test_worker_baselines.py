@@ -34,7 +34,10 @@ def test_a_small_worker_that_leaks_fails_beside_a_large_one_of_its_role(team):
     assert sorted(window.get("leaked", 0) > 0 for window in windows.values()) == [0, 0, 0, 1]
     team.change("LEAKING = None", "LEAKING = True")
     team.run().stdout.fnmatch_lines(
-        ["E *: crossing in `* (Research the *)` grew *: it leaks *", "E *leaked in *over"]
+        [
+            'E *: crossing in `*` grew *: it leaks * (the one told "Research the *")',
+            "E *leaked in *over",
+        ]
     )
 
 

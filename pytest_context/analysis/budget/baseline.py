@@ -57,13 +57,15 @@ class Comparison:
 
     def _counterparts(self, pairing: Pairing) -> Counterparts:
         old, new = self._old["windows"], self._now.figures["windows"]
+        title, told = self._now.title(pairing.new)
         return Counterparts(
-            self._now.title(pairing.new),
+            title,
             before=worst_case([old[key] for key in pairing.old or old]),
             after=worst_case([new[key] for key in pairing.new]),
             keys=() if pairing.is_added else pairing.old,
             windows=[self._now.windows[key] for key in pairing.new],
             is_new=not pairing.old,
+            told=told,
         )
 
     def moves(self, figures: Iterable[str] = WINDOW_MEASURES) -> list[Move]:
@@ -75,9 +77,9 @@ class Comparison:
                 old, new = each.before[figure], each.after[figure]
                 if not each.is_new and (each.keys or new > old):
                     cause = cause_of(figure, each.before, each.after)
-                    moves.append(Move(figure, place, old, new, cause))
+                    moves.append(Move(figure, place, old, new, cause, each.told))
                 elif each.is_new and new > max(old, _NEGLIGIBLE * each.before["peak"]):
-                    moves.append(Move(figure, place, old, new, HELD_TO_THE_LARGEST))
+                    moves.append(Move(figure, place, old, new, HELD_TO_THE_LARGEST, each.told))
         return moves
 
     @property

@@ -31,6 +31,8 @@ class Counterparts:
     windows: Sequence[Window] = ()
     # True for a window of a new role, which is held to the largest old one.
     is_new: bool = False
+    # The first words of what it was told, where others have its title.
+    told: str = ""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Move:
     old: float
     new: float
     cause: str = ""
+    told: str = ""
 
     @property
     def rise(self) -> float:
@@ -49,12 +52,17 @@ class Move:
 
     @property
     def title(self) -> str:
+        return f'{self._subject} "{plain(self.told)}"' if self.told else self._subject
+
+    @property
+    def _subject(self) -> str:
         return f"{self.figure} in `{plain(self.place)}`" if self.place else self.figure
 
     def sentence(self, note: str = "") -> str:
         verb = "grew" if self.rise > 0 else "fell"
-        text = f"{self.title} {verb} {self.old:,.0f} -> {self.new:,.0f}{note}"
-        return f"{text}: {self.cause}" if self.cause else text
+        text = f"{self._subject} {verb} {self.old:,.0f} -> {self.new:,.0f}{note}"
+        text += f": {self.cause}" if self.cause else ""
+        return f'{text} (the one told "{plain(self.told)}")' if self.told else text
 
 
 class Tolerance:

@@ -101,17 +101,21 @@ class Snapshot:
             "windows": entries,
         }
 
-    def title(self, keys: Sequence[str]) -> str:
-        """Their name, and if others have it too, the first words that tell them from those."""
+    def title(self, keys: Sequence[str]) -> tuple[str, str]:
+        """Their name, and if others have it too, the first words that tell them from those.
+
+        An unnamed window is called by the first words of its system prompt.
+        """
         own = self._described[keys[0]]
         others = [d for k, d in self._described.items() if d.name == own.name and k not in keys]
         if not others:
-            return own.name
+            return own.name, ""
         for field in ("system", "brief"):
             opening = _opening(getattr(own, field))
             if opening and all(opening != _opening(getattr(other, field)) for other in others):
-                return f"{own.name} ({opening})"
-        return self.windows[keys[0]].name
+                is_title = field == "system" and own.name in measures.UNNAMED
+                return (f"{own.name} ({opening})", "") if is_title else (own.name, opening)
+        return self.windows[keys[0]].name, ""
 
     def _traits(self) -> tuple[dict[str, Traits], dict[str, Texts]]:
         """Each window with all its terms, and the samples by which a later run will know it."""

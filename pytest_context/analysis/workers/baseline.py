@@ -79,7 +79,7 @@ def _worker_moves(
                 leaks = leaks_of(max(own, key=lambda worker: getattr(worker, figure)))
                 cause = f"it leaks {leak_summary(leaks)}" if leaks else "its distillate is longer"
                 cause += f"; {HELD_TO_THE_LARGEST}" if each.is_new else ""
-            yield Move(title, each.title, old, new, cause)
+            yield Move(title, each.title, old, new, cause, each.told)
 
 
 def _leading_crossing(moves: Sequence[Move], tolerance: Tolerance) -> Move | None:
