@@ -1,7 +1,7 @@
 """The credentials in an HTTP request's headers and settings, and in a reply that repeats them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -47,9 +47,8 @@ def blank_credential_fields(body: Json) -> Json:
     return blanked
 
 
-def blank_reply(protocol: WireProtocol | None, reply: Reply, credentials: Iterable[str]) -> Reply:
+def blank_reply(protocol: WireProtocol | None, reply: Reply, blanker: Blanker) -> Reply:
     """The reply as it will read when it is sent back, so that its window is seen to go on."""
-    blanker = Blanker().updated(credentials)
     body = map_strings(reply.body, blanker.blank)
     if protocol and body is not reply.body:
         reply = replace(reply, body=body, message=protocol.read_response(body)[0])

@@ -20,15 +20,15 @@ class Recorder:
     def __init__(self, recording: Recording, folders: Callable[[], Folders]) -> None:
         self._recording = recording
         self._folders = folders
-        self._blanker = Blanker()
 
-    def add(self, call: ObservedCall, response: Response) -> None:
-        blanker = self._blanker = self._blanker.updated(call.http.credentials)
+    def add(self, call: ObservedCall, response: Response, blanker: Blanker) -> None:
         sent = cache(lambda: secrets_taken_from(call.request.body))
         said = []
 
         def blank(text: str, field: str) -> str:
             said.append(text)
+            if blanker.blank(text, field) == text:
+                return text
             return blanker.blank_text(text, field, lambda secret: numbered_mark(secret, sent()))
 
         new = self._recording.add(

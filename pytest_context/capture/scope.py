@@ -32,6 +32,7 @@ from pytest_context.protocols.anthropic import PromptReader
 from pytest_context.protocols.responses import Reply, Response
 from pytest_context.protocols.server_state import ServerThreads, WholeRequest, after_server_edits
 from pytest_context.protocols.wire import WireProtocol
+from pytest_context.redaction.blanker import Blanker
 from pytest_context.storage.recording import Recording
 from pytest_context.windows.call_site import WindowLabel
 from pytest_context.windows.grouping import OpenWindow, WindowGrouper
@@ -91,6 +92,7 @@ class Scope:
         self.tick = config.tick
         self._reader = PromptReader()
         self._threads = ServerThreads()
+        self._blanker = Blanker()
         self._grouper = WindowGrouper()
         self._pending: dict[Exchange, tuple[PendingResponse, ObservedCall]] = {}
         self.replay = (
@@ -273,12 +275,13 @@ class Scope:
                 answered = ended[0]
                 self._take_reply(*ended)
             if self._recorder and response and not is_outage and not call.http.in_process:
-                self._recorder.add(call, response)
+                self._recorder.add(call, response, self._blanker)
         if answered and answered.exchange.origin == "live":
             self._config.spend(answered.exchange)
 
     def _take_reply(self, call: ObservedCall, reply: Reply) -> Reply:
-        reply = blank_reply(call.http.protocol, reply, call.http.credentials)
+        self._blanker = self._blanker.updated(call.http.credentials)
+        reply = blank_reply(call.http.protocol, reply, self._blanker)
         exchange = call.exchange
         exchange.reply, exchange.usage = reply.message, reply.usage
         exchange.overflowed = reply.overflowed and bool(reply.error)

@@ -38,24 +38,17 @@ _KEYS = {
     "PyPI, Docker, Atlassian, Vault": (["pypi-Ag", "dckr_pat_", "ATATT", "hvs."], r"[\w=-]{24,}"),
     "JWT": (["eyJ"], r"[\w-]{8,1000}\.[\w-]*(?:\.[\w-]+){0,3}(?<!\.)"),
 }
-
-
-def _starting_a_word(prefix: str) -> str:
-    # The prefix comes first, because a search for a pattern that opens with a literal is fast.
-    text = re.escape(prefix)
-    after_escape = rf"(?<=\\[nrt]{text})|(?<=\\u\w{{4}}{text})|(?<=%\w\w{text})"
-    return rf"{text}(?:(?<![A-Za-z0-9\\]{text})|{after_escape}|(?<=\\\\{text}))"
-
-
 _KEY = re.compile(
-    "|".join(_starting_a_word(each) + rest for starts, rest in _KEYS.values() for each in starts),
+    "|".join(re.escape(prefix) + rest for prefixes, rest in _KEYS.values() for prefix in prefixes),
     re.ASCII,
 )
+_STARTS_A_WORD = re.compile(r"(?<![A-Za-z0-9\\])|(?<=\\[nrt\\])|(?<=\\u\w{4})|(?<=%\w\w)")
 
 _SLASH = r"\\{0,4}/"
 _BASE64 = r"(?:[A-Za-z0-9+/=]|\\{1,4}(?:/|u00[23][bBdD]))"
 _TOKEN = rf"(?![a-z]{{1,20}}(?![\w+/=~-]))((?:{_BASE64}|[_~-]|\.(?=\w)){{12,}})"
-# Each is searched for alone, and its group is the secret if it looks random.
+# The group is the secret, if it looks random. A pattern that opens with a literal is found fast,
+# so some leave out a first letter that may be a capital.
 _INTRODUCED = [
     re.compile(pattern, re.ASCII)
     for pattern in (
@@ -100,10 +93,11 @@ _VARIABLE = re.compile(r"[a-z_]+(?:\.[a-z_][a-z\d_]{0,19})+|[a-z_][a-z\d]{0,15}(
 def find_secrets(text: str) -> Iterator[Span]:
     """The spans of the secrets, in no order. They may overlap."""
     yield from (found.span() for found in FIRST_KEYS.finditer(text))
-    for pattern in (_KEY, *_INTRODUCED):
-        for found in pattern.finditer(text):
-            if looks_random(found[pattern.groups]):
-                yield found.span(pattern.groups)
+    for key in _KEY.finditer(text):
+        if _STARTS_A_WORD.match(text, key.start()) and looks_random(key[0]):
+            yield key.span()
+    for pattern in _INTRODUCED:
+        yield from (found.span(1) for found in pattern.finditer(text) if looks_random(found[1]))
     yield from _url_passwords(text)
     yield from _private_keys(text)
     yield from _assigned_values(text)
