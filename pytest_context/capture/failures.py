@@ -34,7 +34,6 @@ class ForcedStop(BaseException):
 class Failures:
     def __init__(self) -> None:
         self.halted: BaseException | None = None
-        self._owner = threading.current_thread()
         self._told: set[threading.Thread] = set()
         # By the conversation sent, so that a fallback to another model mends an outage too.
         self._outages: dict[tuple[History, str], list[tuple[Exchange, str]]] = {}
@@ -49,7 +48,7 @@ class Failures:
         """Remember why the agent must stop, and return the exception that will stop it."""
         self.halted = self.halted or error
         thread = threading.current_thread()
-        if in_bare_thread.get() and thread is not self._owner and thread not in self._told:
+        if in_bare_thread.get() and thread not in self._told:
             # Its `except Exception` may be what wakes another thread, which would wait for ever.
             self._told.add(thread)
             return self.halted

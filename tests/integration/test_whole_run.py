@@ -77,11 +77,12 @@ def test_a_stream_that_another_thread_has_abandoned_is_not_waited_for(model, obs
         with httpx.stream("POST", f"{model.url}/v1/messages", json=request):
             opened.set()
             over.wait(20)
+            over.set()
 
     with observe() as seen:
-        (thread := threading.Thread(target=abandon)).start()
+        threading.Thread(target=abandon).start()
         opened.wait()
-    assert (thread.is_alive(), len(seen.trace.calls)) == (True, 1)
+    assert (over.is_set(), len(seen.trace.calls)) == (False, 1)
     over.set()
 
 

@@ -58,10 +58,11 @@ def test_the_agent_does_not_wait(agent, project):
 
 
 @pytest.mark.parametrize("concurrency", [1, 2])
-def test_nor_does_a_trial(concurrency, project):
+@pytest.mark.parametrize("system", ["by_hand()", "asyncio.to_thread(by_hand)"])
+def test_nor_does_a_trial(system, concurrency, project):
     project.write(f"""{RETRYING}
 def test_curve(sweep):
-    sweep(lambda _: by_hand(), score=bool, lengths=[0, 1, 2, 3], seed=1, concurrency={concurrency})
+    sweep(lambda _: {system}, score=bool, lengths=[0, 1, 2, 3], seed=1, concurrency={concurrency})
 """)
     result = project.run("--context-mode=replay")
     result.stdout.fnmatch_lines([MISSING])

@@ -35,12 +35,12 @@ def test_a_request_that_was_cut_is_judged_as_it_was_sent(text, place):
 @pytest.mark.parametrize(
     ("text", "reported"),
     [
-        (ENGLISH, 12_000),
+        (ENGLISH, 10_000),
         ("बंदरगाह के प्रबंधक ने हर जहाज़ गिना। " * 2_000, 18_000),
         ("=" * 200_000 + " " * 200_000, 4_000),
         ("word " * 900, 1),
     ],
-    ids=["a token a word", "hindi", "runs", "small"],
+    ids=["under a token a word", "hindi", "runs", "small"],
 )
 def test_a_thrifty_tokenizer_is_believed(text, reported):
     call, notes = weighed(Requests()(user(text)), reported)
