@@ -2,7 +2,7 @@
 
 Of the 32 latest tool calls before the window began, it is the latest of which all this holds:
 
-1. It was answered before the window ended, and its caller had not ended when the window began.
+1. It was answered, and its caller had not ended when the window began.
 2. One of its arguments stands in the text of the window's first request. That is a phrase or an
    identifier, since a plain word may stand anywhere.
 3. Its caller had not read that argument anywhere, or got it back in a receipt of up to 25 words.
@@ -57,7 +57,7 @@ class BackgroundStarts:
         running = [
             each
             for each in self._calls[max(0, end - _RECENT_CALLS) : end]
-            if each.following.started < child.finished and _runs_at(each.caller, child.started)
+            if _runs_at(each.caller, child.started)
         ]
         opening = _opening_text(child) if running else ""
         for caller, turn, following, call in reversed(running):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pytest_context.content import Block, Message
 from pytest_context.windows.call_site import label_of
 from tests.support.exchanges import SortedCalls, calls, prose, results, said, user
 
@@ -38,6 +39,22 @@ class TestBranches:
         run.call("y", [*first, calls(t3="read"), results(t3=PAGE)])
         run.call("q", [*second, calls(t4="read"), results(t4=PAGE)])
         assert list(run.link()) == ["a b c", "x y", "p q"]
+
+    def test_windows_stay_in_order_of_start(self, run):
+        self.spawn(run)
+        run.call("x", [TASK, user(BRIEF)], said(ANSWER))
+        run.call("other", [user(PAGE)], system="You help.")
+        run.call("c", [*WAITED, results(t2="Over.")])
+        assert list(run.link()) == ["a b c", "x", "other"]
+
+    def test_a_call_that_was_taken_up_again_is_no_longer_a_branch(self, run):
+        self.spawn(run)
+        run.call("x", [TASK, user(BRIEF)], said(ANSWER))
+        trimmed = [TASK, WAITED[-1], results(t2="Over.")]
+        run.call("c", trimmed, calls(t3="read"))
+        run.call("d", [*trimmed, calls(t3="read"), results(t3=PAGE)], calls(t4="read"))
+        run.call("e", [*trimmed, user("Later turns are left out.")])
+        assert list(run.link()) == ["a b c d e", "x"]
 
     def test_the_parent_may_come_back_while_the_forks_first_call_runs(self, run):
         self.spawn(run)
@@ -115,10 +132,22 @@ class TestBackground:
         self.work(run, prose("brief", words), system="You lead.", news=news)
         assert bool(run.parents()) == is_linked
 
-    def test_it_is_named_for_its_start_and_crosses_where_its_answer_comes_back(self, run):
+    def test_it_crosses_where_its_answer_comes_back(self, run):
         self.work(run, BRIEF, news=ANSWER)
-        worker = run.link()["x y"]
-        assert (worker.name, worker.started_by) == ("act", "t2")
+        assert run.link()["x y"].started_by == "t2"
+
+    def test_it_is_named_for_the_tool_that_started_it(self, run):
+        self.work(run, BRIEF)
+        assert (run.link()["x y"].name, run.link()["x y"].started_by) == ("act", "")
+
+    @pytest.mark.parametrize("warms_up", [True, False])
+    def test_a_log_may_end_while_the_lead_waits(self, run, warms_up):
+        run.call("a", [TASK], calls(t1=BRIEF), system="You lead.")
+        run.call("b", [TASK, calls(t1=BRIEF), results(t1="Ok.")], calls(t2=""), system="You lead.")
+        if warms_up:
+            run.call("w", [], tools=["act"])
+        run.call("x", [user(BRIEF)], tools=["act"])
+        assert run.parents() == {"w x" if warms_up else "x": "a b"}
 
     def test_the_reader_of_its_answer_comes_first(self, run):
         self.work(run, BRIEF)
@@ -157,10 +186,16 @@ class TestHandOff:
         run.call("b", history, said(prose("reply", 40)), system="Write to the customer.")
         assert run.parents() == expected
 
-    @pytest.mark.parametrize(("tools", "windows"), [(["other"], 2), (["act", "other"], 1)])
+    @pytest.mark.parametrize(("tools", "windows"), [(["other"], 2), ([], 2), (["act", "other"], 1)])
     def test_agents_that_share_most_of_a_prompt_differ_by_the_tool(self, run, tools, windows):
-        run.call("a", [TASK], self.HANDED[1], system=f"{prose('w', 40)} Sort.", tools=["act"])
-        run.call("b", self.HANDED, system=f"{prose('w', 40)} Write.", tools=tools)
+        call = Message("assistant", (Block("tool_call", "{}", "act", "t1", arguments={}),))
+        run.call("a", [TASK], call, system=f"{prose('w', 40)} Sort.", tools=["act"])
+        run.call(
+            "b",
+            [TASK, call, results(t1="Handed over.")],
+            system=f"{prose('w', 40)} Write.",
+            tools=tools,
+        )
         assert len(run.link()) == windows
 
     def test_the_taker_does_not_join_a_guardrail_that_had_no_tools_either(self, run):

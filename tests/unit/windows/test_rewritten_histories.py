@@ -2,6 +2,7 @@
 
 import pytest
 
+from pytest_context.content import Message
 from tests.support.exchanges import SortedCalls, calls, prose, results, said, user
 
 TASK = user("Report on the voyage.")
@@ -30,6 +31,17 @@ class TestCompaction:
         run.call("c", [user(f"So far: {SUMMARY}")])
         assert run.summaries() == {"a b c": ["s"]}
 
+    def test_a_system_message_may_follow_the_request_for_a_summary(self, run):
+        reminder = Message("system", user("Mind the time.").blocks)
+        run.call("s", [*LOOP, *NEXT, user("Summarise."), reminder], said(SUMMARY))
+        run.call("c", [user(SUMMARY)])
+        assert run.summaries() == {"a b c": ["s"]}
+
+    def test_nothing_was_compacted_where_nothing_is_dropped(self, run):
+        run.call("x", [*LOOP, user("Check this.")], said(NOTES))
+        run.call("c", [user(SUMMARY), *LOOP, *NEXT])
+        assert run.summaries() == {"a b c": [], "x": []}
+
     def test_a_part_that_was_copied_from_a_source_is_not(self, run):
         run.call("s", [*LOOP, *NEXT, user("Summarise.")], said(f"{SUMMARY} {PAGE}"))
         run.call("c", [user(f"Translate: {PAGE}")])
@@ -38,7 +50,7 @@ class TestCompaction:
     @pytest.mark.parametrize("same_message", [True, False])
     def test_a_request_that_is_read_again_and_then_dropped_was_compacted(self, run, same_message):
         last = LOOP[-1]
-        merged = [type(last)("user", (*last.blocks, *user("Sum up.").blocks))]
+        merged = [Message("user", (*last.blocks, *user("Sum up.").blocks))]
         again = [*LOOP[:-1], *merged] if same_message else [*LOOP, user("Sum up.")]
         run.call("s", again, said(NOTES))
         run.call("c", [user(SUMMARY), *NEXT])
@@ -70,6 +82,13 @@ def test_a_tool_call_may_come_back_as_text(run, later, expected):
     run.call("a", [TASK], calls(call_0001="one"))
     run.call("b", later)
     assert list(run.link()) == expected
+
+
+def test_a_reply_may_come_back_without_its_tool_call(run):
+    thought = said("I will look.")
+    run.call("a", [TASK], Message("assistant", (*thought.blocks, *LOOP[1].blocks)))
+    run.call("b", [TASK, thought, user(PAGE)])
+    assert list(run.link()) == ["a b"]
 
 
 @pytest.mark.parametrize(("reply", "expected"), [(said(), ["a b"]), (said("Hello."), ["a", "b"])])

@@ -3,6 +3,8 @@
 import pytest
 
 from pytest_context.content import Tool
+from pytest_context.counting.build_trace import build_trace
+from pytest_context.windows.main_window import main_window
 from tests.support.exchanges import (
     SortedCalls,
     calls,
@@ -14,6 +16,7 @@ from tests.support.exchanges import (
     said,
     user,
 )
+from tests.support.metering import default_meter
 
 TASK = user("Report on the ships that berthed in March.")
 BRIEF, PAGE, ANSWER, ESSAY = prose("brief"), prose("page"), prose("fact"), prose("essay", 26)
@@ -173,11 +176,37 @@ def test_calls_in_one_role_in_a_row_share_a_job_out(run, systems, expected):
     assert run.is_side() == run.is_side("other") == expected
 
 
-def test_one_that_reads_two_answers_is_their_parent(run):
+@pytest.mark.parametrize(
+    ("tools", "read"),
+    [(["act"], [ANSWER, ESSAY]), ([], [ESSAY])],
+    ids=["two agents", "a call that is no agent"],
+)
+def test_one_that_reads_other_answers_than_one_agents_is_a_parent(run, tools, read):
     run.agent()
-    run.call("other", [TASK], said(ESSAY))
-    run.call("call", [user(ANSWER, ESSAY)], said("Done."), system="Write.")
-    assert run.parents() == {"lead lead": "call", "other": "call"}
+    run.call("other", [user(BRIEF)], said(ESSAY), tools=tools)
+    run.call("call", [user(*read)], said("Done."), system="Write.")
+    assert run.parents()["other"] == "call"
+
+
+def test_a_classifier_that_is_shown_the_task_has_not_read_the_title(run):
+    run.call("title", [TASK], said("ships that berthed in March"), system="Give a title.")
+    run.agent()
+    run.call("call", [user(TASK.text, ANSWER)], said("done"))
+    assert run.is_side()
+
+
+def test_a_result_that_the_answer_quotes_is_no_tool_traffic(run):
+    run.start()
+    run.finish(ANSWER)
+    run.call("call", [user(ANSWER)], said("done"))
+    assert run.is_side()
+
+
+def test_a_side_call_is_not_the_main_window_though_it_is_as_long_and_later(run):
+    run.call("lead", [TASK], said(ANSWER), **AGENT)
+    run.call("call", [user(ANSWER)], said("done"))
+    trace = build_trace(list(run.link().values()), default_meter())
+    assert main_window(trace) is trace.windows[0]
 
 
 def test_one_that_reads_the_agents_tool_results_is_its_parent(run):
