@@ -11,7 +11,7 @@ from typing import Any
 from pytest_context.analysis.budget.history_checks import check_messages
 from pytest_context.analysis.budget.history_rules import Strictness
 from pytest_context.checks import CheckLog
-from pytest_context.content import Json, Prompt
+from pytest_context.content import MALFORMED, Json, Prompt
 from pytest_context.counting.build_trace import build_trace
 from pytest_context.errors import ContextWarning, UsageError
 from pytest_context.extensions import extensions as extensions
@@ -19,7 +19,7 @@ from pytest_context.protocols import langchain, openai
 from pytest_context.protocols.anthropic import read_request
 from pytest_context.trace import Parts, Trace
 from pytest_context.transcripts.loading import read_messages, read_transcripts
-from pytest_context.transcripts.source import as_data
+from pytest_context.transcripts.source import as_data, explain
 from pytest_context.validation import did_you_mean
 
 _WEIGHED = ("system", "messages", "tools")
@@ -37,7 +37,11 @@ def count(*, model: str | None = None, **request: Any) -> Parts:
         items = body.get(name, [])
         if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
             raise UsageError(f"{name} must be a list of dictionaries, as the Messages API takes it")
-    parts = meter.count(_read(body, request.get("messages") or ()), body)
+    try:
+        prompt = _read(body, request.get("messages") or ())
+    except MALFORMED as error:
+        raise UsageError(f"count cannot read this request: {explain(error)}") from None
+    parts = meter.count(prompt, body)
     _warn(meter.notes)
     return parts
 

@@ -225,7 +225,8 @@ def _response_of(call: RecordedCall) -> Response:
 def _replies(windows: Iterator[OpenWindow]) -> Iterator[str]:
     for window in windows:
         if window.exchanges and window.last.reply:
-            yield "\n".join(block.text for block in window.last.reply.blocks)
+            blocks = window.last.reply.blocks
+            yield "\n".join(block.text for block in blocks if block.kind != "extra")
 
 
 def _require_same_kind(old_api: str, old: Prompt, new_api: str, new: Prompt) -> None:

@@ -25,14 +25,14 @@ UNREAD = frozenset({
     *("namespace", "server_name", "toolset_name", "media_type", "mime_type", "detail"),
     *("cache_control", "prompt_cache_breakpoint", "clear_at", "effort", "verbosity", "task_budget"),
     *("annotations", "citations", "logprobs", "icons", "_meta", "metadata"),
-    *("parsed", "parsed_arguments", "parsed_output", "partial_json"),
+    *("parsed", "parsed_arguments", "parsed_output", "partial_json", "audio"),
     *("allowed_callers", "authorization", "headers", "server_url"),
     "internal_chat_message_metadata_passthrough",
 })  # fmt: skip
 # Nor these, at the top of a request.
 OPTIONS = frozenset({
     *("model", "anthropic_version", "anthropic_beta", "betas", "service_tier", "speed"),
-    *("inference_geo", "fallbacks", "user", "safety_identifier", "include", "modalities", "audio"),
+    *("inference_geo", "fallbacks", "user", "safety_identifier", "include", "modalities"),
     *("stop", "stop_sequences", "logit_bias", "prediction", "web_search_options"),
     *("thinking", "reasoning", "reasoning_effort", "tool_choice", "function_call"),
     *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),

@@ -172,7 +172,9 @@ def _translate_block(block: object) -> list[Json]:
     if not isinstance(block, dict):
         return [{"type": "text", "text": block}] if block else []
     # A standard block keeps the provider's own fields under `extras`.
-    rest = {**(block.get("extras") or {}), **block, "extras": None, "item_id": None}
+    rest: Json = {**block, "item_id": None}
+    if isinstance(block.get("extras"), dict):
+        rest = {**rest.pop("extras"), **rest}
     kind = str(block.get("type"))
     if kind == "non_standard":
         return _translate_block(rest.pop("value", None)) + extra_content(rest)

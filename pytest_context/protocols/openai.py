@@ -23,10 +23,9 @@ from pytest_context.protocols.wire import Folded, Sdk, Thread, WireProtocol, wit
 
 _SYSTEM_ROLES = ("system", "developer")
 # The types of content that Anthropic's format does not have.
-PART_TYPES = (
-    *("input_text", "output_text", "refusal"),
-    *("image_url", "input_image", "file", "input_file", "input_audio"),
-)
+_TEXT_TYPES = ("input_text", "output_text", "refusal")
+_IMAGE_TYPES = ("image_url", "input_image", "computer_screenshot")
+PART_TYPES = (*_TEXT_TYPES, *_IMAGE_TYPES, "file", "input_file", "input_audio")
 
 
 def translate_request(body: Mapping[str, Any]) -> Json:
@@ -41,7 +40,7 @@ def translate_request(body: Mapping[str, Any]) -> Json:
     tools = [translate_tool(t) for key in ("tools", "functions") for t in rest.pop(key, None) or ()]
     while messages and messages[0]["role"] == "system":
         for block in messages.pop(0)["content"]:
-            if block.get("type") == "tool_addition":
+            if block.get("type") == "tool_addition" and "definition" in block:
                 tools.append(block["definition"])
             else:
                 system.append(block)
@@ -177,11 +176,11 @@ def _block(part: object) -> Json:
     if kind not in PART_TYPES:
         return part
     rest = dict(part)
-    if kind in ("input_text", "output_text", "refusal"):
+    if kind in _TEXT_TYPES:
         return with_rest({"type": "text", "text": _take_first(rest, "text", "refusal")}, rest)
     # Chat completions put a part's fields under its type.
     inner = {**rest.pop(kind)} if isinstance(rest.get(kind), dict) else rest
-    if kind in ("image_url", "input_image"):
+    if kind in _IMAGE_TYPES:
         media = _media("image", _take_first(inner, "url", "image_url", "file_id"))
         media["detail"] = inner.get("detail")
     else:

@@ -72,24 +72,21 @@ def _loss(text: str, calls: list[Call]) -> str:
 
 
 def check_requests(trace: Trace, rejected: Iterable[Prompt]) -> Check:
-    found: dict[Fault, str] = {}
+    if not trace.calls:
+        return nothing_measured("assert_well_formed")
+    refused = set(map(id, rejected))
+    places: dict[Fault, str] = {}
     thinking = ThinkingChecker()
     # Windows are in order of start, so a worker comes after the parent whose history it holds.
     for window in trace.windows:
         checker = None
         for number, exchange in enumerate(map(exchange_of, window.calls), start=1):
-            prompt = exchange.prompt
+            prompt, place = exchange.prompt, f"call {number} of `{plain(window.name)}`"
+            place = "a request that was refused" if id(prompt) in refused else place
             checker = _checker_for(prompt, checker)
             for fault in (*checker.read(prompt.history), *thinking.read(prompt, exchange.reply)):
-                found.setdefault(fault, f"in call {number} of `{plain(window.name)}`, ")
-    refused = {
-        fault: "in a request that was refused, "
-        for prompt in rejected
-        for fault in (*_checker_for(prompt).read(prompt.history), *thinking.read(prompt, None))
-    }
-    if not trace.calls and not refused:
-        return nothing_measured("assert_well_formed")
-    return _verdict(refused | found)
+                places.setdefault(fault, f"in {place}, ")
+    return _verdict(places)
 
 
 def check_messages(history: History, strictness: Strictness) -> Check:
@@ -100,7 +97,7 @@ def check_messages(history: History, strictness: Strictness) -> Check:
     return _verdict(dict.fromkeys(checker.read(history), ""))
 
 
-def _checker_for(prompt: Prompt, last: HistoryChecker | None = None) -> HistoryChecker:
+def _checker_for(prompt: Prompt, last: HistoryChecker | None) -> HistoryChecker:
     """The window's last one, where this request only adds to what that has read."""
     strictness = strictness_of(prompt)
     if last and last.strictness is strictness and prompt.history.since(last.history) is not None:

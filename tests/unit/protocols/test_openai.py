@@ -143,3 +143,10 @@ def test_the_total_tells_whether_a_server_reads_resent_reasoning(rise, history):
         ]
     )
     assert (second.parts.history - first.parts.history, second.parts.tool_results) == (history, 200)
+
+
+def test_a_screenshot_is_an_image_and_not_text():
+    shot = {"type": "computer_screenshot", "image_url": "data:image/png;base64,AAAA"}
+    output = {"type": "computer_call_output", "call_id": "a", "output": shot}
+    [block] = read(input=[output]).history.message.blocks
+    assert (block.text, block.media[0].data) == ("", "AAAA")
