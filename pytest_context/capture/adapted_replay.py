@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from pytest_context.capture.credentials import blank_credential_fields
 from pytest_context.capture.folders import Folders
+from pytest_context.capture.former_secrets import FormerSecrets
 from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.capture.relocation import Relocation
 from pytest_context.capture.replay import Replayer
@@ -11,14 +12,9 @@ from pytest_context.content import Json, Prompt
 from pytest_context.protocols.responses import Reply, Response, read_reply
 from pytest_context.protocols.rewriting import rewrite_response
 from pytest_context.protocols.wire import WireProtocol
-from pytest_context.redaction.blanker import Blanked, Blanker, secrets_taken_from
-from pytest_context.redaction.json_strings import map_strings, strings_in
-from pytest_context.redaction.marks import (
-    REDACTED,
-    lacks_padding,
-    restore_numbered,
-    without_padding,
-)
+from pytest_context.redaction.blanker import Blanker, secrets_taken_from
+from pytest_context.redaction.json_strings import map_strings
+from pytest_context.redaction.marks import REDACTED, restore_numbered, without_padding
 from pytest_context.storage.recording import Recording
 from pytest_context.windows.grouping import OpenWindow
 
@@ -28,7 +24,7 @@ class AdaptedReplayer(Replayer):
 
     1. The recorded requests are blanked as today's are, since an earlier release blanked less.
     2. Their paths move to today's folders.
-    3. A mark that has no size takes that of today's, or an unchanged secret would seem to grow.
+    3. `former_secrets` mends what an earlier release stored in the places of today's secrets.
     4. Marks of any size match. As with a user's normaliser, a change of size still counts.
     5. A reply gets today's paths, and today's secrets where it repeated those of its request.
     """
@@ -44,9 +40,7 @@ class AdaptedReplayer(Replayer):
         self._relocation = Relocation(recording)
         self._blanker: Blanker | None = None
         self._has_marks = _has_marks(recording)
-        self._lacks_sizes = any(map(lacks_padding, recording.texts()))
-        # Today's blanked texts, by what they are without padding.
-        self._sized: dict[str, str] = {}
+        self._former = FormerSecrets()
         super().__init__(recording, lambda body: normalise(self._without_sizes(body)), read)
 
     def answer(
@@ -55,39 +49,36 @@ class AdaptedReplayer(Replayer):
         self._adapt_to(call)
         response, reply, seconds = super().answer(call, windows)
         if self._has_marks or self._relocation.is_needed:
-            sent, move = secrets_taken_from(call.request.body), self._relocation.move
-            response = rewrite_response(response, lambda t, _: restore_numbered(move(t), sent))
+            sent = secrets_taken_from(call.request.body)
+
+            def renew(text: str, _field: str) -> str:
+                return restore_numbered(self._former.renew(self._relocation.move(text)), sent)
+
+            response = rewrite_response(response, renew)
             reply = read_reply(call.http.protocol, response)
         return response, reply, seconds
 
     def _adapt_to(self, call: ObservedCall) -> None:
         blanker = (self._blanker or Blanker()).updated(call.http.credentials)
         has_new_paths = self._relocation.learn(call.request.body, self._folders())
-        has_new_sizes = self._lacks_sizes and self._learn_sizes(call.request.body)
-        if blanker is self._blanker and not has_new_paths and not has_new_sizes:
-            return
-        self._blanker = blanker
+        if has_new_paths or blanker is not self._blanker:
+            self._blanker = blanker
+            self._rewrite_requests(blanker)
+        if self._former.learn(call.request.body, self.recording):
+            self._rewrite_requests(blanker)
 
+    def _rewrite_requests(self, blanker: Blanker) -> None:
         def adapt(text: str, field: str) -> str:
-            blanked = self._relocation.move_in_request(blanker.blank(text, field))
-            if lacks_padding(blanked):
-                return self._sized.get(without_padding(blanked), blanked)
-            return blanked
+            text = self._relocation.move_in_request(blanker.blank(text, field))
+            return self._former.texts.get(text, text)
 
         adapted = self._stored.with_requests(
             lambda part: blank_credential_fields(map_strings(part, adapt))
         )
-        if adapted is not self.recording:
+        if vars(adapted) != vars(self.recording):
             self.recording, self._has_marks = adapted, _has_marks(adapted)
             self._by_key = Replayer(adapted, self._normalise, self._read)._by_key
             self._prompts.clear()
-
-    def _learn_sizes(self, body: Json) -> bool:
-        before = len(self._sized)
-        for text in strings_in(body):
-            if isinstance(text, Blanked):
-                self._sized.setdefault(without_padding(text), text)
-        return len(self._sized) > before
 
     def _without_sizes(self, body: Json) -> Json:
         return map_strings(body, lambda text, _: without_padding(text)) if self._has_marks else body

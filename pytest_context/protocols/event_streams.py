@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pytest_context.content import Json
+from pytest_context.content import MALFORMED, Json
 from pytest_context.protocols.wire import Folded, WireProtocol
 
 _BLANK_LINE = re.compile(rb"((?:\r\n|\r(?!\n)|\n){2,})")
@@ -68,12 +68,15 @@ def _read_aws(frame: bytes) -> Json | None:
     payload = _parsed(frame[_aws_payload_start(frame) : -_AWS_CHECKSUM])
     if payload is None:
         return None
-    return _parsed(base64.b64decode(payload["bytes"])) if "bytes" in payload else {"error": payload}
+    try:
+        return _parsed(base64.b64decode(payload["bytes"]))
+    except MALFORMED:
+        return {"error": payload}
 
 
 def _write_aws(frame: bytes, event: Json) -> bytes:
     start = _aws_payload_start(frame)
-    is_event = "bytes" in json.loads(frame[start:-_AWS_CHECKSUM])
+    is_event = _read_aws(frame) != {"error": _parsed(frame[start:-_AWS_CHECKSUM])}
     encoded = base64.b64encode(json.dumps(event).encode()).decode()
     payload = json.dumps({"bytes": encoded} if is_event else event["error"]).encode()
     sizes = struct.pack(">II", start + len(payload) + _AWS_CHECKSUM, start - _AWS_PRELUDE)

@@ -10,9 +10,8 @@ _PADDING = "~x7QkZpw"
 _HEX_COST = 0.65
 
 _HEX = re.compile(r"[0-9a-f]+")
-_PADDED = re.compile(rf"{re.escape(REDACTED)}(?:{_PADDING})+")
-_UNPADDED = re.compile(rf"{re.escape(REDACTED)}(?!{_PADDING})")
-_NUMBERED = re.compile(rf"({_PADDED.pattern})\[([1-9]\d{{0,8}})/(\d{{1,9}})\]")
+PADDED_MARK = re.compile(rf"{re.escape(REDACTED)}(?:{_PADDING})+")
+_NUMBERED = re.compile(rf"({PADDED_MARK.pattern})\[([1-9]\d{{0,8}})/(\d{{1,9}})\]")
 _NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
 
 
@@ -23,12 +22,12 @@ def mark_for(secret: str) -> str:
 
 
 def without_padding(text: str) -> str:
-    return _PADDED.sub(REDACTED, text)
+    return PADDED_MARK.sub(REDACTED, text)
 
 
-def lacks_padding(text: str) -> bool:
-    """Whether it has a mark that gives no size, as those of the first release do."""
-    return bool(_UNPADDED.search(text))
+def needs_escaping(secret: str) -> bool:
+    """Whether it could break the JSON that it is put into."""
+    return bool(_NEEDS_ESCAPING.search(secret))
 
 
 def numbered_mark(secret: str, sent: Sequence[str]) -> str:
@@ -41,12 +40,12 @@ def restore_numbered(text: str, sent: Sequence[str]) -> str:
     """The reply with today's secrets for its numbered marks.
 
     If another number of secrets was sent, the wrong one might reach a tool, so the mark stays. So
-    it does for a secret that could break the JSON around it.
+    it does for a secret that needs escaping.
     """
 
     def restore(mark: re.Match[str]) -> str:
         number, count = int(mark[2]), int(mark[3])
-        fits = number <= count == len(sent) and not _NEEDS_ESCAPING.search(sent[number - 1])
+        fits = number <= count == len(sent) and not needs_escaping(sent[number - 1])
         return sent[number - 1] if fits else mark[1]
 
     return _NUMBERED.sub(restore, text)

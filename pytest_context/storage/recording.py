@@ -110,7 +110,7 @@ class Recording:
         return strings_in([*self._pieces.values(), *calls])
 
     def with_requests(self, change: Callable[[Json], Json]) -> Recording:
-        """A copy with changed requests, or itself. `change` gets part of a body at a time."""
+        """A copy with changed requests. `change` gets part of a body at a time."""
         changed = copy.copy(self)
         changed.calls, changed._pieces = [], {}
         for call in self.calls:
@@ -124,7 +124,7 @@ class Recording:
                     changed._pieces[name] = change({key: self._pieces[name]})[key]
             fields = change(request["fields"])
             changed.calls.append(replace(call, request={**request, "fields": fields}))
-        return self if vars(changed) == vars(self) else changed
+        return changed
 
     def save(self, path: Path) -> None:
         __tracebackhide__ = True

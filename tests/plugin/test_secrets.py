@@ -86,6 +86,19 @@ def test_a_recording_that_holds_a_secret_still_replays(project, secret, stored):
     project.run(*STRICT).assert_outcomes(passed=1)
 
 
+@pytest.mark.parametrize(
+    ("stored", "is_stale"), [(noise(40), False), ("the-old-words", True)], ids="ab"
+)
+def test_so_does_one_that_holds_a_variables_former_value(project, stored, is_stale):
+    project.model.script = fetches_with_the_last_word
+    project.write(FETCH.replace("SECRET", "noise(30)"))
+    project.record("--context-update=new")
+    path = project.only("recording.json")
+    path.write_text(MARK.sub(stored, path.read_text()))
+    run = project.run(*STRICT)
+    assert (bool(run.ret), "a stale recording" in run.stdout.str()) == (is_stale, is_stale)
+
+
 def test_a_key_that_was_blanked_without_its_size_does_not_seem_to_grow(project):
     project.write(f"""{IMPORTS}
 def test_key(token_budget):

@@ -89,3 +89,11 @@ def test_aws_frames_get_new_sizes_and_checksums():
 def test_a_body_that_is_whole_or_no_json_is_changed_too(content):
     after = rewrite_response(Response(200, "", content), renew)
     assert after.content == content.replace(b"old", b"newer")
+
+
+@pytest.mark.parametrize("payload", [{"message": "an old one"}, {"bytes": "an old one"}])
+def test_an_aws_frame_that_holds_no_event_is_changed_too(payload):
+    data = json.dumps(payload).encode()
+    frame = (len(data) + 16).to_bytes(4) + bytes(8) + data + bytes(4)
+    after = rewrite_response(Response(200, "application/vnd.amazon.eventstream", frame), renew)
+    assert after.content[12:-4] == data.replace(b"old", b"newer")
