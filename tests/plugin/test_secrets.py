@@ -150,7 +150,7 @@ def test_stream(token_budget):
 
 def test_ids_that_differ_only_in_a_secret_are_blanked_and_stay_apart(project):
     project.write(f"""{IMPORTS}
-@pytest.mark.parametrize("token", [jwt(0), jwt(1)])
+@pytest.mark.parametrize("token", ["hf_" + noise(34, 0), "hf_" + noise(34, 1)])
 def test_each(token_budget, token):
     ask(client, "Hello.")
     token_budget.assert_no_regression()
@@ -158,7 +158,7 @@ def test_each(token_budget, token):
     project.run("--context-json=out.json").assert_outcomes(failed=2)
     result = (project.pytester.path / "out.json").read_text()
     assert len(json.loads(result)["tests"]) == 2
-    assert not shows_part_of(jwt(0), result)
+    assert not shows_part_of(noise(34, 0), result)
 
 
 def test_a_secret_in_a_conversation_that_the_server_holds_is_not_stored(project):
