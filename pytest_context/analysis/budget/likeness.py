@@ -13,6 +13,7 @@ Example: of "Research the crew" and "Research the route", the first is known by 
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from heapq import nsmallest
 from pathlib import Path
@@ -60,9 +61,10 @@ _VARYING = re.compile(
 
 def steady(text: str) -> str:
     """The text without credentials, and with `[date]` and the like for what varies between runs."""
-    here = Path.cwd()
-    if here != here.parent:
-        text = re.sub(rf"(?<!\w){re.escape(str(here))}(?![\w-])", "[folder]", text)
+    # The working folder may have been deleted.
+    with suppress(OSError):
+        if (here := Path.cwd()).name:
+            text = re.sub(rf"(?<!\w){re.escape(str(here))}(?![\w-])", "[folder]", text)
     return _VARYING.sub(lambda found: f"[{found.lastgroup}]", redact(text))
 
 

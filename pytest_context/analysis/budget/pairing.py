@@ -20,6 +20,7 @@ worse of the other two, by rules 3 and 4.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import permutations, product
@@ -40,9 +41,10 @@ class Texts(NamedTuple):
     content: Terms
 
 
-_WEIGHTS = (3, 1, 1, 1)
+_ROLE_WEIGHT = 3
+_SIZE_EXPONENT = 0.15
 # A smaller share of a sample turns up by chance. Replies vary, so content has to be mostly there.
-_LEAST_SHARES = (0.25, 0.25, 0.25, 0.5)
+_LEAST_SHARE, _LEAST_CONTENT = 0.25, 0.5
 _ALIKE = 0.75
 # A smaller difference in likeness does not tell two windows apart.
 _MARGIN = 0.4
@@ -54,6 +56,7 @@ class Traits:
     # The same for the windows of one role, within one run.
     role: str
     texts: Texts
+    brief_size: int
     fixed: int
     peak: int
 
@@ -83,9 +86,20 @@ def pair(old: Mapping[str, Traits], new: Mapping[str, Traits]) -> list[Pairing]:
 
 
 def _likeness(old: Traits, new: Traits) -> float:
-    shares = map(share_held, old.texts, new.texts)
-    rated = zip(shares, _LEAST_SHARES, _WEIGHTS, strict=True)
-    return sum(share * weight for share, least, weight in rated if share >= least)
+    role, system, brief, content = map(share_held, old.texts, new.texts)
+    total = content if content >= _LEAST_CONTENT else 0
+    if system >= _LEAST_SHARE:
+        total += system
+    if brief >= _LEAST_SHARE:
+        total += brief * _nearness(old.brief_size, new.brief_size)
+    if role >= _LEAST_SHARE:
+        total += _ROLE_WEIGHT * role * _nearness(old.fixed, new.fixed)
+    return total
+
+
+def _nearness(size: int, other: int) -> float:
+    """A long text holds some of any sample, so one that is 100 times as long counts for half."""
+    return math.pow((min(size, other) + 1) / (max(size, other) + 1), _SIZE_EXPONENT)
 
 
 def _partners(

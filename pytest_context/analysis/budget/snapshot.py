@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import count
@@ -21,6 +21,7 @@ from pytest_context.trace import Trace, Window, exchange_of
 _BRIEF_CHARACTERS, _BLOCK_CHARACTERS, _TURNS = 10_000, 1_000, 8
 # System prompts that are filled in from one template share this much of their words and length.
 _SAME_WORDS, _SAME_LENGTH = 0.6, 0.8
+_LIKE_BRIEF_LENGTH = 0.25
 # Any window may answer "Done."
 _FEWEST_CONTENT_TERMS = 5
 _TITLE_CHARACTERS = 24
@@ -77,13 +78,18 @@ class Snapshot:
             for window in trace.windows
             if window.calls
         }
-        namesakes: Counter[str] = Counter()
+        self._namesakes: defaultdict[str, list[str]] = defaultdict(list)
         self.windows: dict[str, Window] = {}
         for window in sorted(described, key=lambda window: (described[window], window.spent)):
             name = described[window].name
-            namesakes[name] += 1
-            self.windows[_numbered(name, namesakes[name])] = window
+            key = _numbered(name, len(self._namesakes[name]) + 1)
+            self._namesakes[name].append(key)
+            self.windows[key] = window
         self._described = {key: described[window] for key, window in self.windows.items()}
+        self._openings = {
+            key: (_opening(each.system), _opening(each.brief))
+            for key, each in self._described.items()
+        }
         self.traits, samples = self._traits()
         entries = {
             key: {
@@ -106,15 +112,15 @@ class Snapshot:
 
         An unnamed window is called by the first words of its system prompt.
         """
-        own = self._described[keys[0]]
-        others = [d for k, d in self._described.items() if d.name == own.name and k not in keys]
+        name = self._described[keys[0]].name
+        others = [self._openings[key] for key in self._namesakes[name] if key not in keys]
         if not others:
-            return own.name, ""
-        for field in ("system", "brief"):
-            opening = _opening(getattr(own, field))
-            if opening and all(opening != _opening(getattr(other, field)) for other in others):
-                is_title = field == "system" and own.name in measures.UNNAMED
-                return (f"{own.name} ({opening})", "") if is_title else (own.name, opening)
+            return name, ""
+        system, brief = self._openings[keys[0]]
+        if system and all(system != other for other, _ in others):
+            return (f"{name} ({system})", "") if name in measures.UNNAMED else (name, system)
+        if brief and all(brief != other for _, other in others):
+            return name, brief
         return self.windows[keys[0]].name, ""
 
     def _traits(self) -> tuple[dict[str, Traits], dict[str, Texts]]:
@@ -127,7 +133,8 @@ class Snapshot:
             content = terms_of(each.content)
             content = content if len(content) >= _FEWEST_CONTENT_TERMS else frozenset()
             texts = Texts(system, system, terms_of(each.brief), content)
-            traits[key] = Traits(each.name, role, texts, window.fixed, window.peak)
+            sizes = window.calls[0].parts.history, window.fixed, window.peak
+            traits[key] = Traits(each.name, role, texts, *sizes)
             shared[role] = shared.get(role, system) & system
         parted = {
             key: each.texts._replace(
@@ -147,6 +154,7 @@ class Snapshot:
         return {
             "name": each.name,
             "role": self.traits[key].role,
+            "brief": self.traits[key].brief_size,
             "known_by": {
                 field: likeness.to_text(terms)
                 for field, terms in samples._asdict().items()
@@ -159,7 +167,9 @@ class Snapshot:
 
 def stored_traits(entry: Json) -> Traits:
     texts = Texts(*(likeness.from_text(entry["known_by"].get(name, "")) for name in Texts._fields))
-    return Traits(entry["name"], entry["role"], texts, entry["fixed"], entry["peak"])
+    return Traits(
+        entry["name"], entry["role"], texts, entry["brief"], entry["fixed"], entry["peak"]
+    )
 
 
 def _numbered(name: str, number: int) -> str:
@@ -202,20 +212,28 @@ def _describe(window: Window, system: str) -> _Described:
 
 
 def _roles(windows: Mapping[str, _Described]) -> dict[str, str]:
-    """The first window of each one's role: its name, its tools, and its system prompt or nearly."""
+    """For each window, the first one of its role.
+
+    The windows of a role have one name, the same tools, and the same system prompt or nearly. With
+    neither tools nor a system prompt, they have briefs of a like length.
+    """
     words = cache(lambda system: likeness.words_among(terms_of(system)))
 
     def is_same(one: _Described, other: _Described) -> bool:
         shorter, longer = sorted([len(one.system), len(other.system)])
         if (one.name, one.tools) != (other.name, other.tools) or shorter < _SAME_LENGTH * longer:
             return False
+        if not (one.system or one.tools):
+            shorter, longer = sorted([len(one.brief), len(other.brief)])
+            return shorter >= _LIKE_BRIEF_LENGTH * longer
         ours, theirs = words(one.system), words(other.system)
         return ours is theirs or len(ours & theirs) >= _SAME_WORDS * len(ours | theirs)
 
     roles: dict[str, str] = {}
+    firsts: dict[str, _Described] = {}
     for key, window in windows.items():
-        firsts = dict.fromkeys(roles.values())
-        roles[key] = next((first for first in firsts if is_same(windows[first], window)), key)
+        roles[key] = next((first for first in firsts if is_same(firsts[first], window)), key)
+        firsts.setdefault(roles[key], window)
     return roles
 
 

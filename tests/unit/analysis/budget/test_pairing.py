@@ -109,6 +109,19 @@ def test_roles_that_share_an_opening_are_apart_even_when_it_is_rewritten(opening
     assert failure(run(opening, 50), run(rewritten, 2_900)[::-1]).startswith("system in `agent")
 
 
+def test_bare_requests_of_very_different_lengths_are_not_one_role():
+    before = [LARGE, agent(text("write", 3_000)), agent(text("route", 50))]
+    assert not failure(before, [LARGE, agent(text("pick", 50)), agent(text("draft", 3_000))])
+    after = [LARGE, agent(text("pick", 2_900)), agent(text("draft", 3_000))]
+    assert "-> 2,90" in failure(before, after)
+
+
+def test_a_long_prompt_is_not_taken_for_a_short_one_whose_words_it_happens_to_hold():
+    before = [agent("Go.", text("write", 900)), agent("Go.", text("route", 12))]
+    long = f"{text('route', 6)} {text('write', 350)} {text('draft', 540)}"
+    assert not failure(before, [agent("Go.", long), agent("Go.", text("pick", 12))])
+
+
 def test_a_small_role_that_is_handed_the_prompt_of_a_large_one_is_still_itself():
     writer = text("write", 2_000)
     before = [LARGE, agent("Write.", writer), agent("Route.", "You route.")]
