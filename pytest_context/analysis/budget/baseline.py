@@ -12,7 +12,7 @@ from pytest_context.analysis.budget.pairing import Pairing, pair
 from pytest_context.analysis.budget.snapshot import Snapshot, stored_traits
 from pytest_context.checks import MODELS_CALLED, Check, Review, Stored
 from pytest_context.content import Json
-from pytest_context.trace import PART_NAMES, Call, exchange_of
+from pytest_context.trace import PART_NAMES, Call
 from pytest_context.wording import plain
 
 HELD_TO_THE_LARGEST = "it is a new window, held to the largest old one"
@@ -177,14 +177,12 @@ class Comparison:
         """Where a window takes over from another, and the baseline shows that they are one.
 
         Either the later is new, and the earlier stops sooner than it did or in the middle of a
-        tool call. Or both had one role, and only the later has now no system prompt.
+        tool call. Or both had one role, and the later has now lost most of its system prompt.
         """
         windows = [(window, each) for each in self.counterparts for window in each.windows]
         for later, its in windows:
-            is_bare = its.before["system_prompt"] and not any(
-                exchange_of(later.calls[0]).prompt.system
-            )
-            for earlier, each in windows if is_bare or not its.keys else ():
+            has_shrunk = 2 * later.calls[0].parts.system < its.before.get("system", 0)
+            for earlier, each in windows if has_shrunk or not its.keys else ():
                 if its.keys:
                     are_one = its.before["role"] == each.before["role"]
                 else:

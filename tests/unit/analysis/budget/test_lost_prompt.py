@@ -80,11 +80,13 @@ def test_nor_is_it_when_the_conversation_has_become_longer():
     assert DROPPED in failure([chat(RULES, RULES, tools=["act"])], [waiting, rest])
 
 
-def test_nor_when_the_baseline_too_took_it_for_a_window():
+@pytest.mark.parametrize("left", ["", text("rule", 40)])
+def test_nor_when_the_baseline_too_took_it_for_a_window(left):
     first, summary = chat(RULES, RULES), ["Summary: calm."]
     before = [first, chat(RULES, opening=summary)]
-    assert DROPPED in failure(before, [first, chat("", opening=summary)])
-    assert not failure(before, [chat("", ""), chat("", opening=summary)])
+    assert DROPPED in failure(before, [first, chat(left, opening=summary)])
+    assert not failure(before, [chat(left, left), chat(left, opening=summary)])
+    assert not failure(before, [first, chat("You polish reports.", opening=summary)])
 
 
 def test_a_side_call_or_another_agent_is_not_the_rest():
