@@ -51,6 +51,25 @@ def test_a_regression_fails_each_baseline_before_and_after_an_upgrade(folder, py
         assert [each["version"] for each in stored] == [VERSION] * 4
 
 
+def test_better_lowers_a_version_1_file_and_leaves_it_at_that_version(pytester):
+    shutil.copytree(Path(__file__).parent / "v1", pytester.path, dirs_exist_ok=True)
+    [path] = pytester.path.rglob("baseline-workers.json")
+    released = json.loads(path.read_text())
+    path.write_text(path.read_text().replace('"crossing": 5', '"crossing": 500'))
+    result = pytester.runpytest("suite.py", "--context-mode=replay", "--context-update=better")
+    result.stdout.fnmatch_lines(["wrote *: lowered: crossing in `worker` fell 500 -> 5"])
+    assert json.loads(path.read_text()) == released
+
+
+def test_the_stored_hashes_still_tell_a_small_window_from_a_large_one(pytester):
+    shutil.copytree(Path(__file__).parent / "v2", pytester.path, dirs_exist_ok=True)
+    suite = pytester.path / "suite.py"
+    suite.write_bytes(suite.read_bytes().replace(b'", 1)', b'", 90)'))
+    result = pytester.runpytest("suite.py", "--context-mode=replay")
+    result.assert_outcomes(failed=2, passed=1)
+    result.stdout.fnmatch_lines(["E *: tool_results in * grew * (the one told *"] * 2)
+
+
 @VERSIONS
 def test_results_are_reported(folder, capsys):
     assert main(["report", str(folder / "result.json")]) == 0
