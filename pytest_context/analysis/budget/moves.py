@@ -37,7 +37,7 @@ class Counterparts:
 
 @dataclass(frozen=True)
 class Move:
-    """One figure, old against new. `cause` is known for those that can lead a failure."""
+    """One figure, old against new. `cause` explains a rise, where one can lead a failure."""
 
     figure: str
     place: str
@@ -61,7 +61,7 @@ class Move:
     def sentence(self, note: str = "") -> str:
         verb = "grew" if self.rise > 0 else "fell"
         text = f"{self._subject} {verb} {self.old:,.0f} -> {self.new:,.0f}{note}"
-        text += f": {self.cause}" if self.cause else ""
+        text += f": {self.cause}" if self.cause and self.rise > 0 else ""
         return f'{text} (the one told "{plain(self.told)}")' if self.told else text
 
 
