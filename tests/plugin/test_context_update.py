@@ -111,6 +111,7 @@ def stored(project):
 def test_a_fall_gets_a_hint_that_is_no_warning(gated):
     gated.run().stdout.no_fnmatch_line("hint *")
     gated.change("SENTENCES = 40", "SENTENCES = 10")
+    gated.record()
     result = gated.run("-W", "error::pytest_context.ContextWarning", "--context-strict")
     result.assert_outcomes(passed=1, warnings=0)
     result.stdout.fnmatch_lines(["hint for *::test_budget: tool_results fell * -> *=better"])
