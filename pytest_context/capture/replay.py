@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from pytest_context.capture import request_diff
 from pytest_context.capture.observed_call import ObservedCall
+from pytest_context.capture.recorded_windows import regroup
 from pytest_context.content import Json, Prompt
+from pytest_context.exchange import Exchange
 from pytest_context.protocols.registry import (
     name_of,
     protocol_named,
@@ -51,14 +54,14 @@ class Replayer:
         self._read = read
         self._unused = dict(enumerate(recording.calls))
         self._by_key: defaultdict[str, list[int]] = defaultdict(list)
-        self._by_window: defaultdict[int, list[int]] = defaultdict(list)
-        # Only those of windows in which a request has changed.
+        # The position of the recorded call that answered each window's first.
+        self._first_calls: dict[OpenWindow, int] = {}
+        # Read only once a request has changed.
         self._bodies: dict[int, Json] = {}
         self._prompts: dict[int, Prompt] = {}
         for index, body in recording.bodies():
             call = recording.calls[index]
             self._by_key[digest([call.api, normalise(body)])].append(index)
-            self._by_window[call.window].append(index)
 
     @property
     def unused(self) -> int:
@@ -112,13 +115,11 @@ class Replayer:
         exact = self._exact(protocol, normalised)
         if exact:
             index = min(exact, key=lambda index: self._unsuitability(index, window))
-            self.windows.setdefault(window, self._unused[index].window)
+            self._pair(window, index)
             return self._same(index, prompt, is_normalised)
         if window not in self.windows:
-            self.windows[window] = self._counterpart(prompt, window)
-        indices = self._by_window[self.windows[window]]
-        if self._unused.keys().isdisjoint(indices):
-            indices += self._take_sequel(indices[-1])
+            self._pair(window, self._counterpart(prompt, window))
+        indices = self._regrouped[self._first_calls[window]]
         index = next((index for index in indices if index in self._unused), -1)
         if index < 0:
             raise NoCounterpart(
@@ -139,20 +140,24 @@ class Replayer:
         change = f"in {place}, {request_diff.first_difference(old, new, old_body, normalised)}"
         return Match(self._unused.pop(index), recorded, change)
 
-    def _take_sequel(self, last: int) -> list[int]:
-        """The calls of the recorded window, if any, that goes on with this call's tool loop.
+    @cached_property
+    def _regrouped(self) -> dict[int, list[int]]:
+        """For each turn's position, those of its window. Only a changed request needs them."""
+        exchanges = {}
+        for index, call in enumerate(self.recording.calls):
+            if protocol := protocol_named(call.api):
+                reply = read_reply(protocol, _response_of(call))
+                exchange = Exchange(self._prompt(index), "replayed", reply.message)
+                exchange.started, exchange.finished = 2 * index, 2 * index + 1
+                exchange.overflowed = reply.overflowed
+                exchange.rejected = bool(reply.error) and not reply.overflowed
+                exchanges[index] = exchange
+        windows = regroup(self.recording.calls, exchanges)
+        return {index: window for window in windows for index in window}
 
-        Earlier releases recorded some streamed loops as a window for each call.
-        """
-        call, prompt, taken = self.recording.calls[last], self._prompt(last), self.windows.values()
-        for number, indices in self._by_window.items():
-            first = self._unused.get(indices[0])
-            if first and number not in taken and (first.api, first.label) == (call.api, call.label):
-                later = self._prompt(indices[0])
-                added = later.history.since(prompt.history)
-                if added and added[0].tool_calls and later.role == prompt.role:
-                    return self._by_window.pop(number)
-        return []
+    def _pair(self, window: OpenWindow, index: int) -> None:
+        self._first_calls.setdefault(window, index)
+        self.windows.setdefault(window, self.recording.calls[index].window)
 
     def _same(self, index: int, prompt: Prompt, is_normalised: bool) -> Match:
         """What a normaliser hides is no change, but its size still counts."""
@@ -175,25 +180,17 @@ class Replayer:
         )
 
     def _counterpart(self, prompt: Prompt, window: OpenWindow) -> int:
-        """The recorded window that a new one stands for: by label, tool call, then likeness."""
-        taken = set(self.windows.values())
-        firsts = {
-            recorded_window: indices[0]
-            for recorded_window, indices in self._by_window.items()
-            if protocol_named(self.recording.calls[indices[0]].api)
-        }
+        """The first call of the window that a new one stands for: by label, tool call, likeness."""
+        taken = {self._regrouped[index][0] for index in self._first_calls.values()}
+        firsts = [index for index, indices in self._regrouped.items() if index == indices[0]]
 
-        def fit(recorded_window: int) -> tuple[bool, bool, float, float]:
-            call = self.recording.calls[firsts[recorded_window]]
-            said, role = request_diff.resemblance(self._prompt(firsts[recorded_window]), prompt)
+        def fit(first: int) -> tuple[bool, bool, float, float]:
+            call = self.recording.calls[first]
+            said, role = request_diff.resemblance(self._prompt(first), prompt)
             same_start = bool(call.started_by) and call.started_by == window.label.started_by
             return call.label == window.label.key, same_start, said + role, max(said, role)
 
-        best = max(
-            (recorded_window for recorded_window in firsts if recorded_window not in taken),
-            key=fit,
-            default=None,
-        )
+        best = max((first for first in firsts if first not in taken), key=fit, default=None)
         if best is not None:
             same_label, same_start, _, resemblance = fit(best)
             is_labelled_alike = same_start or (same_label and bool(window.label.key))
