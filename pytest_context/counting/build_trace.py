@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from pytest_context.counting.earlier_calls import fit_to_later_count
 from pytest_context.counting.meter import Meter
 from pytest_context.exchange import Conversation
 from pytest_context.trace import Call, Trace, Window, exchange_of
@@ -19,7 +20,7 @@ def build_trace(conversations: Sequence[Conversation], meter: Meter) -> Trace:
         namesakes[conversation.name] += 1
         number = namesakes[conversation.name]
         name = conversation.name if number == 1 else f"{conversation.name}#{number}"
-        turns = meter.weigh(conversation.turns)
+        turns = fit_to_later_count(meter.weigh(conversation.turns), meter)
         summaries = [call for summary in conversation.summaries for call in meter.weigh([summary])]
         windows[conversation] = Window(name, turns, summaries, conversation)
         calls += turns + summaries

@@ -47,6 +47,8 @@ def test_the_totals_of_stream_json(transcript):
 def test_the_usage_of_a_stored_completion(transcript):
     trace, expected = transcript("stored_completion.json.xz")
     last = trace.calls[-1]
+    assert trace.peak == expected["peak"]
+    assert [call.context for call in trace.calls] == sorted(call.context for call in trace.calls)
     assert (last.context, last.output_tokens, last.source) == (
         expected["last_call_context"],
         expected["last_call_output"],
