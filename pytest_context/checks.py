@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeAlias
 
 from pytest_context.errors import ContextRegression, ContextWarning, StaleRecording, UsageError
+from pytest_context.redaction import redact
 
 if TYPE_CHECKING:
     from pytest_context.content import Json
@@ -37,7 +38,7 @@ class Check:
 
     @property
     def message(self) -> str:
-        return f"{self.headline}\n\n{self.detail}" if self.detail else self.headline
+        return redact(f"{self.headline}\n\n{self.detail}" if self.detail else self.headline)
 
     def data(self) -> CheckData:
         return {

@@ -19,6 +19,7 @@ from pytest_context.counting.models import ASSUMED_MODEL
 from pytest_context.errors import ContextError, UsageError
 from pytest_context.extensions import extensions
 from pytest_context.prune import find_unowned
+from pytest_context.redaction import redact_data
 from pytest_context.report.matrix import render_matrix
 from pytest_context.report.sections.budget import render_budget
 from pytest_context.storage.results_file import read_result
@@ -140,7 +141,7 @@ def _audit(options: argparse.Namespace) -> int:
             "checks": [check.data()] if check else [],
             "warnings": notes,
         }
-        _show(json.dumps(result))
+        _show(json.dumps(redact_data(result)))
     else:
         verdict = ["", f"{check.outcome.upper()}: {check.message}"] if check else []
         guessed = any(call.source == "estimated" and not call.model for call in trace.calls)

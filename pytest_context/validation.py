@@ -10,6 +10,7 @@ from operator import index
 from typing import Any, NoReturn, SupportsIndex, TypeGuard
 
 from pytest_context.errors import UsageError
+from pytest_context.redaction import redact
 from pytest_context.wording import plain
 
 # Floating-point slack, so that 4/5 ties with 0.8.
@@ -18,7 +19,7 @@ TIE = 1e-9
 
 def shown(value: object) -> str:
     """A user's value, short enough for a message."""
-    text = plain(repr(value)[:400])
+    text = plain(redact(repr(value))[:400])
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 

@@ -1,7 +1,7 @@
 """An outgoing HTTP request, reduced to what we may keep of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pytest_context.capture.body_cache import BodyReader
 from pytest_context.capture.credentials import blank_credential_fields, credentials_in
@@ -21,7 +21,7 @@ class HttpRequest:
     protocol: WireProtocol | None
     body: Json
     in_process: bool
-    credentials: tuple[str, ...] = ()
+    credentials: tuple[str, ...] = field(default=(), repr=False)
     # For a model call that we cannot read: its method and path.
     unmeasured: str = ""
 

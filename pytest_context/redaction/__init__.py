@@ -6,7 +6,7 @@
 4. `blanker` puts these together for a text, and `json_strings` reaches the texts of a body.
 """
 
-from pytest_context.redaction.blanker import redact, redact_data
+from pytest_context.redaction.blanker import holds, redact, redact_data
 from pytest_context.redaction.marks import REDACTED
 
-__all__ = ["REDACTED", "redact", "redact_data"]
+__all__ = ["REDACTED", "holds", "redact", "redact_data"]

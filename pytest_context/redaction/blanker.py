@@ -75,6 +75,13 @@ def redact_data(data: Data) -> Data:
     return map_strings(data, lambda text, _: redact_once(text))
 
 
+def holds(text: str, sought: str) -> bool:
+    """Whether a text that may have been blanked holds one that has not been."""
+    if sought in text:
+        return True
+    return REDACTED in text and redact(sought) in without_padding(text)
+
+
 def secrets_taken_from(data: Any) -> list[str]:
     """The distinct secrets that were blanked in this data, in order."""
     blanked = (text for text in strings_in(data) if isinstance(text, Blanked))

@@ -17,7 +17,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-from pytest_context.storage.paths import FOLDER_NAME, safe_name
+from pytest_context.storage.paths import FOLDER_NAME, folder_of_test, safe_name
 
 # The tests of one module, as in `TestShip::test_sails[2]`, each with its parameters' names.
 Collected: TypeAlias = Mapping[str, Sequence[str]]
@@ -91,7 +91,7 @@ def _unowned_tests(folder: Path, module: Path, tests: Collected) -> list[Path]:
         for name, used in parameters.items()
         if not used <= _literal_parameters(definitions.get(name))
     ]
-    owned = set(map(safe_name, tests))
+    owned = {folder_of_test(folder, test).name for test in tests}
     stems = tuple(f"{safe_name(name).partition('+')[0]}-" for name in in_doubt)
     return [
         path

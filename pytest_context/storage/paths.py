@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_context.redaction import redact
+
 FOLDER_NAME = "__context__"
 DEFAULT_MODEL = "default"
 
@@ -17,8 +19,24 @@ def safe_name(name: str) -> str:
     likeness = re.sub(r"[^A-Za-z0-9_.-]+", "-", name)[:_LONGEST_NAME].strip(".-")
     if name and likeness == name == name.lower() and not _RESERVED_ON_WINDOWS.match(name):
         return name
-    digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:8]
-    return f"{likeness.replace('.', '-')}+{digest}"
+    return f"{likeness.replace('.', '-')}+{_hash(name)}"
+
+
+def folder_of_test(module_folder: Path, name: str) -> Path:
+    """A new folder is named without any secret among the test's parameters.
+
+    What counts as a secret varies with the machine and the release, so an old one is found by hash.
+    """
+    usual = module_folder / safe_name(name)
+    if "[" not in name or usual.exists():
+        return usual
+    likeness = safe_name(redact(name)).partition("+")[0]
+    found = module_folder.glob(f"*+{_hash(name)}")
+    return min(found, default=module_folder / f"{likeness}+{_hash(name)}")
+
+
+def _hash(name: str) -> str:
+    return hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:8]
 
 
 @dataclass(frozen=True)
@@ -29,8 +47,8 @@ class TestFolder:
 
     @classmethod
     def beside(cls, test_file: Path, test_name: str, model: str) -> "TestFolder":
-        names = (safe_name(name) for name in (test_file.stem, test_name, model))
-        return cls(test_file.parent.joinpath(FOLDER_NAME, *names))
+        module_folder = test_file.parent / FOLDER_NAME / safe_name(test_file.stem)
+        return cls(folder_of_test(module_folder, test_name) / safe_name(model))
 
     @property
     def recording(self) -> Path:

@@ -13,6 +13,7 @@ from pytest_context.analysis.curves.design import Design
 from pytest_context.analysis.curves.point import TrialResult
 from pytest_context.analysis.workers.worker import find_orchestrator
 from pytest_context.errors import UsageError
+from pytest_context.redaction import holds, redact
 from pytest_context.sweeps.scorers.equality import as_score
 from pytest_context.sweeps.trial import Trial
 from pytest_context.trace import exchange_of
@@ -168,11 +169,11 @@ class Runner:
         task = self.experiment.task
         if task is None or not (texts := _opening_texts(result)):
             return
-        if not any(task in text for text in texts):
+        if not any(holds(text, task) for text in texts):
             raise UsageError(
                 f"the sweep is invalid: at {self.design.at(result.length)}, the first request "
                 f"lacks the exact task {excerpt(task)}\n\n"
-                f"That request ends with {excerpt(texts[-1][-200:], 200)}.\n"
+                f"That request ends with {excerpt(redact(texts[-1])[-200:], 200)}.\n"
                 "Only the filler may change with length. Send trial.task unaltered."
             )
 

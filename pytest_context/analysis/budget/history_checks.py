@@ -15,6 +15,7 @@ from pytest_context.analysis.budget.thinking_binding import ThinkingChecker
 from pytest_context.checks import Check
 from pytest_context.content import History, Prompt
 from pytest_context.errors import UsageError
+from pytest_context.redaction import holds
 from pytest_context.trace import Call, Trace, conversation_of, exchange_of
 from pytest_context.windows.main_window import main_window
 from pytest_context.windows.message_flow import values_of
@@ -57,7 +58,7 @@ def _main_calls(trace: Trace) -> list[Call]:
 def _holds(call: Call, text: str) -> bool:
     prompt = exchange_of(call).seen
     arguments = (value for block in prompt.history.blocks() for value in values_of(block))
-    return any(text in held for held in (*prompt.texts(), *arguments))
+    return any(holds(held, text) for held in (*prompt.texts(), *arguments))
 
 
 def _loss(text: str, calls: list[Call]) -> str:

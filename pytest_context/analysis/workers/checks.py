@@ -17,6 +17,7 @@ from pytest_context.analysis.workers.worker import (
     tools_offered,
     window_of,
 )
+from pytest_context.redaction import holds
 from pytest_context.trace import Window, conversation_of, exchange_of
 from pytest_context.windows.message_flow import received_blocks, results_in_text
 from pytest_context.windows.text_matching import spaced, unescape
@@ -175,7 +176,7 @@ def poor_briefs(
 
 
 def _contains(text: str, wanted: Pattern) -> bool:
-    return wanted in text if isinstance(wanted, str) else bool(wanted.search(text))
+    return holds(text, wanted) if isinstance(wanted, str) else bool(wanted.search(text))
 
 
 def changed_instructions(worker: Worker) -> str | None:

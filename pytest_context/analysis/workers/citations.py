@@ -10,7 +10,7 @@ _ITEM = re.compile(r"(\s*)(?:[-*+•]|\d+[.)])\s+")
 _HEADING = re.compile(r"\s*(?:#+\s+(.*?)|\*\*([^*\[]+?):?\*\*:?|([^\[\]]{1,80}):)\s*$")
 _LABEL = re.compile(r"\W*([^:\n]{1,40}?)\W*:")
 _BRACKETED = re.compile(r"\[\^?([^\[\]\n]+)\](\()?")
-_NO_CITATION = re.compile(r"\W*|[xX]|sic")
+_NO_CITATION = re.compile(r"\W*|[xX]|sic|redacted")
 
 
 def claims_in(text: str, ignored_sections: Collection[str]) -> list[str]:

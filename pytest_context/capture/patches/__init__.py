@@ -30,6 +30,9 @@ PRIVATE_NAMES = {
     "_pytest.capture": ("CaptureManager.global_and_fixture_disabled",),
 }
 
+# `plugin/folders.py` also reads pytest's `Config._tmp_path_factory._basetemp`. Only an instance has
+# it, so a test replays in another temporary folder to see that it is still there.
+
 # Values in LangChain's callbacks that no documentation promises. They cannot be looked up, so a
 # test runs real graphs to see that they are still given.
 NODE_TAG = "graph:step:"
