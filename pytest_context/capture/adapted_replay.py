@@ -76,9 +76,8 @@ class AdaptedReplayer(Replayer):
             lambda part: blank_credential_fields(map_strings(part, adapt))
         )
         if vars(adapted) != vars(self.recording):
-            self.recording, self._has_marks = adapted, _has_marks(adapted)
-            self._by_key = Replayer(adapted, self._normalise, self._read)._by_key
-            self._prompts.clear()
+            self._has_marks = _has_marks(adapted)
+            self._index(adapted)
 
     def _without_sizes(self, body: Json) -> Json:
         return map_strings(body, lambda text, _: without_padding(text)) if self._has_marks else body

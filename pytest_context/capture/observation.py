@@ -275,6 +275,8 @@ class Observation:
                 f"a model call in {self._outside} belongs to no one test, so it has no "
                 "recording: make it in the test, or in the set-up of a function-scoped fixture"
             )
+        # Here, so that the fixture gets an ordinary exception, which pytest knows how to report.
+        self._require_room()
         return Scope(self._config, self._outside)
 
     def _require_room(self) -> None:

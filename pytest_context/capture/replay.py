@@ -46,22 +46,26 @@ class Replayer:
         normalise: Callable[[Json], Json],
         read: Callable[[WireProtocol, Json], Prompt],
     ) -> None:
-        self.recording = recording
         self.changes: list[str] = []
         # The number of the recorded window that each of this run's windows stands for.
         self.windows: dict[OpenWindow, int] = {}
         self._normalise = normalise
         self._read = read
         self._unused = dict(enumerate(recording.calls))
-        self._by_key: defaultdict[str, list[int]] = defaultdict(list)
         # The position of the recorded call that answered each window's first.
         self._first_calls: dict[OpenWindow, int] = {}
+        self._index(recording)
+
+    def _index(self, recording: Recording) -> None:
+        """Look up requests in this recording, which has the same calls as any before it."""
+        self.recording = recording
+        self._by_key: defaultdict[str, list[int]] = defaultdict(list)
         # Read only once a request has changed.
         self._bodies: dict[int, Json] = {}
         self._prompts: dict[int, Prompt] = {}
         for index, body in recording.bodies():
             call = recording.calls[index]
-            self._by_key[digest([call.api, normalise(body)])].append(index)
+            self._by_key[digest([call.api, self._normalise(body)])].append(index)
 
     @property
     def unused(self) -> int:

@@ -264,7 +264,9 @@ class Scope:
             reply = self._take_reply(call, reply)
             exchange.finished, exchange.seconds = self.tick(), seconds
             self.origins.add(exchange.origin)
-            is_outage = self.failures.review(exchange, call.window, response, reply)
+            is_outage = self.failures.review(
+                exchange, call.window if is_agents else None, response, reply
+            )
             if call.window:
                 self.calls -= is_outage
                 exchange.rejected = bool(reply.error) and not (is_outage or reply.overflowed)

@@ -20,7 +20,7 @@ _MODEL_PATHS = re.compile(
       | /model/.+/(converse(-stream)? | invoke(-with-response-stream)?)  # Bedrock
       | /retrieveAndGenerate(Stream)? | /agentAliases/.+/text | /model-invocation-job
       | /v1/messages/batches
-      | /responses/compact | /threads/([^/]+/)?runs | /submit_tool_outputs
+      | /threads/([^/]+/)?runs | /submit_tool_outputs
       | (/v1/sessions/sesn_ | /agents/sessions/)[^/]+/events             # hosted agents
     )$""",
     re.VERBOSE | re.IGNORECASE,

@@ -15,6 +15,8 @@ from pytest_context.wording import excerpt
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _BODY_FIELDS = ("content", "tool_calls", "function_call", "refusal", "audio", "tool_call_id")
 _ITEM_TYPES = ("reasoning", "item_reference", "compaction", "mcp_list_tools")
+# These need no id.
+_BARE_ITEM_TYPES = ("additional_tools", "agent_message", "compaction_trigger")
 _ITEM_ENDINGS = ("_call", "_call_output", "_search_output", "_request", "_response")
 # Tool traffic of other libraries, which would pass for history if it were read as unknown blocks.
 _FOREIGN_BLOCKS = ("tool-call", "tool-result", "toolCall", "toolResult", "tool_call_response")
@@ -45,6 +47,8 @@ def is_message(item: object) -> bool:
     data = as_data(item)
     if not isinstance(data, dict):
         return False
+    if data.get("type") in _BARE_ITEM_TYPES or "encrypted_content" in data:
+        return True
     if "role" in data:
         return data["role"] in _ROLES and "parts" not in data and _has_body(data)
     kind = str(data.get("type"))

@@ -1,12 +1,9 @@
 """Every way of making a call is counted once, and replays to the same result."""
 
 import asyncio
-import base64
 import gzip
 import json
-import struct
 import threading
-import zlib
 
 import anthropic
 import httpx
@@ -22,6 +19,7 @@ from pytest_context.trace import exchange_of
 from tests.support import replies
 from tests.support.agents import MODEL, ask, document, reads
 from tests.support.model import Raw, error, tokens, tool_use
+from tests.support.replies import aws_frame
 
 MESSAGES = [{"role": "user", "content": "Name the ship."}]
 REQUEST = {"model": MODEL, "max_tokens": 50, "messages": MESSAGES}
@@ -230,17 +228,6 @@ def test_vertex_has_its_model_in_the_url(model, round_trip):
         return ask(client, "Name the ship.")
 
     assert [call.model for call in round_trip(create).calls] == [MODEL]
-
-
-def aws_frame(event):
-    headers = b"".join(
-        bytes([len(name)]) + name + b"\x07" + struct.pack(">H", len(value)) + value
-        for name, value in ((b":event-type", b"chunk"), (b":message-type", b"event"))
-    )
-    payload = json.dumps({"bytes": base64.b64encode(event.encode()).decode()}).encode()
-    prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
-    frame = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + payload
-    return frame + struct.pack(">I", zlib.crc32(frame))
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -148,3 +148,17 @@ def test_every_real_request_that_was_accepted_passes(name, shared_data, model, t
                 assert_well_formed(row["request"]["messages"])
     assert len(token_budget.trace.calls) > 20
     token_budget.assert_well_formed()
+
+
+def test_a_list_may_hold_openais_items_that_have_no_id():
+    tools = [{"type": "function", "name": "read", "parameters": {}}]
+    items = [
+        {"type": "additional_tools", "role": "developer", "tools": tools},
+        {"type": "compaction", "encrypted_content": "x" * 400},
+        {"role": "user", "content": "Go on."},
+    ]
+    assert_well_formed(items)
+    with pytest.raises(ContextRegression, match="has no call before it"):
+        assert_well_formed(
+            [*items, {"type": "function_call_output", "call_id": "a", "output": "x"}]
+        )

@@ -17,7 +17,7 @@ from langchain_core.tools import tool
 from pytest_context import excluded
 from tests.support import replies
 from tests.support.agents import ask, document
-from tests.support.model import Raw
+from tests.support.model import Raw, overflow
 
 LONG = [{"role": "user", "content": document("route", 200)}]
 
@@ -157,3 +157,12 @@ def test_a_fake_that_was_given_no_tools_is_no_gap(observe):
     with observe() as seen:
         Forgetful(messages=iter(["Done."])).invoke("Go.")
     assert (seen.trace.calls[0].parts.tools, seen.gap(loaded_calls=0)) == (0, None)
+
+
+def test_an_excluded_overflow_is_not_the_trials(model, client, observe):
+    model.script = lambda body: overflow()
+    with observe() as seen, next(seen.attempts("a/0-0", max_calls=5)) as attempt:
+        with excluded(), suppress(anthropic.BadRequestError):
+            ask(client, "Hello")
+        attempt.finish()
+    assert not attempt.overflowed

@@ -52,3 +52,15 @@ def test_loop(sweep):
         ["E *LimitReached: trial sweep/*-0 made 7 model calls, limit 7*"]
     )
     assert len(project.model.requests) == 7
+
+
+def test_the_cap_ends_a_shared_fixture_with_its_own_error(project):
+    project.write("""
+@pytest.fixture(scope="module")
+def answered(): return research()
+
+def test_one(token_budget, answered): pass
+""")
+    result = project.run("--context-max-tokens=1")
+    result.assert_outcomes(errors=1)
+    result.stdout.fnmatch_lines(["E *LimitReached: live spend*"])

@@ -1,6 +1,9 @@
 """Content blocks as each API would return them: a JSON body, or the text of an event stream."""
 
+import base64
 import json
+import struct
+import zlib
 
 
 def for_path(path):
@@ -102,3 +105,14 @@ def response(message_id, body, blocks, input_tokens, output_tokens):
             {"type": "response.completed", "response": whole},
         ]
     )
+
+
+def aws_frame(event):
+    headers = b"".join(
+        bytes([len(name)]) + name + b"\x07" + struct.pack(">H", len(value)) + value
+        for name, value in ((b":event-type", b"chunk"), (b":message-type", b"event"))
+    )
+    payload = json.dumps({"bytes": base64.b64encode(event.encode()).decode()}).encode()
+    prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))

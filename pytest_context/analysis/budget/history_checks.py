@@ -16,7 +16,7 @@ from pytest_context.checks import Check
 from pytest_context.content import History, Prompt
 from pytest_context.errors import UsageError
 from pytest_context.redaction import holds
-from pytest_context.trace import Call, Trace, conversation_of, exchange_of
+from pytest_context.trace import Call, Trace, conversation_of, exchange_of, was_cut
 from pytest_context.windows.main_window import main_window
 from pytest_context.windows.message_flow import values_of
 from pytest_context.wording import counted, excerpt, plain
@@ -33,6 +33,12 @@ def check_retained(trace: Trace, texts: Sequence[str]) -> Check:
     if not calls:
         return nothing_measured(name)
     lost = [_loss(text, calls) for text in texts if not _holds(calls[-1], text)]
+    if not lost and was_cut(calls[-1]):
+        headline = (
+            f"{excerpt(texts[0], 50)} may not have been read: the server reported far less than "
+            f"the {calls[-1].context:,} tokens of the last request, so it has probably cut it"
+        )
+        return Check(name, "failed", headline, "Lever: send less, or widen the server's window.")
     if not lost:
         return Check(name, "passed", f"the last request holds {counted(len(texts), 'text')}")
     lever = "Lever: keep it outside the messages, or exempt it from trimming and compaction."

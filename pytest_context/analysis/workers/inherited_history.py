@@ -17,7 +17,8 @@ def inherited(parent: Conversation, worker: Conversation) -> list[Block]:
     last, first = earlier[-1], worker.turns[0].prompt
     briefing = last.reply or Message("assistant", ())
     messages = [*last.prompt.history.messages()[1:], briefing]
-    history = [b for m in messages for b in m.blocks if b.text and b.kind != "thinking"]
+    blocks = (block for message in messages for block in message.blocks)
+    history = [block for block in blocks if block.text and block.kind not in ("thinking", "extra")]
     spoken = {block for turn in earlier if turn.reply for block in turn.reply.blocks}
     held = {
         block

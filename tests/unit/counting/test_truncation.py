@@ -2,6 +2,9 @@ import json
 
 import pytest
 
+from pytest_context.analysis.budget.history_checks import check_retained
+from pytest_context.counting.build_trace import build_trace
+from pytest_context.exchange import Conversation
 from pytest_context.trace import was_cut
 from tests.support.metering import Requests, default_meter, exchange, turn, user
 
@@ -57,3 +60,12 @@ def test_the_projection_of_a_cut_request_is_of_what_is_sent():
     requests = Requests()
     call, _ = weighed(requests(user(ENGLISH + "More.")), 4_096, recorded=requests(user(ENGLISH)))
     assert (call.source, call.context > 12_000) == ("projected", True)
+
+
+def test_a_text_in_a_request_that_was_cut_is_not_known_to_be_retained():
+    prompt = Requests()(user("The locker is 214.", ENGLISH))
+    outcomes = []
+    for reported in (4_096, 14_000):
+        trace = build_trace([Conversation("agent", [exchange(prompt, reported)])], default_meter())
+        outcomes.append(check_retained(trace, ["The locker is 214."]).outcome)
+    assert outcomes == ["failed", "passed"]

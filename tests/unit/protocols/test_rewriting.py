@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from pytest_context.protocols.responses import Response
 from pytest_context.protocols.rewriting import rewrite_response
-from tests.integration.test_call_shapes import aws_frame
+from tests.support.replies import aws_frame
 
 
 def block(kind, key):
