@@ -14,15 +14,15 @@ from pytest_context.analysis.budget.snapshot import Snapshot, TextStore
 from pytest_context.checks import Measurement
 
 if TYPE_CHECKING:
-    from pytest_context.checks import CheckLog
     from pytest_context.plugin.combined_trace import CombinedTrace
+    from pytest_context.plugin.whole_run import WholeRunLog
     from pytest_context.trace import Parts, Trace
 
 
 class TokenBudget:
     """The model calls of one test, and checks on their size."""
 
-    def __init__(self, calls: CombinedTrace, check_log: CheckLog) -> None:
+    def __init__(self, calls: CombinedTrace, check_log: WholeRunLog) -> None:
         self._calls = calls
         self._check_log = check_log
 
@@ -41,6 +41,7 @@ class TokenBudget:
         __tracebackhide__ = True
         given = {name: limit for name, limit in limits.items() if limit is not None}
         self._check_log.enforce(check_limits(self._calls.to_judge(), given, window))
+        self._check_log.limits_held.setdefault(window, {}).update(given)
 
     def assert_retained(self, *texts: str) -> None:
         """Fail unless the main window's last request still holds each of these texts."""
@@ -48,9 +49,9 @@ class TokenBudget:
         self._check_log.enforce(check_retained(self._calls.to_judge(), texts))
 
     def assert_well_formed(self) -> None:
-        """Fail if any request has a tool call or a tool result without its partner."""
+        """Fail if any request's history breaks one of its provider's rules."""
         __tracebackhide__ = True
-        self._check_log.enforce(check_requests(self._calls.to_judge(), self._calls.rejected))
+        self._check_log.enforce(check_requests(self._calls.to_judge()))
 
     def assert_no_regression(
         self, growth: float = 0.1, slack: float = 50, name: str | None = None

@@ -10,7 +10,6 @@ from pytest_context.transcripts.loading import read_transcripts
 if TYPE_CHECKING:
     from pytest_context.capture.observation import Observation
     from pytest_context.checks import Check
-    from pytest_context.content import Prompt
     from pytest_context.exchange import Conversation
     from pytest_context.extensions import Extensions
     from pytest_context.trace import Trace
@@ -22,12 +21,6 @@ class CombinedTrace:
         self._observation = observation
         self._extensions = extensions
         self._loaded: list[Conversation] = []
-
-    @property
-    def rejected(self) -> list[Prompt]:
-        """The requests that the provider refused as invalid."""
-        scopes = self._observation.scopes
-        return [exchange.prompt for scope in scopes for _, exchange in scope.refusals]
 
     def load(self, source: object) -> list[str]:
         """Add a transcript, and return the warnings about it."""

@@ -22,7 +22,7 @@ from pytest_context.errors import ContextError, ContextRegression, StaleRecordin
 from pytest_context.extensions import Extensions, register_builtins
 from pytest_context.plugin.baselines import open_baselines, settle_baselines
 from pytest_context.plugin.budget import TokenBudget
-from pytest_context.plugin.collection import uses_us
+from pytest_context.plugin.collection import name_in_file, uses_us
 from pytest_context.plugin.combined_trace import CombinedTrace
 from pytest_context.plugin.folders import folders_of
 from pytest_context.plugin.markers import budget_limits
@@ -52,7 +52,7 @@ class ObservedTest:
         self._item, self._run = item, run
         self._outcome = "passed"
         self._updates: list[str] = []
-        name = _name_in_file(item)
+        name = name_in_file(item)
         self.nodeid = _nodeid(item)
         model = run.model or DEFAULT_MODEL
         self._folder = TestFolder.beside(item.path, name, model)
@@ -226,6 +226,8 @@ class ObservedTest:
     def _warn_of_reservations(self) -> None:
         __tracebackhide__ = True
         scopes = self.observation.scopes
+        if self.check_log.limits_held:
+            self.check_log.warn_of_later_breaches(self._calls.build())
         for note in self.observation.meter.notes:
             self.check_log.warn(note)
         model, used = self._run.model, {each for scope in scopes for each in scope.models if each}
@@ -233,7 +235,7 @@ class ObservedTest:
             self.check_log.warn(
                 plain(f"the model is {model}, but calls used {', '.join(sorted(used))}")
             )
-        refused = len(self._calls.rejected)
+        refused = sum(1 for scope in scopes for _ in scope.refusals)
         if refused and any(check.outcome == "passed" for check in self.check_log.checks):
             self.check_log.warn(
                 f"the provider refused {counted(refused, 'request')} as invalid, and the agent "
@@ -272,12 +274,7 @@ def bare_result(item: pytest.Item, outcome: str) -> TestData:
 
 def _nodeid(item: pytest.Item) -> str:
     """Built from names, because xdist may add a group to the item's own id."""
-    return f"{item.nodeid.partition('::')[0]}::{_name_in_file(item)}"
-
-
-def _name_in_file(item: pytest.Item) -> str:
-    nodes = (node for node in item.listchain() if isinstance(node, pytest.Item | pytest.Class))
-    return "::".join(node.name for node in nodes)
+    return f"{item.nodeid.partition('::')[0]}::{name_in_file(item)}"
 
 
 def _normalise(hook: Any, body: Json) -> Json:

@@ -1,9 +1,11 @@
 """A check log in which no check passes on a run that was half seen, or on a broken replay."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from pytest_context.analysis.budget.limits import check_limits
 from pytest_context.checks import Check, CheckLog
+from pytest_context.trace import Trace
 
 
 @dataclass
@@ -11,6 +13,8 @@ class WholeRunLog(CheckLog):
     # Gives the failure that any check would have now, if there is one.
     find_gap: Callable[[], Check | None] = lambda: None
     has_reported_gap: bool = False
+    # For each `window=`, the latest value of each limit that has been asserted and has held.
+    limits_held: dict[str | None, dict[str, float]] = field(default_factory=dict)
 
     def enforce(self, check: Check) -> None:
         __tracebackhide__ = True
@@ -24,3 +28,9 @@ class WholeRunLog(CheckLog):
         __tracebackhide__ = True
         if not self.has_reported_gap and (gap := self.find_gap()):
             self.enforce(gap)
+
+    def warn_of_later_breaches(self, whole_run: Trace) -> None:
+        for window, limits in self.limits_held.items():
+            check = check_limits(whole_run, limits, window)
+            if check.outcome == "failed":
+                self.warn(f"a call after assert_within broke its limit: {check.headline}")

@@ -73,3 +73,25 @@ def test_spend_is_told_once_however_quiet_the_run(options, project):
     project.write("def test_it(token_budget): research()")
     result = project.run(*options)
     assert f"{result.stdout}{result.stderr}".count("live tokens spent: ") == 1
+
+
+@pytest.mark.parametrize(
+    ("ending", "warnings"),
+    [
+        ("ask(client, document('crew'))", 1),
+        ("ask(client, 'Hello')", 0),
+        ("ask(client, document('crew')); token_budget.assert_within(peak=900)", 0),
+    ],
+    ids=["broken", "kept", "raised"],
+)
+def test_a_later_call_that_breaks_an_asserted_limit_is_warned_of(ending, warnings, project):
+    project.write(f"""
+def test_it(token_budget):
+    ask(client, "Hi")
+    token_budget.assert_within(peak=99)
+    {ending}
+""")
+    result = project.run()
+    result.assert_outcomes(passed=1, warnings=warnings)
+    told = "a call after assert_within broke its limit: peak context" in result.stdout.str()
+    assert told == bool(warnings)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from pytest_context.analysis.budget.history_rules import (
     Fault,
@@ -78,10 +78,9 @@ def _loss(text: str, calls: list[Call]) -> str:
     )
 
 
-def check_requests(trace: Trace, rejected: Iterable[Prompt]) -> Check:
+def check_requests(trace: Trace) -> Check:
     if not trace.calls:
         return nothing_measured("assert_well_formed")
-    refused = set(map(id, rejected))
     places: dict[Fault, str] = {}
     thinking = ThinkingChecker()
     # Windows are in order of start, so a worker comes after the parent whose history it holds.
@@ -89,7 +88,7 @@ def check_requests(trace: Trace, rejected: Iterable[Prompt]) -> Check:
         checker = None
         for number, exchange in enumerate(map(exchange_of, window.calls), start=1):
             prompt, place = exchange.prompt, f"call {number} of `{plain(window.name)}`"
-            place = "a request that was refused" if id(prompt) in refused else place
+            place = "a request that was refused" if exchange.rejected else place
             checker = _checker_for(prompt, checker)
             for fault in (*checker.read(prompt.history), *thinking.read(prompt, exchange.reply)):
                 places.setdefault(fault, f"in {place}, ")
