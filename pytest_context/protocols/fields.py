@@ -113,6 +113,12 @@ def settings_text(settings: Mapping[str, Any]) -> str:
     return extra.text if extra else ""
 
 
+def counted_settings(settings: Mapping[str, Any]) -> list[str]:
+    """The names of the request's own fields that count as part of its system prompt."""
+    alone = {name: {name: value} for name, value in settings.items()}
+    return [name for name, one in alone.items() if settings_text(one) or any(read_format(one))]
+
+
 def read_format(settings: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     """The schemas that the reply must follow, and the other texts that come with them."""
     schemas, texts = [], []

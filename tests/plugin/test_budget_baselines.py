@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 TWO_AGENTS = """
 def test_two(token_budget):
     ask(client, "Hi", system="You write reports. " * 400)
@@ -47,3 +49,22 @@ def test_a_figure_that_the_baseline_lacks_is_named_and_the_others_are_compared(p
     assert "lacks it: growth_per_turn" in " ".join(result.stdout.str().split())
     project.change('" * 10', '" * 30')
     project.run().assert_outcomes(failed=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("output_config", '{"format": {"schema": {"description": "A title. " * 10}}}'),
+        ("house_rules", '"A title. " * 10'),
+    ],
+)
+def test_a_field_that_counts_as_system_is_named_beside_the_prompt(name, value, project):
+    project.write(
+        "def test_field(token_budget):\n"
+        f'    ask(client, "Hi", extra_body={{"{name}": {value}, "service_tier": "auto"}})\n'
+        "    token_budget.assert_no_regression()\n"
+    )
+    project.record("--context-update=new")
+    project.change('" * 10', '" * 300')
+    cause = f"the system prompt or the request's `{name}` is longer"
+    project.run().stdout.fnmatch_lines([f"E *: system grew *: {cause}"])

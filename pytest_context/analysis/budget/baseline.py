@@ -76,7 +76,7 @@ class Comparison:
             for figure in filter(each.before.__contains__, figures):
                 old, new = each.before[figure], each.after[figure]
                 if not each.is_new and (each.keys or new > old):
-                    cause = cause_of(figure, each.before, each.after)
+                    cause = cause_of(figure, each)
                     moves.append(Move(figure, place, old, new, cause, each.told))
                 elif each.is_new and new > max(old, _NEGLIGIBLE * each.before["peak"]):
                     moves.append(Move(figure, place, old, new, HELD_TO_THE_LARGEST, each.told))

@@ -11,8 +11,9 @@ from pytest_context.analysis.budget import measures
 from pytest_context.analysis.budget.advice import ADVICE
 from pytest_context.checks import Check
 from pytest_context.content import Json
+from pytest_context.protocols.fields import counted_settings
 from pytest_context.results import ChangeData
-from pytest_context.trace import PART_NAMES, Window
+from pytest_context.trace import PART_NAMES, Window, exchange_of
 from pytest_context.validation import as_limit
 from pytest_context.wording import plain, table
 
@@ -136,9 +137,10 @@ def worst_case(entries: Sequence[Mapping[str, Any]]) -> Json:
     }
 
 
-def cause_of(figure: str, before: Json, after: Json) -> str:
+def cause_of(figure: str, counterparts: Counterparts) -> str:
+    before, after = counterparts.before, counterparts.after
     if figure == "system":
-        return "the system prompt is longer" if after[figure] > before[figure] else ""
+        return _system_cause(counterparts.windows) if after[figure] > before[figure] else ""
     if figure not in ("tools", "tool_results", "largest_tool_result"):
         return ""
     key = "tools_by_name" if figure == "tools" else "tool_results_by_name"
@@ -153,3 +155,10 @@ def cause_of(figure: str, before: Json, after: Json) -> str:
         newest, tokens = measures.largest(added)
         return f"{len(added):,} new, the largest {newest} ({tokens:,})"
     return f"the definition of `{name}` grew by {rise:,}"
+
+
+def _system_cause(windows: Sequence[Window]) -> str:
+    prompts = (exchange_of(call).prompt for window in windows for call in window.calls)
+    names = sorted({name for prompt in prompts for name in counted_settings(prompt.settings)})
+    others = "".join(f" or the request's `{plain(name)}`" for name in names)
+    return f"the system prompt{others} is longer"
