@@ -1,15 +1,19 @@
 """Notices a tool that worked when it was recorded, and fails in this replay.
 
 Its short error would be measured in the place of its result. Each result that is new in a request
-is compared with the recorded one. It has become an error if all of these hold:
+is compared with the recorded one, and the first rule that fits decides.
 
-1. It reports an error: by the protocol's flag, by how it opens, as JSON with an `error`, or, if it
-   is short, by a phrase such as "connection refused" or the name of a key's variable.
-2. The recorded one does not.
-3. It is not an extract of the recorded one, as a shortened log or article may be.
+1. The recorded one was an error, or the new one is an extract of it, as a shortened log or article
+   may be: not broken. A long result was an error only if that is plain, since a page may well be
+   titled "Error handling".
+2. It has the protocol's flag, or is plainly an error: broken.
+3. It opens like an error, or is JSON that reports one, and the recorded one did not: broken.
+4. It is short, and has a phrase such as "connection refused" or the name of a key's variable, which
+   it does not quote from the recorded one: broken.
 
 An agent that sends results as plain text has no flag and no call ids, so there the text must also
-have lost half its length.
+have lost half its length. In a first request, such as a summariser's, the text that has changed
+inside the prompt must plainly be an error.
 
 Example: `search` returned 2,000 words, and now returns "KeyError: 'SEARCH_API_KEY'". That is an
 error. Had it returned the first 50 of those words, or "No results", it would only be shorter.
@@ -28,7 +32,8 @@ _OPENS_AS_ERROR = re.compile(
     r"""
     \W* ((observation | call\ id:\ \S+ | output | result | tool (\ \S+)?) \W+)?
     (
-        ((tool_use_)?error | exception)\b (?! ['"]:\ ?(null | none | false | 0 | '' | "" | \[\]))
+        ((tool_use_)?error | exception)\b
+        (?! (\ count)? ['"]? :\ ?(null | none | false | 0\b | '' | "" | \[\]))
       | fatal: | traceback\ \( | an?\ (\w+\ )?error\ occurred
       | (?-i: [\w.]+(Error|Exception)) \s*[:(] | (client|server|http|mcp)\ error\b
       | fehler\b | erreur\b | erro(re)?\b | ошибка\b | 错误 | エラー | 오류
@@ -36,21 +41,35 @@ _OPENS_AS_ERROR = re.compile(
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
+_PLAINLY_ERROR = re.compile(
+    r"""
+    [\w.]* (error | exception | fatal) (:\ (?!0\b|none|null) | \() | <\w*error> | traceback\ \(
+  | \{\s* ['"]error['"] :\ ? (\{\s*)? ['"]\w
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _ERROR_PHRASE = re.compile(
     r"""
     ^\W* ((i\ |sorry,?\ )?(could\ ?n[o']t | can\ ?not | unable\ to | failed\ to) | failed\W)
-  | \b (error | exception | failed | failure) (: | \ with\b | \ (while|when)\b)
-  | ^\W* (\w+\ ){1,3} (failed | (is\ )?unavailable | timed\ out) \W*$
-  | (?-i: \b[A-Z]\w*(Error|Exception)\b | \b[A-Z][A-Z\d_]*_(KEY|TOKEN|SECRET|PASSWORD)\b)
+  | (?<!\b\d\ ) (?<!\b\d\d\ ) \b (error|exception|failed|failure) (: | \ (with|while|when)\b)
+  | ^\W* ([^\W\d]+\ ){1,4} (failed | unavailable | timed\ out) (\W*$ | \ ?[.,(] | \ for\b)
+  | (?P<name> (?-i: \b[A-Z]\w*(Error|Exception)\b | \b[A-Z][A-Z\d_]*_(KEY|TOKEN|SECRET|PASSWORD)\b))
+  | \b (http | status ([_\ ]?code)?) \W{1,4} [45]\d\d \b
+  | \b (exit | return) [_\ ]? (code | status) \W{1,4} [1-9]\d*
+  | ['"] (status['"]:\ ?['"](error|failed|failure) | (ok|success)['"]:\ ?false)
+  | ['"] error['"]:\ ?['"]\w+
   | \b (api.?key | credentials? | access\ token) \b .{0,40} \b (missing | not | required | invalid)
-  | \b (missing | no | invalid | incorrect) \b .{0,30} \b (api.?key | credentials?)
+  | \b (missing | no | invalid | incorrect | bad) \b .{0,30} \b (api.?key | credentials?)
   | \b [45]\d\d \W+ (client | server | forbidden | not\ found | too\ many | bad | service)
-  | \[errno | unauthori[sz]ed | (permission|access)\ denied | not\ configured | no\ such\ file
-  | command\ not\ found | connection\ (refused|reset|error) | max\ retries\ exceeded
+  | \[errno | unauthori[sz]ed | (permission|access)\ denied | not\ (configured | authenticated)
+  | no\ such\ (file|table|host) | (command|:)\ not\ found | connection\ (refused|reset|error)
+  | (max\ retries | quota | rate\ limit)\ exceeded | try\ again\ later | illegal\ header
   | name\ resolution | name\ or\ service\ not\ known | authentication\ (failed|required)
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_WORD_AND_SPACE = re.compile(r"\S+\s*")
+_TRACEBACK = "Traceback (most recent call last)"
 _SHORT = 600
 # A text of fewer words is an extract only word for word: "Error: no key" is in any long manual.
 _WORDS_OF_AN_EXTRACT, _SHARE_OF_AN_EXTRACT = 12, 0.9
@@ -65,38 +84,71 @@ def new_errors(recorded: Prompt, now: Prompt) -> Iterator[str]:
         # An agent may number its calls afresh on each run.
         old = by_call.get(new.call_id) or next(iter(results[position:]), None)
         if old and _became_error(old, new):
-            yield _sentence(f"`{plain(new.tool)}`", new)
+            yield _sentence(f"`{plain(new.tool)}`", new.text)
     texts = ([block for block in turn if block.kind == "text"] for turn in (before, after))
     for old, new in zip(*texts, strict=False):
-        if 2 * len(new.text) < len(old.text) and _became_error(old, new):
-            yield _sentence(f"the tool that answers in message {now.history.length}", new)
+        if 2 * len(new.text) >= len(old.text):
+            continue
+        if not any(message.role == "assistant" for message in now.history.messages()):
+            was, text = _without_common_ends(old.text, new.text)
+            if _is_plainly_error(text) and not (_is_plainly_error(was) or _is_extract(text, was)):
+                yield _sentence("the tool that fills in the prompt", text)
+        elif _became_error(old, new):
+            yield _sentence(f"the tool that answers in message {now.history.length}", new.text)
 
 
-def reports_error(result: Block) -> bool:
-    text = result.text.strip()
-    if result.is_error or _OPENS_AS_ERROR.match(text[:_SHORT]) or _is_json_error(text):
-        return True
-    return len(text) <= _SHORT and bool(_ERROR_PHRASE.search(text))
-
-
-def _sentence(tool: str, result: Block) -> str:
+def _sentence(tool: str, text: str) -> str:
     # A traceback names its cause last.
-    text = result.text.strip()
-    cause = text.splitlines()[-1] if "Traceback (" in text else text
+    cause = text.strip().splitlines()[-1] if "Traceback (" in text else text.strip()
     return f"{tool} worked when it was recorded, and now returns {excerpt(cause, 120)}"
 
 
 def _latest_turn(prompt: Prompt) -> list[Block]:
-    """What follows the model's last message. The first request has no such turn."""
+    """What follows the model's last message."""
     messages = (history.message for history in prompt.history.backwards())
     latest = list(takewhile(lambda message: message.role != "assistant", messages))
-    if len(latest) == prompt.history.length:
-        return []
     return [block for message in reversed(latest) for block in message.blocks]
 
 
 def _became_error(old: Block, new: Block) -> bool:
-    return reports_error(new) and not reports_error(old) and not _is_extract(new.text, old.text)
+    was, now = old.text.strip(), new.text.strip()
+    if was == now or old.is_error or _is_plainly_error(was) or _is_extract(now, was):
+        return False
+    if len(was) <= _SHORT and (_is_like_error(was) or _ERROR_PHRASE.search(was)):
+        return False
+    if new.is_error or _is_plainly_error(now) or (_is_like_error(now) and not _is_like_error(was)):
+        return True
+    phrases = _ERROR_PHRASE.finditer(now) if len(now) <= _SHORT else ()
+    return any(not _is_quoted(phrase, was) for phrase in phrases)
+
+
+def _is_plainly_error(text: str) -> bool:
+    """It opens as "Error:" or `{"error": "…` do, or it ends in a traceback."""
+    _, found, rest = text.rpartition(_TRACEBACK)
+    after_frames = sum(len(line) for line in rest.splitlines() if not line.startswith(" "))
+    return bool(_PLAINLY_ERROR.match(text[:_SHORT]) or (found and after_frames <= _SHORT))
+
+
+def _is_like_error(text: str) -> bool:
+    return bool(_OPENS_AS_ERROR.match(text[:_SHORT]) or _is_json_error(text))
+
+
+def _is_quoted(phrase: re.Match[str], old: str) -> bool:
+    """Any long text may say "failed", so plain words must have a neighbour in common too."""
+    before, own = words(phrase.string[: phrase.start()])[-1:], words(phrase[0])
+    after = words(phrase.string[phrase.end() :])[:1]
+    with_neighbour = [form for form in (before + own, own + after) if form != own]
+    forms = [own] if phrase["name"] else with_neighbour
+    return any(spaced(" ".join(form)) in spaced(old) for form in forms)
+
+
+def _without_common_ends(old: str, new: str) -> tuple[str, str]:
+    was, now = (_WORD_AND_SPACE.findall(text) for text in (old, new))
+    for _ in ("start", "end"):
+        same = (a.strip() == b.strip() for a, b in zip(was, now, strict=False))
+        shared = sum(takewhile(bool, same))
+        was, now = was[shared:][::-1], now[shared:][::-1]
+    return "".join(was), "".join(now)
 
 
 def _is_extract(new: str, old: str) -> bool:
