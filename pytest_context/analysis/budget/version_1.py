@@ -1,12 +1,13 @@
 """A run in the terms of a version 1 baseline, which holds only the worst case of each name."""
 
 from collections.abc import Iterable, Mapping
+from itertools import product
 
 from pytest_context.analysis.budget import measures
 from pytest_context.analysis.budget.measures import UNNAMED
 from pytest_context.analysis.budget.moves import Counterparts, worst_case
 from pytest_context.content import Json
-from pytest_context.trace import Trace, Window, exchange_of
+from pytest_context.trace import PART_NAMES, Trace, Window, exchange_of
 
 
 def budget_figures(trace: Trace) -> Json:
@@ -22,11 +23,41 @@ def counterparts(old: Mapping[str, Json], new: Mapping[str, Json]) -> list[Count
     """Each new entry with its old one. A renamed one is held to the worst that have gone."""
     gone = [name for name in old if name not in new]
     held_to = {name: [name] if name in old else gone for name in new}
+    held_to |= _retitled(_unsettled(old, new), _unsettled(new, old))
     return [
         Counterparts(name, worst_case([old[key] for key in keys]), new[name], keys)
         for name, keys in held_to.items()
         if keys
     ]
+
+
+def _retitled(old: Mapping[str, Json], new: Mapping[str, Json]) -> dict[str, list[str]]:
+    """Pairs entries by their figures, where we now title them otherwise than when they were stored.
+
+    Example: a title call was once `agent`, and the agent before it `worker`. Both are now `agent`,
+    with their first words. Held to the worst of the two, the title call could grow unseen.
+    """
+    if old.keys() <= new.keys() or len(new) < len(old):
+        return {}
+    held_to: dict[str, list[str]] = {}
+    for was, now in sorted(product(old, new), key=lambda p: _distance(old[p[0]], new[p[1]])):
+        if now not in held_to and [was] not in held_to.values():
+            held_to[now] = [was]
+    return {name: held_to.get(name, list(old)) for name in new}
+
+
+def _unsettled(entries: Mapping[str, Json], others: Mapping[str, Json]) -> dict[str, Json]:
+    """The entries that we titled, but for those whose first words are on the other side too."""
+    return {
+        name: figures
+        for name, figures in entries.items()
+        if name in UNNAMED or (name.partition(" (")[0] in UNNAMED and name not in others)
+    }
+
+
+def _distance(old: Json, new: Json) -> float:
+    pairs = ((old[name], new[name]) for name in PART_NAMES if name in old and name in new)
+    return float(sum(abs(was - now) / max(was, now, 1) for was, now in pairs))
 
 
 def _titles(trace: Trace) -> dict[Window, str]:
