@@ -16,7 +16,7 @@ from pytest_context.storage.paths import FOLDER_NAME, TestFolder
 from pytest_context.wording import plain
 
 _UNOWNED = pytest.StashKey[list[Path]]()
-_MOST_MODELS = 3
+_MOST_SHOWN = 3
 
 
 def open_baselines(
@@ -45,10 +45,12 @@ def settle_baselines(baselines: BaselineFiles, nodeid: str) -> list[str]:
 
 
 def _predecessors(config: pytest.Config, path: Path, content: Json) -> list[tuple[Path, str]]:
-    """The same test's baselines for other models, or else the likeliest that no test owns."""
+    """The same test's baselines for other models or names, or else the likeliest with no test."""
     test, model = path.parent.parent, path.parent.name
-    if siblings := sorted(test.glob(f"*/{path.name}"))[:_MOST_MODELS]:
+    if siblings := sorted(test.glob(f"*/{path.name}"))[:_MOST_SHOWN]:
         return [(each, f"that of the model {plain(each.parent.name)}") for each in siblings]
+    if renamed := _under_other_names(path):
+        return [(each, plain(each.name)) for each in renamed]
     lines = _lines(json.dumps(content, indent=1, ensure_ascii=False))
 
     def resemblance(other: Path) -> tuple[bool, bool, float, float]:
@@ -64,6 +66,13 @@ def _predecessors(config: pytest.Config, path: Path, content: Json) -> list[tupl
         return []
     shown = plain(os.path.relpath(best.parent, config.invocation_params.dir))
     return [(best, f"{shown}, which no test owns")]
+
+
+def _under_other_names(path: Path) -> list[Path]:
+    """As after a change of `name=`. A sweep is left out, since judging it may take more trials."""
+    kind = path.stem.split("-")[1]
+    others = path.parent.glob(f"baseline-{kind}*.json") if kind in ("budget", "workers") else ()
+    return sorted(others)[:_MOST_SHOWN]
 
 
 def _lines(text: str) -> set[str]:

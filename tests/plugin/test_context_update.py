@@ -164,6 +164,14 @@ def test_a_first_baseline_for_a_model_is_shown_against_that_of_another(gated):
     )
 
 
+def test_a_baseline_with_a_new_name_is_shown_against_the_old_one(gated):
+    gated.change("SENTENCES = 40", "SENTENCES = 80")
+    gated.change("assert_no_regression()", "assert_no_regression(name='all')")
+    gated.run("--context-update=new").stdout.fnmatch_lines(
+        ["wrote *against baseline-budget.json: tool_results grew * -> *"]
+    )
+
+
 @pytest.mark.parametrize("how", ["renamed", "in a class", "to another folder", "out of its module"])
 def test_a_moved_test_is_shown_against_its_old_folder(gated, how):
     gated.change("SENTENCES = 40", "SENTENCES = 80")
