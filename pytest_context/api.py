@@ -11,7 +11,7 @@ from typing import Any
 from pytest_context.analysis.budget.history_checks import check_messages
 from pytest_context.analysis.budget.history_rules import Strictness
 from pytest_context.checks import CheckLog
-from pytest_context.content import MALFORMED, Json, Prompt
+from pytest_context.content import MALFORMED, History, Json, Prompt
 from pytest_context.counting.build_trace import build_trace
 from pytest_context.errors import ContextWarning, UsageError
 from pytest_context.extensions import extensions as extensions
@@ -62,24 +62,29 @@ def assert_well_formed(messages: Iterable[object]) -> None:
     """Fail if the provider would refuse these Anthropic, OpenAI or LangChain messages."""
     __tracebackhide__ = True
     messages = list(messages)
-    CheckLog().enforce(check_messages(read_messages(messages), _strictness(messages)))
+    history = read_messages(messages)
+    CheckLog().enforce(check_messages(history, _strictness(messages, history)))
 
 
-def _strictness(messages: list[Any]) -> Strictness:
+def _strictness(messages: list[Any], history: History) -> Strictness:
     """The rules for a list of messages, going by its format.
 
     A list that may be OpenAI's or Anthropic's is Anthropic's only if it has content in blocks, and
-    does not open with a system message.
+    does not open with a system message. Plain text with an empty string for a reply is OpenAI's.
     """
     if any(map(langchain.is_message, messages)):
         return Strictness.ORDER
     items = [as_data(message) for message in messages]
     if any("role" not in item for item in items):
         return Strictness.PAIRS
-    has_blocks = any(isinstance(item.get("content"), list | tuple) for item in items)
-    if has_blocks and items[0]["role"] != "system" and not any(map(_is_openai, items)):
-        return Strictness.CLAUDE
-    return Strictness.ORDER
+    if any(item["role"] == "tool" for item in items):
+        return Strictness.CHAT
+    contents = [item["content"] for item in items if isinstance(item.get("content"), list | tuple)]
+    if not contents or items[0]["role"] == "system" or any(map(_is_openai, items)):
+        return Strictness.ORDER
+    is_plain = all(block.kind == "text" for block in history.blocks())
+    has_empty_reply = {"role": "assistant", "content": ""} in items
+    return Strictness.ORDER if is_plain and has_empty_reply else Strictness.CLAUDE
 
 
 def _read(body: Json, given: Iterable[Any]) -> Prompt:

@@ -1,8 +1,9 @@
 """The rules that a provider holds a request's history to.
 
-1. On every API, a tool call has a result before the next turn, and a result has a call.
+1. On every API, a tool call has a result, and a result has a call.
 2. On all but OpenAI's Responses, results come straight after their calls, and a call has one.
-3. For Claude on the Messages API, there is a message, and no message, text or error is empty. No
+3. Chat Completions joins no messages, so not even a system message or a reply may come between.
+4. For Claude on the Messages API, there is a message, and no message, text or error is empty. No
    two calls have one id, and a server tool's result has its call.
 
 A call whose result is marked as running may have more results, in any later turn.
@@ -30,11 +31,12 @@ _LEAVE_OUT = "leave out an emptied block or message, or put a placeholder in it"
 
 
 class Strictness(IntEnum):
-    """Each has the rules of those before it."""
+    """The number is that of its rule. Rules 3 and 4 each come on top of the first two."""
 
     PAIRS = 1
     ORDER = 2
-    CLAUDE = 3
+    CHAT = 3
+    CLAUDE = 4
 
 
 class Fault(NamedTuple):
@@ -45,13 +47,14 @@ class Fault(NamedTuple):
 def strictness_of(prompt: Prompt) -> Strictness:
     if prompt.api == "messages" and profile_of(prompt.model).family != NOT_CLAUDE:
         return Strictness.CLAUDE
-    return Strictness.ORDER if prompt.api in ("messages", "chat") else Strictness.PAIRS
+    return {"messages": Strictness.ORDER, "chat": Strictness.CHAT}.get(prompt.api, Strictness.PAIRS)
 
 
 class HistoryChecker:
     """Reads one history as it grows, each message once.
 
-    A history that `began_unseen`, on the server, may open with the results of calls made there.
+    A history that `began_unseen`, on the server, may open with the results of calls made there. So
+    may what follows an item that we cannot read, such as a reference to one on the server.
     """
 
     def __init__(self, root: History, strictness: Strictness, *, began_unseen: bool) -> None:
@@ -79,11 +82,16 @@ class HistoryChecker:
             yield Fault("there are no messages, and a request needs one", _KEEP_SOMETHING)
 
     def _reply(self, message: Message) -> Iterator[Fault]:
-        if not self._in_assistants_turn:
+        is_new_turn = not self._in_assistants_turn or self.strictness is Strictness.CHAT
+        if is_new_turn and self.strictness is not Strictness.PAIRS:
             yield from self._end_of_turn()
+            # A result that comes later still is not a second fault.
+            self._running.update(+self._awaited)
             self._awaited.clear()
             self._late.clear()
-        self._in_assistants_turn, self._user_has_spoken, self._began_unseen = True, False, False
+        self._in_assistants_turn, self._user_has_spoken = True, False
+        is_unread = any(block.kind == "other" for block in message.blocks)
+        self._began_unseen = is_unread and self.strictness is Strictness.PAIRS
         is_claude = self.strictness is Strictness.CLAUDE
         for block in message.blocks:
             self._is_compacted |= block.kind == "compaction"
@@ -98,6 +106,7 @@ class HistoryChecker:
 
     def _input(self, message: Message) -> Iterator[Fault]:
         self._in_assistants_turn = False
+        self._user_has_spoken |= message.role == "system" and self.strictness is Strictness.CHAT
         for block in message.blocks:
             if block.kind == "tool_result" and not block.on_server:
                 yield from self._result(block)
