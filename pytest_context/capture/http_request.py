@@ -40,6 +40,7 @@ def read_http_request(
     """
     if _OUR_HEADER in headers:
         return None
+    path = path.removesuffix("/")
 
     def read(endpoint: Endpoint, unmeasured: str = "") -> HttpRequest:
         credentials = credentials_in(headers)

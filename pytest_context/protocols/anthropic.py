@@ -14,7 +14,14 @@ from pytest_context.protocols.blocks import read_content
 from pytest_context.protocols.blocks import read_tools as read_tools
 from pytest_context.protocols.fields import extra_content, settings_text
 from pytest_context.protocols.server_state import continued
-from pytest_context.protocols.wire import Folded, Sdk, Thread, WireProtocol, without_nulls
+from pytest_context.protocols.wire import (
+    Folded,
+    Sdk,
+    Thread,
+    WireProtocol,
+    has_chat_messages,
+    without_nulls,
+)
 
 # In a request that has been put into this format: the name of the protocol that it was sent in.
 API_FIELD = "(api)"
@@ -205,7 +212,7 @@ MESSAGES = WireProtocol(
     ),
     match=_match,
     counting_paths=("/count_tokens", "/count-tokens", "/count-tokens:rawPredict"),
-    is_request=lambda body: isinstance(body.get("messages"), list),
+    is_request=has_chat_messages,
     is_response=_is_response,
     conversation_field="messages",
     shared_fields=("system", "tools"),

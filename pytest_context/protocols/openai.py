@@ -19,7 +19,14 @@ from pytest_context.protocols.fields import (
     unknown_fields,
     with_rest,
 )
-from pytest_context.protocols.wire import Folded, Sdk, Thread, WireProtocol, without_nulls
+from pytest_context.protocols.wire import (
+    Folded,
+    Sdk,
+    Thread,
+    WireProtocol,
+    has_chat_messages,
+    without_nulls,
+)
 
 _SYSTEM_ROLES = ("system", "developer")
 # The types of content that Anthropic's format does not have.
@@ -323,7 +330,7 @@ CHAT = WireProtocol(
     sdk=_SDK,
     match=lambda path: {} if path.endswith("/chat/completions") else None,
     counting_paths=(),
-    is_request=lambda body: isinstance(body.get("messages"), list),
+    is_request=has_chat_messages,
     is_response=lambda body: any(each.get("message") for each in body.get("choices") or ()),
     conversation_field="messages",
     shared_fields=("tools",),
@@ -339,7 +346,7 @@ RESPONSES = WireProtocol(
     sdk=_SDK,
     match=_match_responses,
     counting_paths=("/input_tokens",),
-    is_request=lambda body: "model" in body or "prompt" in body,
+    is_request=lambda body: "model" in body or isinstance(body.get("prompt"), dict),
     is_response=lambda body: isinstance(body.get("output"), list),
     conversation_field="input",
     shared_fields=("instructions", "tools"),

@@ -67,5 +67,13 @@ class WireProtocol:
     thread_of: Callable[[Json], Thread | None] = lambda _body: None
 
 
+def has_chat_messages(body: Json) -> bool:
+    """A service for text messages may have the same path, and `messages` without a role."""
+    messages = body.get("messages")
+    if not isinstance(messages, list):
+        return False
+    return "model" in body or any(isinstance(each, dict) and "role" in each for each in messages)
+
+
 def without_nulls(fields: Json | None) -> Json:
     return {key: value for key, value in (fields or {}).items() if value is not None}

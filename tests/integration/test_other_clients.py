@@ -53,6 +53,14 @@ def with_aiohttp(url):
     asyncio.run(post())
 
 
+def with_an_aiohttp_payload(url):
+    async def post():
+        async with aiohttp.ClientSession(url) as session:
+            (await session.post("/api/chat", data=aiohttp.JsonPayload(CHAT))).close()
+
+    asyncio.run(post())
+
+
 def with_gemini(url):
     with genai.Client(api_key="key", http_options={"base_url": url, "api_version": "v1"}) as client:
         client.models.generate_content(model="m", contents="Hello")
@@ -75,6 +83,10 @@ CALLERS = {
     ),
     with_botocore: "POST /model/m/converse through urllib3",
     with_aiohttp: "POST /v1/responses through aiohttp",
+    with_an_aiohttp_payload: "POST /api/chat through aiohttp",
+    lambda url: requests.post(f"{url}/v1/responses/", json={"model": "m", "input": "Hi"}): (
+        "POST /v1/responses/ through urllib3"
+    ),
     with_gemini: "POST /v1/models/m:generateContent",
     with_a_batch: "POST /v1/messages/batches",
     with_a_compressed_body: "POST /v1/messages",
@@ -161,9 +173,11 @@ def test_a_websocket_is_noticed_live_and_refused_in_a_replay(connect, model, obs
 def test_a_tools_own_requests_go_through_a_replay(provider, observe):
     with observe("replay") as seen:
         requests.post(f"{provider.url}/v1/messages", json={"to": "harbour", "text": "Hello"})
+        requests.post(f"{provider.url}/sms/v1/messages", json={"messages": [{"to": "harbour"}]})
+        requests.post(f"{provider.url}/survey/responses", json={"prompt": "Well?", "stars": 4})
         urllib.request.urlopen(f"{provider.url}/search", b'{"query": "messages"}').close()
         httpx.post(f"{provider.url}/api/chat", json={"messages": CHAT["messages"]})
-    assert (len(provider.requests), seen.gap(loaded_calls=0)) == (3, None)
+    assert (len(provider.requests), seen.gap(loaded_calls=0)) == (5, None)
 
 
 def test_an_application_in_this_process_is_not_taken_for_a_model(client, observe):

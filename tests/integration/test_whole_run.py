@@ -138,7 +138,7 @@ def test_the_tools_that_a_fake_drops_are_measured(defined, observe):
 
         class Later(GenericFakeChatModel):
             def bind_tools(self, tools, **options):
-                return self
+                return self.bind(**options)
 
         fake = (Forgetful if defined == "before" else Later)(messages=searching())
         create_agent(fake, [search]).invoke({"messages": ["Go."]})

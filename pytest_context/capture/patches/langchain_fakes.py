@@ -46,10 +46,19 @@ def _keeping_tools(base: type, bind_tools: Callable[..., Any]) -> Callable[..., 
     @wraps(bind_tools)
     def keeping(model: object, tools: Sequence[object], *args: Any, **kwargs: Any) -> Any:
         bound = bind_tools(model, tools, *args, **kwargs)
-        is_bare = issubclass(type(bound), base)
+        is_bare = _has_no_tools(bound, base)
         return bound.with_config(metadata={BOUND_TOOLS: list(tools)}) if is_bare else bound
 
     return keeping
+
+
+def _has_no_tools(bound: object, base: type) -> bool:
+    """It is the model itself, or a binding of it to options of which none is a list."""
+    if issubclass(type(bound), base):
+        return True
+    if not issubclass(type(getattr(bound, "bound", None)), base):
+        return False
+    return not any(isinstance(each, list | tuple) for each in getattr(bound, "kwargs", {}).values())
 
 
 def _subclasses(base: type[object]) -> Iterator[type]:

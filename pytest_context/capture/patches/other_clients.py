@@ -5,6 +5,7 @@ the call even on a machine with no network.
 """
 
 import json
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -79,6 +80,8 @@ class _Watcher:
             __tracebackhide__ = True
             given = options.get("json")
             body = options.get("data") if given is None else json.dumps(given, default=str)
+            if isinstance(body, sys.modules["aiohttp"].BytesPayload):
+                body = body.decode(errors="replace")
             self._inspect("aiohttp", method, str(str_or_url), body, options.get("headers"))
             return await send(session, method, str_or_url, **options)
 
