@@ -47,6 +47,12 @@ def blank_credential_fields(body: Json) -> Json:
     return blanked
 
 
+def repeated_fields(body: Json) -> set[str]:
+    """The names of a remote tool's credentials, which OpenAI's reply repeats with its `tools`."""
+    tools = _dictionaries(body.get("tools"))
+    return {name for tool in tools for name in ("authorization", "server_url") if name in tool}
+
+
 def blank_reply(protocol: WireProtocol | None, reply: Reply, blanker: Blanker) -> Reply:
     """The reply as it will read when it is sent back, so that its window is seen to go on."""
     body = map_strings(reply.body, blanker.blank)

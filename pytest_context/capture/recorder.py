@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 
+from pytest_context.capture.credentials import repeated_fields
 from pytest_context.capture.folders import Folders, find_mentions
 from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.protocols.registry import CONVERSATION_FIELDS, SHARED_FIELDS, name_of
@@ -10,7 +11,7 @@ from pytest_context.protocols.responses import Response
 from pytest_context.protocols.rewriting import rewrite_response
 from pytest_context.redaction.blanker import Blanker, secrets_taken_from
 from pytest_context.redaction.json_strings import strings_in
-from pytest_context.redaction.marks import numbered_mark
+from pytest_context.redaction.marks import REDACTED, numbered_mark
 from pytest_context.storage.recording import Recording
 
 _SIDE_WINDOW = -1
@@ -23,9 +24,11 @@ class Recorder:
 
     def add(self, call: ObservedCall, response: Response, blanker: Blanker) -> None:
         sent = cache(lambda: secrets_taken_from(call.request.body))
-        said = []
+        repeated, said = repeated_fields(call.request.body), []
 
         def blank(text: str, field: str) -> str:
+            if field in repeated:
+                return REDACTED
             said.append(text)
             if blanker.blank(text, field) == text:
                 return text

@@ -61,7 +61,7 @@ def _rewrite_events(events: list[Json | None], change: Change) -> list[Json | No
 
 
 def _places_by_text(events: list[Json | None]) -> list[list[_Place]]:
-    """Every protocol puts the pieces in or under a `delta`. Those at one path make one text."""
+    """The pieces are in or under a `delta`, or are Gemini's. Those at one path make one text."""
     texts: defaultdict[tuple[str, ...], list[_Place]] = defaultdict(list)
     last_ids: dict[tuple[str, ...], object] = {}
 
@@ -74,7 +74,8 @@ def _places_by_text(events: list[Json | None]) -> list[list[_Place]]:
             if key in _WHOLE:
                 continue
             inner = (*path, position, key)
-            if isinstance(value, str) and "delta" in inner:
+            is_piece = "delta" in inner or (key == "text" and "candidates" in path)
+            if isinstance(value, str) and is_piece:
                 texts[inner].append((holder, key))
             for item in value if isinstance(value, list) else [value]:
                 if isinstance(item, dict):

@@ -19,7 +19,8 @@ _CREDENTIAL_VARIABLE = re.compile(
 _NO_CREDENTIAL = re.compile(
     r"(?:page|next|continuation|cursor|sync|resume|[be]os|pad|stop)[_-]?token$|public|publishable"
     r"|(?:cache|idempotency|partition|primary|sort)_key$"
-    r"|_(?:dir|endpoint|file|header|host|id|model|name|path|region|sock|type|ur[il]|version)$",
+    r"|_(?:dir|endpoint|file|header|host|model|name|path|region|sock|type|ur[il]|version)$"
+    r"|(?<!vault_secret)_id$",
     re.IGNORECASE,
 )
 _BETWEEN_WORDS = re.compile(r"[\s_.,:*/\\-]+")
@@ -29,6 +30,8 @@ _REFERENCE = re.compile(
     r"(?!(?=.*[A-Z])(?=.*\d)[A-Za-z0-9+/=]{32,}$)"
     r"(?:[~.]*/|[A-Za-z]:[\\/]|\w+://|[<{\[]|\$[{(]|\$[A-Z\d_]+$|%\(|.*\.(?:json|pem|key|txt)$)"
 )
+# A generated password may open as a path or a placeholder does, but does not go on like one.
+_OPENS_BY_CHANCE = re.compile(r"^[/<{\[](?=[^/>}\]]*$)")
 
 
 def names_a_credential(name: str) -> bool:
@@ -62,14 +65,18 @@ def looks_random(value: str) -> bool:
 def environment_secrets() -> frozenset[str]:
     """The values of the variables that are named like credentials, as they are now.
 
-    A value must look random, or be as long as a passphrase.
+    A value must look random, or be as long as a passphrase. It may list keys, between commas.
     """
     values = (os.environ.get(name, "").strip() for name in _credential_names(tuple(os.environ)))
-    return frozenset(
-        value
-        for value in values
-        if looks_random(value)
-        or (len(value) >= _SHORTEST_PASSPHRASE and not (value.isdigit() or refers_elsewhere(value)))
+    secrets = list(filter(_may_be_secret, values))
+    listed = (each.strip() for value in secrets for each in value.split(","))
+    return frozenset([*secrets, *filter(looks_random, listed)])
+
+
+def _may_be_secret(value: str) -> bool:
+    is_long = len(value) >= _SHORTEST_PASSPHRASE and not value.isdigit()
+    return looks_random(_OPENS_BY_CHANCE.sub("", value)) or (
+        is_long and not refers_elsewhere(value)
     )
 
 

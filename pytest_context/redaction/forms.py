@@ -42,7 +42,10 @@ _KEY = re.compile(
     "|".join(re.escape(prefix) + rest for prefixes, rest in _KEYS.values() for prefix in prefixes),
     re.ASCII,
 )
-_STARTS_A_WORD = re.compile(r"(?<![A-Za-z0-9\\])|(?<=\\[nrt\\])|(?<=\\u\w{4})|(?<=%\w\w)")
+# A word also starts after an escape: JSON's, a URL's, or a terminal's colour code.
+_STARTS_A_WORD = re.compile(
+    r"(?<![A-Za-z0-9\\])|(?<=\\[nrt\\])|(?<=\\u\w{4})|(?<=%\w\w)|(?<=[\[;]\dm)|(?<=[\[;]\d\dm)"
+)
 
 _SLASH = r"\\{0,4}/"
 _BASE64 = r"(?:[A-Za-z0-9+/=]|\\{1,4}(?:/|u00[23][bBdD]))"
@@ -79,8 +82,22 @@ _PEM_LINES = re.compile(
 )
 
 _QUOTE = r"\\{0,7}[\"']"
-_ASSIGNMENT = re.compile(rf"[:=](?<![:=]{{2}}) ?({_QUOTE})?(?=[^\s\"'\\]{{8}})")
-_NAME = re.compile(rf"(?:([?&;]|\\u0026)|\\[nrt]|[^\w-]|^)([\w-]+)({_QUOTE})? ?$")
+_ASSIGNMENT = re.compile(
+    rf"[:=](?<![:=]{{2}})(?:(?<=:)=|(?<==)>)? {{0,30}}({_QUOTE})?(?=[^\s\"'\\]{{8}})"
+)
+_NAME = re.compile(
+    rf"(?:([?&;]|\\u0026)|\\[nrt]|[^\w-]|^)([\w-]+)(?:({_QUOTE})\]?|: ?(?:str|string))? *$"
+)
+# The groups are a name and its value: in markup, as a command's option, and as Kubernetes has them.
+_PAIRS = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        r"<([\w-]{1,60})>([^\s<\"'\\]{8,200})<",
+        rf"--([a-z][\w-]{{1,40}}) (?:{_QUOTE})?(?!-)([^\s\"'\\`]{{8,200}})",
+        r"name[\\\"': ]{2,20}(\w{1,60})(?:\\n|[\\\"',\s]){1,40}"
+        r"value[\\\"': ]{2,20}([^\s\"'\\]{8,})",
+    )
+]
 _LONGEST_NAME = 60
 _QUOTED_VALUE = re.compile(rf"(?:[^\s\"'\\]|{_SLASH})*")
 _BARE_VALUE = re.compile(rf"(?:[\w+/=~%!@#$^*-]|{_SLASH}|\.(?=\w)|{re.escape(REDACTED)})*")
@@ -101,6 +118,9 @@ def find_secrets(text: str) -> Iterator[Span]:
     yield from _url_passwords(text)
     yield from _private_keys(text)
     yield from _assigned_values(text)
+    for pair in (found for pattern in _PAIRS for found in pattern.finditer(text)):
+        if names_a_credential(pair[1]) and _is_secret(pair[2]):
+            yield pair.span(2)
 
 
 def find_in_field(name: str, value: str) -> Iterator[Span]:
@@ -134,7 +154,7 @@ def _private_keys(text: str) -> Iterator[Span]:
 def _assigned_values(text: str) -> Iterator[Span]:
     """A value that looks random, after the name of a credential.
 
-    1. The two are joined by `=` or `:`, and either may be in quotation marks.
+    1. The two are joined by `=`, `:`, `:=` or `=>`, and either may be in quotation marks.
     2. In a URL's query, `sig`, `signature` and `key` are such names too, for a long value.
     3. A bare value is left if it is code, or follows a quoted name, as a number in JSON does.
 

@@ -172,3 +172,17 @@ def test_held(token_budget):
     project.record()
     assert not shows_part_of(jwt(), project.only("recording.json").read_text())
     project.run(*STRICT).assert_outcomes(passed=1)
+
+
+def test_a_remote_tools_url_is_not_stored_where_the_reply_repeats_it(project):
+    project.model.script = lambda body: Raw({"output": [], "tools": body["tools"]})
+    project.write(f"""{IMPORTS}
+def test_remote(token_budget):
+    import openai
+    remote = {{"type": "mcp", "server_label": "log", "server_url": "https://a.test/" + noise(30)}}
+    openai.OpenAI().responses.create(model="m", input="Hello", tools=[remote])
+    token_budget.assert_within(calls=1)
+""")
+    project.record()
+    assert not shows_part_of(noise(30), "".join(path.read_text() for path in project.files()))
+    project.run(*STRICT).assert_outcomes(passed=1)

@@ -51,6 +51,15 @@ SETTINGS = [
     'client_secret = "{}"',
     '{{"accessToken": "{}", "expires": 60}}',
     "{{'password': '{}'}}",
+    "db_password     =   {}",
+    'os.environ["SHIP_TOKEN"] = "{}"',
+    'api_key: str = "{}"',
+    'apiKey := "{}"',
+    "'password' => '{}',",
+    "<password>{}</password>",
+    "login --password {} --quiet",
+    '{{"name": "DB_PASSWORD", "value": "{}"}}',
+    "- name: DB_PASSWORD\n  value: {}",
 ]
 INNOCENT = [
     "task-" + "a1" * 20,
@@ -64,6 +73,8 @@ INNOCENT = [
     '{"max_tokens": 1024, "token": 12345678901, "next_page_token": "h7Kq2mXw9pLr"}',
     '{"key": "h7Kq2mXw9pLr4tYv8", "signature": "h7Kq2mXw9pLr4tYv8"}',
     "token=b64decode(raw); password = sha256sum; api_key=os.environ['KEY']; token=self.s3client",
+    "<token>ordinary</token> --token-file keys/h7Kq2mXw --password --no-2fa-prompt9x",
+    "- name: BUILD\n  value: h7Kq2mXw9pLr\nkeys.map(token => token.b64decode(raw))",
     "def connect(api_key: OpenAIAPIKey): ...",
     'API_KEY="your-api-key-here" PASSWORD=$DB_PASS2WORD secret: **filename**',
     'if line == "-----BEGIN PRIVATE' + ' KEY-----": return load_the_private_key(line)',
@@ -95,6 +106,11 @@ def test_any_password_of_a_url_is_blanked(password):
     assert redact(f"amqp://clerk:{password}@host/@a") == "amqp://clerk:[redacted]@host/@a"
 
 
+@pytest.mark.parametrize("colour", ["\x1b[0m", "\x1b[1;32m"])
+def test_a_key_is_blanked_after_a_colour_code(colour):
+    assert redact(f"{colour}hf_{SECRET}") == f"{colour}[redacted]"
+
+
 def test_a_basic_token_is_blanked():
     assert redact(f"Basic {base64.b64encode(b'clerk:tiger!!').decode()}") == "Basic [redacted]"
 
@@ -122,9 +138,12 @@ def test_innocent_text_is_unchanged(text):
     assert redact(text) == text
 
 
-@pytest.mark.parametrize("name", ["SHIP_TOKEN", "PGPASSWORD", "db_pass", "SEARCH_API_KEY_2"])
 @pytest.mark.parametrize(
-    "value", [SECRET, f'é"{noise(9)}\\/', "/" + SECRET, "oak elm ash fir yew box"]
+    "name", ["SHIP_TOKEN", "PGPASSWORD", "db_pass", "SEARCH_API_KEY_2", "VAULT_SECRET_ID"]
+)
+@pytest.mark.parametrize(
+    "value",
+    [SECRET, f'é"{noise(9)}\\/', "/" + SECRET, "/h7Kq2mX!", "[h7Kq2mX!", "oak elm ash fir yew box"],
 )
 def test_a_secret_of_the_environment_is_blanked_however_it_is_escaped(name, value, monkeypatch):
     assert redact(value) == value
@@ -132,6 +151,11 @@ def test_a_secret_of_the_environment_is_blanked_however_it_is_escaped(name, valu
     for depth in range(3):
         assert redact(nested(f"<{value}>", depth)) == nested("<[redacted]>", depth)
     assert redact(quote(value, safe="")) == "[redacted]"
+
+
+def test_each_key_that_a_variable_lists_is_blanked(monkeypatch):
+    monkeypatch.setenv("SEARCH_API_KEYS", f"{SECRET}, {noise(30)}")
+    assert redact(f"Using {noise(30)}.") == "Using [redacted]."
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,9 @@ EVENTS = {
     "chat arguments": lambda piece, n: chunk(
         {"tool_calls": [{"index": n, "function": {"arguments": piece}}]}
     ),
+    "gemini": lambda piece, n: {
+        "candidates": [{"index": n, "content": {"parts": [{"text": piece}]}}]
+    },
     "responses": lambda piece, n: {"type": "response.x.delta", "output_index": n, "delta": piece},
 }
 TEXT = "the old ship, and the golden one"
