@@ -16,7 +16,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
-from pytest_context.content import History, Message, Prompt
+from pytest_context.content import Block, History, Message, Prompt
 from pytest_context.exchange import Exchange
 from pytest_context.windows.text_matching import (
     DISTINCTIVE_LENGTH,
@@ -34,6 +34,7 @@ _OPENING_WORDS, _OPENING_CHARACTERS = 12, 400
 _PASSAGES = 16
 # More than the "You are a" that any two roles share.
 _TEMPLATE_WORDS = 5
+_WORDS_BEFORE_ARGUMENT = 6
 _ASKS_FOR_SUMMARY = re.compile(r"summar|compact|condens|recap|resum", re.IGNORECASE)
 
 
@@ -267,10 +268,10 @@ def follows_compaction(earlier: Exchange, summary: Exchange, prompt: Prompt) -> 
 def carries_on(last: Exchange, messages: list[Message], prompt_text: PromptText) -> bool:
     """Whether a request that does not hold the reply to `last` as a turn still goes on from it.
 
-    It does if it extends a scratchpad. After an overflow, it need only keep the last message or
-    either end of the text.
+    It does if it extends a scratchpad, or opens as before and writes the tool call out. After an
+    overflow, it need only keep the last message or either end of the text.
     """
-    if _extends_scratchpad(last, messages):
+    if _extends_scratchpad(last, messages) or _lists_call(last, messages):
         return True
     before = last.prompt.history.messages() if last.overflowed else []
     if not before:
@@ -290,6 +291,24 @@ def cuts_down(turns: Sequence[Exchange], messages: list[Message], prompt_text: P
         return False
     task = turns[-1].prompt.history.messages()[:1]
     return messages != task and any(prompt_text.holds(message.text) for message in task)
+
+
+def writes_out(text: str, call: Block) -> bool:
+    """Whether a `spaced` text has the tool's name and then its first argument: `read(page="a")`."""
+    values = (call.arguments or {}).values()
+    first = _opening(str(next(iter(values), ""))[:_OPENING_CHARACTERS]).lstrip()
+    between = rf"(\S+ ){{0,{_WORDS_BEFORE_ARGUMENT}}}"
+    return bool(re.search(re.escape(spaced(call.tool)) + between + re.escape(first), text))
+
+
+def _lists_call(last: Exchange, messages: list[Message]) -> bool:
+    """Whether a loop tells its last step in the user's text, as under "Steps so far"."""
+    if not last.open_calls or not last.prompt.history.length:
+        return False
+    task = last.prompt.history.messages()[0].text[:_OPENING_CHARACTERS]
+    told = spaced("\n".join(message.text for message in messages))
+    opens_alike = told.startswith(spaced(" ".join(words(task)[:PHRASE_WORDS])))
+    return opens_alike and all(writes_out(told, call) for call in last.open_calls)
 
 
 def _extends_scratchpad(last: Exchange, messages: list[Message]) -> bool:

@@ -12,15 +12,18 @@ or with several calls. The first rule that fits decides.
    to 120 as JSON or in tags.
 4. It runs inside an agent's tool call: yes, if its reply is a verdict, which is structured or under
    five words. But one that the call briefs is a worker, unless it is shown the tool's name too.
-5. The window just before or after it is one call in the same role: no, code has shared a job out.
-6. It reads the answer of anything but one agent, or the tool traffic of one that has ended: no, it
+5. It is asked for a title, tags or a class, in its system prompt or at either end of its last
+   message: yes.
+6. The window just before or after it is one call in the same role: no, code has shared a job out.
+7. It reads the answer of anything but one agent, or the tool traffic of one that has ended: no, it
    is the next stage of the work.
-7. Otherwise yes.
+8. Otherwise yes.
 
 Example: an agent reads three pages and answers. A last call is shown the answer, and says "done".
-It is a side call by rule 7. Had it written a report, it would be the agent's parent, by rule 3.
+It is a side call by rule 8. Had it written a report, it would be the agent's parent, by rule 3.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import pairwise
@@ -38,6 +41,10 @@ from pytest_context.windows.text_matching import PHRASE_WORDS, spaced, words
 
 _LABEL_WORDS, _STRUCTURED_LABEL_WORDS = 25, 120
 _STRUCTURED_OPENINGS = ("{", "<", "```json")
+_ASKS_FOR_LABEL = re.compile(
+    r"\b(title|tags?|classif(y|ier|ication)|categori[sz]e|sentiment)\b", re.IGNORECASE
+)
+_INSTRUCTION_CHARACTERS = 120
 
 
 class SideCallFinder:
@@ -68,6 +75,7 @@ class SideCallFinder:
         return (
             helpers
             | set(filter(self._judges_a_call, inside))
+            | set(filter(_asks_for_label, unread - inside))
             | {each for each in outside if not self._is_next_stage(each, helpers | unread)}
         )
 
@@ -139,6 +147,13 @@ def _is_structured(call: Conversation) -> bool:
 def _is_label(call: Conversation) -> bool:
     most = _STRUCTURED_LABEL_WORDS if _is_structured(call) else _LABEL_WORDS
     return bool(answer_of(call) or structured_output(call)) and len(words(answer_of(call))) <= most
+
+
+def _asks_for_label(call: Conversation) -> bool:
+    prompt = call.turns[0].prompt
+    text = prompt.history.message.text
+    ends = text[:_INSTRUCTION_CHARACTERS], text[-_INSTRUCTION_CHARACTERS:]
+    return any(map(_ASKS_FOR_LABEL.search, (*prompt.system, *ends)))
 
 
 def _reads_tool_traffic(call: Conversation, turn: Exchange) -> bool:

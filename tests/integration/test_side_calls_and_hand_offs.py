@@ -56,6 +56,32 @@ def test_a_hand_off(arguments, is_whole, model, client, orchestrated_system):
         run.assert_isolated()
 
 
+@pytest.mark.parametrize("topics", [["route"], ["route", "crew"]], ids=len)
+@pytest.mark.parametrize(
+    ("step", "is_isolated"),
+    [("assistant: read({topic})\ntool: {page}", False), ("We have read about {topic}.", True)],
+    ids=["the transcript", "a note"],
+)
+def test_a_worker_that_is_told_the_steps_in_text(
+    topics, step, is_isolated, model, client, orchestrated_system
+):
+    reading = [[tool_use("read", topic=topic)] for topic in topics]
+    brief = "Write the report for the harbour master."
+    replies = iter([*reading, [tool_use("delegate", topic=brief)], finding("Guam"), "Done."])
+    model.script = lambda _: next(replies)
+
+    def delegate(topic):
+        steps = "\n".join(step.format(topic=each, page=document(each)) for each in topics)
+        return ask(client, f"{TASK}\n{steps}\n{topic}", system="You write.")
+
+    run = orchestrated_system(loop, client, TASK, {"read": document, "delegate": delegate})
+    if is_isolated:
+        run.assert_isolated()
+    else:
+        with pytest.raises(ContextRegression, match=r"inherits.*from `read`"):
+            run.assert_isolated()
+
+
 def loop_in_text(client):
     messages = [{"role": "user", "content": TASK}]
     while True:

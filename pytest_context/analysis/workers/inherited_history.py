@@ -2,6 +2,7 @@
 
 from pytest_context.content import Block, Message, Prompt
 from pytest_context.exchange import Conversation
+from pytest_context.windows.continuation import writes_out
 from pytest_context.windows.message_flow import said_in
 from pytest_context.windows.text_matching import DISTINCTIVE_LENGTH, spaced, words
 
@@ -51,10 +52,12 @@ def _flattened(
     haystack = spaced("\n".join(first.texts()))
     prose = [block for block in older if block.kind != "tool_call" and words(block.text)]
     present = [block for block in prose if spaced(block.text) in haystack]
-    has_own_turn = any(
-        len(text) >= DISTINCTIVE_LENGTH and spaced(text) in haystack
-        for block in older
-        if block in spoken
-        for text in (block.text, block.call_id)
-    )
-    return present if has_own_turn and len(present) >= max(_MOST * len(prose), 2) else []
+    own_turns = [block for block in older if block in spoken and _is_retold(block, haystack)]
+    is_most = len(present) >= _MOST * len(prose) and len({*present, *own_turns}) >= 2
+    return present if own_turns and is_most else []
+
+
+def _is_retold(block: Block, haystack: str) -> bool:
+    marks = (text for text in (block.text, block.call_id) if len(text) >= DISTINCTIVE_LENGTH)
+    is_written_out = block.kind == "tool_call" and writes_out(haystack, block)
+    return is_written_out or any(spaced(text) in haystack for text in marks)

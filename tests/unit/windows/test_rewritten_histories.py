@@ -103,3 +103,29 @@ def test_a_fork_takes_its_own_warm_up_before_its_parents_window(run):
     run.call("w", [])
     run.call("x", [TASK, user("Check this.")])
     assert list(run.link()) == ["a b", "w x"]
+
+
+STEPS = [f"Called act with {{'q': '{each}'}}, which gave: {prose(each)}" for each in ("one", "two")]
+
+
+@pytest.mark.parametrize(
+    "render",
+    [
+        lambda steps: [TASK, *map(user, steps)],
+        lambda steps: [user(f"Task: {TASK.text}\nSteps so far: {steps or 'none'}\nWhat next?")],
+    ],
+    ids=["as the user's messages", "in one growing prompt"],
+)
+def test_a_loop_that_writes_its_calls_out_in_the_users_text_is_one_window(run, render):
+    for number, reply in enumerate([LOOP[1], NEXT[0], said("Done.")]):
+        run.call("abc"[number], render(STEPS[:number]), reply)
+    assert list(run.link()) == ["a b c"]
+
+
+@pytest.mark.parametrize(
+    "brief", [f"{TASK.text} Your part: {PAGE}", f"You are to act on this: {PAGE}"], ids=range(2)
+)
+def test_a_brief_that_has_the_task_or_the_tools_name_is_not_the_loops_next_step(run, brief):
+    run.call("a", [TASK], calls(t1=PAGE))
+    run.call("b", [user(brief)], said("Done."))
+    assert list(run.link()) == ["a", "b"]

@@ -209,6 +209,24 @@ def test_a_side_call_is_not_the_main_window_though_it_is_as_long_and_later(run):
     assert main_window(trace) is trace.windows[0]
 
 
+@pytest.mark.parametrize(
+    ("system", "asked"),
+    [("Give this chat a title.", "{}"), ("", "Classify this chat: {}"), ("", "{}\nIts tags?")],
+)
+def test_one_that_is_asked_for_a_label_may_be_shown_the_whole_transcript(run, system, asked):
+    run.agent()
+    shown = f"{TASK.text} {BRIEF} {PAGE} {ANSWER}"
+    run.call("call", [user(asked.format(shown))], said("March berths"), system=system)
+    assert run.is_side()
+
+
+def test_a_title_and_tags_under_one_system_prompt_share_no_job_out(run):
+    run.agent()
+    for key, asked in (("call", "A title for"), ("other", "Three tags for")):
+        run.call(key, [user(f"{asked}: {ANSWER}")], said(f"No{key}"), system="You help.")
+    assert (run.is_side(), run.is_side("other")) == (True, True)
+
+
 def test_one_that_reads_the_agents_tool_results_is_its_parent(run):
     run.agent()
     run.call("call", [user(f"{PAGE}\n{ANSWER}")], said("Done."))
