@@ -11,10 +11,10 @@ import openai
 import pytest
 from langchain.agents import create_agent
 from langchain_core.language_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import tool
 
-from pytest_context import excluded
+from pytest_context import ContextRegression, excluded
 from tests.support import replies
 from tests.support.agents import ask, document
 from tests.support.model import Raw, overflow
@@ -157,6 +157,13 @@ def test_a_fake_that_was_given_no_tools_is_no_gap(observe):
     with observe() as seen:
         Forgetful(messages=iter(["Done."])).invoke("Go.")
     assert (seen.trace.calls[0].parts.tools, seen.gap(loaded_calls=0)) == (0, None)
+
+
+def test_a_fakes_history_needs_each_result_before_the_next_reply(token_budget):
+    history = ["Go.", next(searching()), "Well?", AIMessage("Wait.")]
+    Forgetful(messages=iter(["Done."])).invoke([*history, ToolMessage("Found.", tool_call_id="a")])
+    with pytest.raises(ContextRegression, match="has no result after it"):
+        token_budget.assert_well_formed()
 
 
 def test_an_excluded_overflow_is_not_the_trials(model, client, observe):

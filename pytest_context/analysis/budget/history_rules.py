@@ -1,9 +1,10 @@
 """The rules that a provider holds a request's history to.
 
 1. On every API, a tool call has a result, and a result has a call.
-2. On all but OpenAI's Responses, results come straight after their calls, and a call has one.
-3. Chat Completions joins no messages, so not even a system message or a reply may come between.
-4. For Claude on the Messages API, there is a message, and no message, text or error is empty. No
+2. On all but OpenAI's Responses, the result comes before the next reply.
+3. On Messages and Chat Completions, results come straight after their calls, and a call has one.
+4. Chat Completions joins no messages, so not even a system message or a reply may come between.
+5. For Claude on the Messages API, there is a message, and no message, text or error is empty. No
    two calls have one id, and a server tool's result has its call.
 
 A call whose result is marked as running may have more results, in any later turn.
@@ -31,12 +32,16 @@ _LEAVE_OUT = "leave out an emptied block or message, or put a placeholder in it"
 
 
 class Strictness(IntEnum):
-    """The number is that of its rule. Rules 3 and 4 each come on top of the first two."""
+    """The number is that of its rule. Each has those before it, but rule 4 is Chat's alone."""
 
     PAIRS = 1
-    ORDER = 2
-    CHAT = 3
-    CLAUDE = 4
+    TURNS = 2
+    ORDER = 3
+    CHAT = 4
+    CLAUDE = 5
+
+
+_BY_API = {"responses": Strictness.PAIRS, "messages": Strictness.ORDER, "chat": Strictness.CHAT}
 
 
 class Fault(NamedTuple):
@@ -47,7 +52,7 @@ class Fault(NamedTuple):
 def strictness_of(prompt: Prompt) -> Strictness:
     if prompt.api == "messages" and profile_of(prompt.model).family != NOT_CLAUDE:
         return Strictness.CLAUDE
-    return {"messages": Strictness.ORDER, "chat": Strictness.CHAT}.get(prompt.api, Strictness.PAIRS)
+    return _BY_API.get(prompt.api, Strictness.TURNS)
 
 
 class HistoryChecker:
@@ -83,7 +88,7 @@ class HistoryChecker:
 
     def _reply(self, message: Message) -> Iterator[Fault]:
         is_new_turn = not self._in_assistants_turn or self.strictness is Strictness.CHAT
-        if is_new_turn and self.strictness is not Strictness.PAIRS:
+        if is_new_turn and self.strictness >= Strictness.TURNS:
             yield from self._end_of_turn()
             # A result that comes later still is not a second fault.
             self._running.update(+self._awaited)
