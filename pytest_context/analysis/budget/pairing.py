@@ -21,7 +21,7 @@ worse of the other two, by rules 3 and 4.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import permutations, product
 from typing import NamedTuple
@@ -114,9 +114,14 @@ def _partners(
             is_named = is_namesake and now.name not in UNNAMED
             gaps = abs(was.fixed - now.fixed), abs(was.peak - now.peak)
             candidates.append((not is_named, -alike, not is_namesake, gaps, o, n))
+    return one_to_one((o, n) for *_, o, n in sorted(candidates))
+
+
+def one_to_one(best_first: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Each old key's new one: a pair is taken if neither of them has been."""
     partners: dict[str, str] = {}
     taken = set()
-    for *_, o, n in sorted(candidates):
+    for o, n in best_first:
         if o not in partners and n not in taken:
             partners[o] = n
             taken.add(n)

@@ -6,6 +6,7 @@ from itertools import product
 from pytest_context.analysis.budget import measures
 from pytest_context.analysis.budget.measures import UNNAMED
 from pytest_context.analysis.budget.moves import Counterparts, worst_case
+from pytest_context.analysis.budget.pairing import one_to_one
 from pytest_context.content import Json
 from pytest_context.trace import PART_NAMES, Trace, Window, exchange_of
 
@@ -39,10 +40,8 @@ def _retitled(old: Mapping[str, Json], new: Mapping[str, Json]) -> dict[str, lis
     """
     if old.keys() <= new.keys() or len(new) < len(old):
         return {}
-    held_to: dict[str, list[str]] = {}
-    for was, now in sorted(product(old, new), key=lambda p: _distance(old[p[0]], new[p[1]])):
-        if now not in held_to and [was] not in held_to.values():
-            held_to[now] = [was]
+    nearest_first = sorted(product(old, new), key=lambda p: _distance(old[p[0]], new[p[1]]))
+    held_to = {now: [was] for was, now in one_to_one(nearest_first).items()}
     return {name: held_to.get(name, list(old)) for name in new}
 
 
