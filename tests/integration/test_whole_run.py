@@ -131,14 +131,14 @@ def searching():
     return iter([AIMessage("", tool_calls=[call]), "Done."])
 
 
-@pytest.mark.parametrize("defined", ["before", "during"])
+@pytest.mark.parametrize("defined", ["before", "during", "during, with options"])
 def test_the_tools_that_a_fake_drops_are_measured(defined, observe):
     original = Forgetful.bind_tools
     with observe() as seen:
 
         class Later(GenericFakeChatModel):
             def bind_tools(self, tools, **options):
-                return self.bind(**options)
+                return self if defined == "during" else self.bind(**options)
 
         fake = (Forgetful if defined == "before" else Later)(messages=searching())
         create_agent(fake, [search]).invoke({"messages": ["Go."]})
