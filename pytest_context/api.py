@@ -79,8 +79,8 @@ def _strictness(messages: list[Any], history: History) -> Strictness:
         return Strictness.PAIRS
     if any(item["role"] == "tool" for item in items):
         return Strictness.CHAT
-    contents = [item["content"] for item in items if isinstance(item.get("content"), list | tuple)]
-    if not contents or items[0]["role"] == "system" or any(map(_is_openai, items)):
+    has_blocks = any(isinstance(item.get("content"), list | tuple) for item in items)
+    if not has_blocks or items[0]["role"] == "system" or any(map(_is_openai, items)):
         return Strictness.ORDER
     is_plain = all(block.kind == "text" for block in history.blocks())
     has_empty_reply = {"role": "assistant", "content": ""} in items

@@ -112,11 +112,19 @@ def _latest_turn(prompt: Prompt) -> list[Block]:
 
 def _became_error(old: Block, new: Block) -> bool:
     was, now = old.text.strip(), new.text.strip()
-    if was == now or old.is_error or _is_plainly_error(was) or _is_extract(now, was):
+    if was == now or old.is_error or _was_error(was):
         return False
-    if len(was) <= _SHORT and (_is_like_error(was) or _ERROR_PHRASE.search(was)):
-        return False
-    if new.is_error or _is_plainly_error(now) or (_is_like_error(now) and not _is_like_error(was)):
+    # Looking for an extract reads both texts whole, so it comes last.
+    return (new.is_error or _reads_as_error(now, was)) and not _is_extract(now, was)
+
+
+def _was_error(text: str) -> bool:
+    is_short_error = len(text) <= _SHORT and (_is_like_error(text) or _ERROR_PHRASE.search(text))
+    return bool(is_short_error) or _is_plainly_error(text)
+
+
+def _reads_as_error(now: str, was: str) -> bool:
+    if _is_plainly_error(now) or (_is_like_error(now) and not _is_like_error(was)):
         return True
     phrases = _ERROR_PHRASE.finditer(now) if len(now) <= _SHORT else ()
     return any(not _is_quoted(phrase, was) for phrase in phrases)
@@ -124,9 +132,12 @@ def _became_error(old: Block, new: Block) -> bool:
 
 def _is_plainly_error(text: str) -> bool:
     """It opens as "Error:" or `{"error": "…` do, or it ends in a traceback."""
+    if _PLAINLY_ERROR.match(text[:_SHORT]):
+        return True
     _, found, rest = text.rpartition(_TRACEBACK)
-    after_frames = sum(len(line) for line in rest.splitlines() if not line.startswith(" "))
-    return bool(_PLAINLY_ERROR.match(text[:_SHORT]) or (found and after_frames <= _SHORT))
+    if not found:
+        return False
+    return sum(len(line) for line in rest.splitlines() if not line.startswith(" ")) <= _SHORT
 
 
 def _is_like_error(text: str) -> bool:
@@ -139,7 +150,8 @@ def _is_quoted(phrase: re.Match[str], old: str) -> bool:
     after = words(phrase.string[phrase.end() :])[:1]
     with_neighbour = [form for form in (before + own, own + after) if form != own]
     forms = [own] if phrase["name"] else with_neighbour
-    return any(spaced(" ".join(form)) in spaced(old) for form in forms)
+    recorded = spaced(old)
+    return any(spaced(" ".join(form)) in recorded for form in forms)
 
 
 def _without_common_ends(old: str, new: str) -> tuple[str, str]:

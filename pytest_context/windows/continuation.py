@@ -180,6 +180,11 @@ class PromptText:
     def _text(self) -> str:
         return spaced("\n".join(self._prompt.texts()))
 
+    @cached_property
+    def prose(self) -> str:
+        """Its messages, `spaced`, without tool traffic or thinking."""
+        return spaced("\n".join(message.text for message in self._prompt.history.messages()))
+
     def holds(self, text: str) -> bool:
         sought = spaced(text)
         return not sought.isspace() and sought in self._text
@@ -271,7 +276,7 @@ def carries_on(last: Exchange, messages: list[Message], prompt_text: PromptText)
     It does if it extends a scratchpad, or opens as before and writes the tool call out. After an
     overflow, it need only keep the last message or either end of the text.
     """
-    if _extends_scratchpad(last, messages) or _lists_call(last, messages):
+    if _extends_scratchpad(last, messages) or _lists_call(last, prompt_text):
         return True
     before = last.prompt.history.messages() if last.overflowed else []
     if not before:
@@ -301,12 +306,12 @@ def writes_out(text: str, call: Block) -> bool:
     return bool(re.search(re.escape(spaced(call.tool)) + between + re.escape(first), text))
 
 
-def _lists_call(last: Exchange, messages: list[Message]) -> bool:
+def _lists_call(last: Exchange, prompt_text: PromptText) -> bool:
     """Whether a loop tells its last step in the user's text, as under "Steps so far"."""
     if not last.open_calls or not last.prompt.history.length:
         return False
     task = last.prompt.history.messages()[0].text[:_OPENING_CHARACTERS]
-    told = spaced("\n".join(message.text for message in messages))
+    told = prompt_text.prose
     opens_alike = told.startswith(spaced(" ".join(words(task)[:PHRASE_WORDS])))
     return opens_alike and all(writes_out(told, call) for call in last.open_calls)
 
