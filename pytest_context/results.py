@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypeAlias, TypedDict
+from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 RESULT_VERSION = 1
 
@@ -21,6 +21,19 @@ class CheckData(TypedDict):
     headline: str
     detail: str
     changes: list[ChangeData]
+    # For a regression: what changed, without its figures. It is equal in all the tests that one
+    # change fails.
+    cause: NotRequired[str]
+
+
+class SpendData(TypedDict):
+    """All of one test's calls, its trials' included. Dollars are None where a price is unknown."""
+
+    tokens: int
+    dollars: float | None
+    # By its baselines, and None if it was compared with none.
+    old_tokens: int | None
+    old_dollars: float | None
 
 
 class TurnData(TypedDict):
@@ -84,10 +97,14 @@ class DiagnosisData(TypedDict):
     duplicates: list[ContentData]
     repeated_calls: list[ContentData]
     compactions: list[CompactionData]
+    # As the provider reported it, and as simulated from a cold cache.
     cache_read_share: float | None
+    cache_share: NotRequired[float]
     dominant: DominantData | None
     # None without the `prices` extra.
     dollars: float | Literal["unknown"] | None
+    # `dollars` is what the reported usage was billed at. This is `Trace.cost`, from a cold cache.
+    cost: NotRequired[float | None]
 
 
 class BudgetData(TypedDict):
@@ -114,6 +131,8 @@ class PointData(TypedDict):
     worker_tokens: int | None
     peak: int | None
     seconds: float
+    # Summed over the trials, and None where a price is unknown.
+    dollars: NotRequired[float | None]
 
 
 class ElbowData(TypedDict):
@@ -139,6 +158,7 @@ class GainData(TypedDict):
     within_noise: bool
     cost_ratio: float | None
     latency_ratio: float | None
+    dollar_ratio: NotRequired[float | None]
 
 
 class ComparisonData(TypedDict):
@@ -190,6 +210,7 @@ class TestData(TypedDict):
     comparisons: list[ComparisonData]
     shrinks: list[ShrinkData]
     orchestrations: list[OrchestrationData]
+    spend: NotRequired[SpendData]
 
 
 class RunData(TypedDict):

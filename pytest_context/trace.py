@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from pytest_context import content, views
+
 if TYPE_CHECKING:
     from pytest_context.exchange import Conversation, Exchange
 
@@ -77,6 +79,16 @@ class Call:
     def seconds(self) -> float:
         """How long the call took; for a replayed call, when it was recorded."""
         return self._exchange.seconds
+
+    @property
+    def request(self) -> views.Request:
+        """What the model read: `system`, `tools` and `messages`. `str()` gives it as text."""
+        return views.view_request(self._exchange.seen)
+
+    @property
+    def reply(self) -> views.Message:
+        """What the model said. It has no blocks if no reply came."""
+        return views.view_message(self._exchange.reply or content.Message("assistant", ()))
 
 
 @dataclass(slots=True, eq=False)

@@ -3,7 +3,17 @@
 from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, cast, get_args, get_origin, get_type_hints, is_typeddict
+from typing import (
+    Any,
+    Literal,
+    NotRequired,
+    Union,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+    is_typeddict,
+)
 
 from pytest_context.errors import UsageError
 from pytest_context.results import RESULT_VERSION, RunData
@@ -42,11 +52,18 @@ def _fault(value: object, shape: Any, where: str) -> str | None:
     if isinstance(value, dict):
         for name, field_shape in _fields(fitting).items():
             place = f"{where}.{name}" if where else name
+            if name not in value and _is_optional(fitting, name):
+                continue
             if name not in value:
                 return f"{place} is missing"
             if fault := _fault(value[name], field_shape, place):
                 return fault
     return None
+
+
+def _is_optional(shape: Any, name: str) -> bool:
+    """True for a field that earlier releases did not write."""
+    return get_origin(_fields(shape, include_extras=True)[name]) is NotRequired
 
 
 def _is_of_kind(value: object, shape: Any) -> bool:
