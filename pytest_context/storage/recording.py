@@ -137,7 +137,12 @@ class Recording:
     @classmethod
     def load(cls, path: Path) -> Recording:
         __tracebackhide__ = True
-        document = read_document(path, "recording", VERSION)
+        return cls.parse(read_document(path, "recording", VERSION), path)
+
+    @classmethod
+    def parse(cls, document: Json, path: Path | str) -> Recording:
+        """`document` was read from `path`, and its format and version have been checked."""
+        __tracebackhide__ = True
         recording = cls()
         try:
             recording.calls = [RecordedCall(**call) for call in document["calls"]]

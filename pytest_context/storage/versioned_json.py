@@ -64,6 +64,12 @@ def read_document(path: Path, kind: str, version: int) -> Json:
         raise UnreadableFile(f"{path}:{error.lineno}: the {kind} is corrupt: {error.msg}") from None
     except (ValueError, RecursionError) as error:
         raise UnreadableFile(f"{path}: the {kind} is corrupt: {error}") from None
+    return checked_document(document, path, kind, version)
+
+
+def checked_document(document: object, path: Path | str, kind: str, version: int) -> Json:
+    """The JSON that was read from `path`, if it is of this `kind` and up to this `version`."""
+    __tracebackhide__ = True
     if not isinstance(document, dict) or document.get("format") != f"pytest-context-{kind}":
         raise UnreadableFile(f"{path}: not a pytest-context {kind}")
     found = document.get("version")

@@ -15,18 +15,18 @@ from pytest_context.exchange import Conversation
 from pytest_context.protocols.server_state import continued
 from pytest_context.transcripts.builder import LoadState, WindowBuilder
 from pytest_context.transcripts.messages import BadMessage, read_entries
-from pytest_context.transcripts.readers import claude_code, message_logs, tool_catalogue
+from pytest_context.transcripts.readers import claude_code, message_logs, recordings, tool_catalogue
 from pytest_context.transcripts.source import SHAPE_ERRORS, TranscriptFile, items, open_source
 from pytest_context.transcripts.transcript import Transcript
 from pytest_context.transcripts.unsupported import name_foreign_format
 from pytest_context.wording import excerpt
 
 # Each is `trylast`, and pluggy calls those in the order in which they were registered.
-READERS = (claude_code, message_logs, tool_catalogue)
+READERS = (recordings, claude_code, message_logs, tool_catalogue)
 
 FORMATS = (
     "Anthropic and OpenAI message lists and request bodies, LangChain messages, "
-    "Claude Code logs and MCP tool catalogues"
+    "Claude Code logs, MCP tool catalogues and its own recordings"
 )
 
 

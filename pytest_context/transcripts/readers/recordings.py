@@ -1,0 +1,145 @@
+"""The reader of our own recordings. It gives the calls that a replay of one would.
+
+1. A request that is no turn, such as a token count, stays out. So does a judge's call.
+2. A call that ran in the background gets the reply that a later request fetched.
+3. A request that the provider refused as invalid counts, unless it was sent again and answered.
+4. Calls end in the order of the file. Each starts just before it ends, except that windows start
+   in the order of their stored numbers.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import pluggy
+
+from pytest_context.content import MALFORMED, Json, Prompt
+from pytest_context.errors import UsageError
+from pytest_context.exchange import Exchange
+from pytest_context.protocols.anthropic import PromptReader
+from pytest_context.protocols.registry import identify, name_of, protocol_named
+from pytest_context.protocols.responses import Reply, Response, read_reply
+from pytest_context.protocols.server_state import ServerThreads, after_server_edits
+from pytest_context.protocols.wire import WireProtocol
+from pytest_context.storage.recording import VERSION, RecordedCall, Recording
+from pytest_context.storage.versioned_json import checked_document
+from pytest_context.transcripts.readers.recording_windows import StoredTurn, find_stored_windows
+from pytest_context.transcripts.source import Malformed, items
+from pytest_context.transcripts.transcript import Transcript, builder_of
+from pytest_context.wording import excerpt
+
+_EXCLUDED_LABEL = "(judge)"
+_RUNNING = ("queued", "in_progress")
+_OTHER_FILES = {
+    "pytest-context-baseline": "a baseline, which holds no calls. Give the test's recording",
+    "pytest-context-result": "a result, which holds no calls. `pytest-context report` reads it",
+    "pytest-context-audit": "the output of an audit, which holds no calls",
+    "pytest-context-counts": "a file of token counts, which holds no calls",
+}
+
+
+@pluggy.HookimplMarker("pytest")(trylast=True)
+def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -> bool | None:
+    documents = items(records)
+    kind = str(documents[0].get("format")) if isinstance(documents[0], dict) else ""
+    builder = builder_of(transcript)
+    label, state = builder.source.label, builder.state
+    if kind in _OTHER_FILES:
+        raise UsageError(f"{label}: it is {_OTHER_FILES[kind]}")
+    if kind != "pytest-context-recording":
+        return None
+    for document in documents:
+        recording = Recording.parse(checked_document(document, label, "recording", VERSION), label)
+        turns = _read_turns(recording, state.default_model)
+        _set_ticks(turns)
+        state.conversations += find_stored_windows(turns)
+        start = state.clock
+        for _, exchange in turns:
+            state.clock = start + exchange.finished
+            state.times[exchange] = start + exchange.started, state.clock
+    return True
+
+
+def _read_turns(recording: Recording, default_model: str) -> list[StoredTurn]:
+    reader = PromptReader()
+    turns = []
+    # By the id of their response.
+    running: dict[str, tuple[WireProtocol, Exchange]] = {}
+    for call, protocol, body in _requests(recording):
+        response = Response(call.status, call.content_type, call.content)
+        if protocol is None:
+            for name in running.keys() & str(body.get("path")).split("/"):
+                reply = read_reply(running[name][0], response)
+                if reply.body.get("id") == name and reply.body.get("status") not in _RUNNING:
+                    _take_reply(running.pop(name)[1], reply)
+        elif call.label != _EXCLUDED_LABEL:
+            prompt = _read_prompt(reader, protocol, body)
+            prompt = replace(prompt, model=prompt.model or default_model)
+            exchange = Exchange(prompt, "replayed", seconds=float(call.seconds))
+            reply = read_reply(protocol, response)
+            _take_reply(exchange, reply)
+            if body.get("background") and reply.body.get("status") in _RUNNING:
+                running[str(reply.body.get("id"))] = protocol, exchange
+            turns.append(StoredTurn(call, exchange))
+    return _without_retried(turns)
+
+
+def _requests(recording: Recording) -> Iterator[tuple[RecordedCall, WireProtocol | None, Json]]:
+    for index, body in recording.bodies():
+        call = recording.calls[index]
+        protocol = protocol_named(call.api)
+        if call.api != name_of(protocol):
+            raise Malformed(
+                f"call {index + 1} was recorded with an unknown API, "
+                f"{excerpt(str(call.api), 30)}. Upgrade pytest-context"
+            )
+        if protocol is None:
+            # Earlier releases recorded `responses.compact` as a request that is no turn.
+            method, _, path = str(body.get("path")).partition(" ")
+            endpoint = identify(method, path, "")
+            if endpoint and endpoint.protocol and endpoint.protocol.is_request(body):
+                protocol, body = endpoint.protocol, {**body, **endpoint.implied}
+        yield call, protocol, body
+
+
+def _read_prompt(reader: PromptReader, protocol: WireProtocol, body: Json) -> Prompt:
+    try:
+        # A body still links to an earlier reply only where the history behind it was never seen.
+        partial = ServerThreads().expand(protocol, body).partial
+        return replace(reader.read(protocol.to_messages_request(body)), partial=partial)
+    except MALFORMED:
+        # The agent did send it, so it is weighed as one text.
+        whole = [{"role": "user", "content": json.dumps(body, sort_keys=True)}]
+        return reader.read({"model": body.get("model"), "messages": whole})
+
+
+def _take_reply(exchange: Exchange, reply: Reply) -> None:
+    exchange.reply, exchange.usage = reply.message, reply.usage
+    exchange.overflowed = bool(reply.error) and reply.overflowed
+    exchange.rejected = bool(reply.error) and not reply.overflowed
+    exchange.edited = after_server_edits(exchange.prompt, reply.message, reply.body)
+
+
+def _without_retried(turns: list[StoredTurn]) -> list[StoredTurn]:
+    sent_later, kept = set(), []
+    for turn in reversed(turns):
+        exchange = turn.exchange
+        content = exchange.prompt.history, exchange.prompt.role
+        if not (exchange.rejected and content in sent_later):
+            kept.append(turn)
+        if exchange.reply or exchange.refused:
+            sent_later.add(content)
+    return kept[::-1]
+
+
+def _set_ticks(turns: list[StoredTurn]) -> None:
+    firsts = {call.window: exchange for call, exchange in reversed(turns) if call.window >= 0}
+    unstarted = sorted(firsts, reverse=True)
+    ticks = count(1)
+    for call, exchange in turns:
+        while unstarted and unstarted[-1] <= call.window:
+            firsts[unstarted.pop()].started = next(ticks)
+        exchange.started = exchange.started or next(ticks)
+        exchange.finished = next(ticks)
