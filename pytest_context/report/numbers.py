@@ -30,10 +30,16 @@ def seconds(number: float) -> str:
     return f"{number:,.2f}"
 
 
-def dollars(amount: float) -> str:
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return ABSENT
     if 0 < amount < 0.0001:
         return "under $0.0001"
     return f"${amount:,.2f}" if amount >= 1 else f"${amount:.4f}"
+
+
+def simulated_dollars(amount: float) -> str:
+    return f"{dollars(amount)} at list prices, from a cold cache"
 
 
 def score(point: PointData) -> str:
@@ -43,8 +49,8 @@ def score(point: PointData) -> str:
     return f"{point['score']:.2f}" + ("" if error is None else f" +/-{error:.2f}")
 
 
-def per_trial(tokens: int | None, point: PointData) -> float | None:
-    return None if tokens is None or point["trials"] < 1 else tokens / point["trials"]
+def per_trial(total: float | None, point: PointData) -> float | None:
+    return None if total is None or point["trials"] < 1 else total / point["trials"]
 
 
 def old_new_difference(old: float | None, new: float | None) -> list[str]:

@@ -15,15 +15,15 @@ _MOST_WINDOWS_BY_TURN = 3
 _MOST_TURNS = 12
 
 
-def render_budget(budget: BudgetData) -> list[str]:
-    return [line.text for line in section_lines(budget_sections(budget))][1:]
+def render_budget(budget: BudgetData, *, advice: bool = True) -> list[str]:
+    return [line.text for line in section_lines(budget_sections(budget, advice=advice))][1:]
 
 
-def budget_sections(budget: BudgetData) -> list[Section]:
+def budget_sections(budget: BudgetData, *, advice: bool) -> list[Section]:
     if not budget["calls"]:
         return [Section("Budget", [Note("No model call was seen.", "warn")])]
     if _is_catalogue(budget):
-        return [catalogue_section(budget)]
+        return [catalogue_section(budget, advice=advice)]
     windows = [window for window in budget["windows"] if window["turns"]]
     elements: list[Element] = [
         Note(
@@ -37,7 +37,7 @@ def budget_sections(budget: BudgetData) -> list[Section]:
     return [
         Section("Budget", elements),
         *map(_window_section, _main_and_largest(windows, _MOST_WINDOWS_BY_TURN)),
-        *diagnosis_sections(budget),
+        *diagnosis_sections(budget, advice=advice),
     ]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pytest_context.report import numbers
-from pytest_context.report.numbers import ABSENT, per_trial, ratio, whole
+from pytest_context.report.numbers import ABSENT, dollars, per_trial, ratio, whole
 from pytest_context.report.outline import Bar, CurvesChart, Element, Note, Section, Table
 from pytest_context.results import ComparisonData, CurveData, GainData, PointData, ShrinkData
 from pytest_context.wording import counted
@@ -16,6 +16,8 @@ _ERROR_KEY = "Bars run from 0 to 1; [ ] spans the error."
 def curve_section(curve: CurveData) -> Section:
     points = curve["points"]
     shown = _telling_points(curve)
+    priced = _any_priced(shown)
+    headers = ["length", "score", "trials", "tokens", "peak", *(["dollars"] if priced else [])]
     rows = [
         [
             whole(point["length"]),
@@ -23,12 +25,13 @@ def curve_section(curve: CurveData) -> Section:
             whole(point["trials"]),
             whole(point["tokens"]),
             whole(point["peak"]),
+            *([dollars(point.get("dollars"))] if priced else []),
         ]
         for point in shown
     ]
     elements: list[Element] = [
         Note(_experiment(curve)),
-        _score_table(["length", "score", "trials", "tokens", "peak"], rows, shown, labels=0),
+        _score_table(headers, rows, shown, labels=0),
     ]
     if len(shown) < len(points):
         elements.append(Note(f"The table shows {len(shown)} of {len(points):,} lengths."))
@@ -58,7 +61,7 @@ def comparison_sections(comparison: ComparisonData) -> list[Section]:
     curves = _named_curves(comparison)
     return [
         Section("Quality", _quality(comparison), CurvesChart(curves)),
-        Section("Tokens and seconds per trial", _cost(comparison)),
+        Section("Cost per trial", [*_tokens_and_time(comparison), *_dollars(comparison)]),
         Section("Verdict", [Note(sentence) for sentence in comparison["verdict"]]),
     ]
 
@@ -107,7 +110,7 @@ def _gain(gain: GainData | None) -> str:
     return f"{'~' if gain['within_noise'] and gain['gain'] else ''}{gain['gain']:+z.2f}"
 
 
-def _cost(comparison: ComparisonData) -> list[Element]:
+def _tokens_and_time(comparison: ComparisonData) -> list[Element]:
     pairs = _paired(comparison)
     has_workers = any(point["worker_tokens"] for _, point, _ in pairs)
     rows = []
@@ -129,13 +132,38 @@ def _cost(comparison: ComparisonData) -> list[Element]:
     (reference, _), (candidate, _) = curves = _named_curves(comparison)
     first, second = (curve["source"] or "not measured" for _, curve in curves)
     sources = first if first == second else f"{first} for {reference}, {second} for {candidate}"
+    headers = ["length", "curve", *token_headers, "x tokens", "seconds", "x time"]
     return [
-        Table(["length", "curve", *token_headers, "cost", "seconds", "time"], rows, labels=2),
+        Table(headers, rows, labels=2),
         Note(
             ("Main is the orchestrator, or a lone agent. " if has_workers else "")
-            + f"Cost and time are those of {candidate} over {reference}. Tokens are {sources}."
+            + f"An x column is {candidate} over {reference}. Tokens are {sources}."
         ),
     ]
+
+
+def _dollars(comparison: ComparisonData) -> list[Element]:
+    """A table of their own, because 80 columns cannot hold them beside tokens and time."""
+    pairs = _paired(comparison)
+    if not _any_priced([point for _, point, _ in pairs]):
+        return []
+    rows = [
+        [
+            whole(point["length"]),
+            name,
+            dollars(per_trial(point.get("dollars"), point)),
+            ratio(gain.get("dollar_ratio")) if gain else "",
+        ]
+        for name, point, gain in pairs
+    ]
+    return [
+        Table(["length", "curve", "dollars", "x dollars"], rows, labels=2),
+        Note("At list prices, from a cold cache."),
+    ]
+
+
+def _any_priced(points: Sequence[PointData]) -> bool:
+    return any(point.get("dollars") is not None for point in points)
 
 
 def _experiment(curve: CurveData) -> str:
@@ -178,7 +206,13 @@ def _token_sum(curve: CurveData) -> str:
     sums = [point["tokens"] for point in curve["points"] if point["tokens"] is not None]
     if not sums:
         return "Tokens were not measured."
-    return f"Tokens are {curve['source']}, summed over each length's trials: {sum(sums):,} in all."
+    text = f"Tokens are {curve['source']}, summed over each length's trials: {sum(sums):,} in all."
+    costs = [cost for point in curve["points"] if (cost := point.get("dollars")) is not None]
+    if not costs:
+        return text
+    some = f"The {counted(len(costs), 'length')} with a known price"
+    subject = some if len(costs) < len(sums) else "They"
+    return f"{text} {subject} cost {numbers.simulated_dollars(sum(costs))}."
 
 
 def _overflows(curve: CurveData, prefix: str = "") -> list[Note]:

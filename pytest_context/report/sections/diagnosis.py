@@ -3,19 +3,27 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from pytest_context.report.numbers import ABSENT, dollars, listing, percent, share_of, whole
+from pytest_context.report.numbers import (
+    ABSENT,
+    dollars,
+    listing,
+    percent,
+    share_of,
+    simulated_dollars,
+    whole,
+)
 from pytest_context.report.outline import Element, Note, Section, Table
-from pytest_context.results import BudgetData, ContentData, DiagnosisData
+from pytest_context.results import BudgetData, ContentData, DiagnosisData, ToolCostData
 from pytest_context.wording import counted
 
 _MOST_TOOLS = 8
 _MOST_CATALOGUE_TOOLS = 20
 
 
-def diagnosis_sections(budget: BudgetData) -> list[Section]:
+def diagnosis_sections(budget: BudgetData, *, advice: bool) -> list[Section]:
     diagnosis = budget["diagnosis"]
     sections = [
-        Section("Diagnosis", _findings(budget)),
+        Section("Diagnosis", _findings(budget, advice)),
         Section("Fixed cost by tool", _tool_costs(diagnosis)),
         Section("Largest tool results", _contents(budget, diagnosis["largest_results"])),
         Section(
@@ -28,7 +36,7 @@ def diagnosis_sections(budget: BudgetData) -> list[Section]:
     return [section for section in sections if section.elements]
 
 
-def catalogue_section(budget: BudgetData) -> Section:
+def catalogue_section(budget: BudgetData, *, advice: bool) -> Section:
     """Tools that no conversation has used yet: all that can be ranked is their size."""
     diagnosis, total = budget["diagnosis"], budget["peak"]
     tools = diagnosis["tools"]
@@ -44,7 +52,6 @@ def catalogue_section(budget: BudgetData) -> Section:
         ]
         for tool, saved in zip(shown, savings, strict=True)
     ]
-    first = min(5, (len(tools) + 1) // 2)
     return Section(
         "Tool catalogue",
         [
@@ -55,42 +62,62 @@ def catalogue_section(budget: BudgetData) -> Section:
             Note("Dearest first. Dropping a tool and all those above it saves:"),
             Table(["tool", "tokens", "saved", "share", "left"], rows),
             *_rest_of_the_fixed_cost(diagnosis, len(shown)),
-            Note(
-                f"{listing([tool['name'] for tool in tools[:first]], first)}, unless the agent "
-                f"needs {'them' if first > 1 else 'it'}. That saves {savings[first - 1]:,} "
-                f"tokens a call ({percent(share_of(savings[first - 1], total))}).",
-                tag="Drop first:",
-            ),
+            *([_drop_first(tools, total)] if advice else []),
         ],
     )
 
 
-def _findings(budget: BudgetData) -> list[Note]:
+def _drop_first(tools: Sequence[ToolCostData], total: int) -> Note:
+    first = tools[: min(5, (len(tools) + 1) // 2)]
+    saved = sum(tool["tokens"] for tool in first)
+    return Note(
+        f"{', '.join(tool['name'] for tool in first)}, unless the agent "
+        f"needs {'them' if len(first) > 1 else 'it'}. That saves {saved:,} "
+        f"tokens a call ({percent(share_of(saved, total))}).",
+        tag="Drop first:",
+    )
+
+
+def _findings(budget: BudgetData, advice: bool) -> list[Note]:
     diagnosis = budget["diagnosis"]
     notes = []
     if dominant := diagnosis["dominant"]:
         part = dominant["part"].replace("_", " ")
         if part == "system" and any(window["inferred"] for window in budget["windows"]):
             part = "system, with what is inferred"
-        notes += [
-            Note(
-                f"{part} ({percent(dominant['share'])} of the peak context)", tag="Dominant part:"
-            ),
-            Note(dominant["failure_mode"], tag="Failure to expect:"),
-            Note(dominant["lever"], tag="Lever:"),
-        ]
+        share = percent(dominant["share"])
+        notes.append(Note(f"{part} ({share} of the peak context)", tag="Dominant part:"))
+        if advice:
+            notes.append(Note(dominant["failure_mode"], tag="Failure to expect:"))
+            notes.append(Note(dominant["lever"], tag="Lever:"))
     if compactions := diagnosis["compactions"]:
         falls = [
             f"{fall['window']} at turn {fall['turn']:,} ({fall['before']:,} -> {fall['after']:,})"
             for fall in compactions
         ]
         notes.append(Note(listing(falls, 3), tag="Compactions:"))
-    if (cached := diagnosis["cache_read_share"]) is not None:
-        notes.append(Note(f"{percent(cached)} of the input tokens", tag="Read from cache:"))
-    if (cost := diagnosis["dollars"]) is not None:
-        price = cost if isinstance(cost, str) else f"{dollars(cost)} at list prices"
-        notes.append(Note(price, tag="Cost:"))
+    if cached := _cache_shares(diagnosis):
+        notes.append(Note(f"{cached} of the input tokens", tag="Read from cache:"))
+    if cost := _cost(diagnosis):
+        notes.append(Note(cost, tag="Cost:"))
     return notes
+
+
+def _cache_shares(diagnosis: DiagnosisData) -> str:
+    shares = {"reported": diagnosis["cache_read_share"], "simulated": diagnosis.get("cache_share")}
+    known = {source: share for source, share in shares.items() if share is not None}
+    if not any(known.values()):
+        return ""
+    return " or ".join(f"{percent(share)} ({source})" for source, share in known.items())
+
+
+def _cost(diagnosis: DiagnosisData) -> str:
+    billed, cold = diagnosis["dollars"], diagnosis.get("cost")
+    if billed is None or isinstance(billed, str):
+        return (billed or "") if cold is None else simulated_dollars(cold)
+    if cold is None or dollars(cold) == dollars(billed):
+        return f"{dollars(billed)} at list prices"
+    return f"{simulated_dollars(cold)}; {dollars(billed)} for the reported usage"
 
 
 def _tool_costs(diagnosis: DiagnosisData) -> list[Element]:

@@ -20,6 +20,10 @@ def has_failed(test: TestData) -> bool:
     return test["outcome"] in ("failed", "error")
 
 
+def has_failed_check(test: TestData) -> bool:
+    return any(check["outcome"] == "failed" for check in test["checks"])
+
+
 def has_reservations(test: TestData) -> bool:
     undecided = any(c["outcome"] in ("inconclusive", "not judged") for c in test["checks"])
     return undecided or bool(test["warnings"])
@@ -50,9 +54,10 @@ def origin(test: TestData) -> str:
 
 def sections_of(test: TestData) -> list[Section]:
     """All but its comparisons, which close the whole report."""
+    advice = test["outcome"] != "passed" and has_failed_check(test)
     sections = [
         Section("Checks", _checks(test)),
-        *(budget_sections(test["budget"]) if test["budget"] else []),
+        *(budget_sections(test["budget"], advice=advice) if test["budget"] else []),
         *map(curve_section, test["curves"]),
         *map(shrink_section, test["shrinks"]),
         *map(boundary_section, test["orchestrations"]),
@@ -90,7 +95,7 @@ def warning_notes(test: TestData) -> list[Note]:
     """Its warnings, but for those that only repeat a check."""
     said = {check["headline"] for check in test["checks"]}
     notes = [Note(text, "warn", "WARNING") for text in test["warnings"] if text not in said]
-    if has_failed(test) and all(check["outcome"] != "failed" for check in test["checks"]):
+    if has_failed(test) and not has_failed_check(test):
         notes.append(Note("for a reason other than a check: see pytest's output", "bad", "FAILED"))
     return notes
 
