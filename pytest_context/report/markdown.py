@@ -1,107 +1,156 @@
-"""The report as a pull-request comment."""
+"""The report as a pull-request comment: a sentence, a table, the findings, and folded details."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
 
-from pytest_context.report import markdown_syntax
-from pytest_context.report.outline import Element
-from pytest_context.report.sections import outcomes
+from pytest_context.report import markdown_syntax as syntax
+from pytest_context.report.outline import Note, Table
+from pytest_context.report.sections import findings, outcomes, spend
 from pytest_context.report.sections.curves import comparison_sections, comparison_title
-from pytest_context.results import RunData, TestData
-from pytest_context.wording import counted
+from pytest_context.report.sections.findings import Finding
+from pytest_context.report.terminal_layout import shortened
+from pytest_context.results import CheckData, RunData
+from pytest_context.storage.paths import DEFAULT_MODEL
+from pytest_context.wording import counted, plain
 
-# GitHub refuses a comment past 65,536 characters. The rest is for headings and the closing note.
+# GitHub refuses a comment past 65,536 characters. The rest is for headings and the note of a cut.
 _MOST_BYTES = 64_000
+_MOST_OPEN_DIFFS = 3
+_MOST_LISTED_TESTS = 100
+_WIDEST_NAME = 120
+
+# No fence or fold is open at this line, so a script that joins reports can cut one here. Users'
+# text cannot imitate it, because their tabs become spaces.
+CUT = "<!--\tcut -->"
 
 
 class _Rank(IntEnum):
     """What is kept first when the comment cannot hold everything."""
 
-    FAILURE = 0
-    VERDICT = 1
-    RESERVATION = 2
-    CHANGE = 3
-    DETAIL = 4
+    OPENING = 0
+    FAILURE = 1
+    VERDICT = 2
+    FAILURE_FOLD = 3
+    WARNING = 4
+    WARNING_FOLD = 5
+    DETAIL = 6
 
 
-class _Entry(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Entry:
     heading: str
     rank: _Rank
     body: str
+    # A fold would seem to belong to another headline if its own were left out.
+    under: _Entry | None = None
 
 
 def render_markdown(run: RunData) -> str:
+    model = "" if run["model"] == DEFAULT_MODEL else f": {syntax.text(run['model'])}"
+    parts = [f"## pytest-context{model}", syntax.note(spend.summary(run)).rstrip()]
     entries = list(_entries(run))
-    kept = _within_limit(entries)
-    spend = counted(run["live_tokens"], "live token")
-    parts = [
-        f"## pytest-context: {markdown_syntax.text(outcomes.tally(run))}",
-        markdown_syntax.text(f"{outcomes.setting(run)}, {spend}."),
-    ]
+    kept = _within(entries, _MOST_BYTES - sum(len(part.encode()) for part in parts))
+    heading = ""
+    for entry in kept:
+        if entry.rank != _Rank.DETAIL:
+            title = [f"### {entry.heading}"] if entry.heading != heading else []
+            parts += [CUT, *title, entry.body]
+            heading = entry.heading
+    if details := [entry.body for entry in kept if entry.rank == _Rank.DETAIL]:
+        label = f"Details of {counted(len(details), 'test')}"
+        parts += [CUT, "---", syntax.fold(label, "\n\n".join(details))]
     if hidden := len(entries) - len(kept):
         parts.append(
             f"To fit in a comment, this leaves out {hidden:,} of {len(entries):,} entries, "
             "details first. `--context-html` and `--context-json` hold them all."
         )
-    heading = ""
-    for entry in kept:
-        if entry.heading != heading:
-            heading = entry.heading
-            parts.append(f"### {heading}")
-        parts.append(entry.body)
     return "\n\n".join(parts) + "\n"
 
 
 def _entries(run: RunData) -> Iterator[_Entry]:
-    failed = [test for test in run["tests"] if outcomes.has_failed(test)]
-    others = [test for test in run["tests"] if not outcomes.has_failed(test)]
-    for test in failed:
-        yield _Entry("Failures", _Rank.FAILURE, _findings(test))
-    for test in filter(outcomes.has_reservations, others):
-        yield _Entry("Warnings", _Rank.RESERVATION, _findings(test))
-    for test in others:
-        changes = [c for k in test["checks"] if k["outcome"] == "passed" for c in k["changes"]]
-        if moved := outcomes.change_elements(changes):
-            body = f"{markdown_syntax.code(test['nodeid'])}\n\n{markdown_syntax.elements(moved)}"
-            yield _Entry("Changes from the baselines", _Rank.CHANGE, body)
-    for test in failed + others:
-        remark = f"{test['outcome']} ({outcomes.origin(test)})"
-        body = markdown_syntax.sections(outcomes.sections_of(test)) or "Nothing more to show."
-        yield _Entry("Details", _Rank.DETAIL, markdown_syntax.folded(test["nodeid"], remark, body))
+    tests = spend.ranked(run["tests"])
+    if tests:
+        yield _Entry("", _Rank.OPENING, _named_table(*spend.overview(tests)))
+    yield _Entry("", _Rank.OPENING, syntax.note(spend.provenance(run)))
+    for number, finding in enumerate(findings.findings_of(tests)):
+        yield from _finding_entries(finding, leads=finding.is_failure and number < _MOST_OPEN_DIFFS)
     for test, comparison in outcomes.comparisons_of(run):
         *tables, verdict = comparison_sections(comparison)
         parts = [
-            f"#### {markdown_syntax.text(comparison_title(comparison))}",
-            markdown_syntax.folded(
-                test["nodeid"], f"({outcomes.origin(test)})", markdown_syntax.sections(tables)
-            ),
-            markdown_syntax.elements(verdict.elements),
+            f"#### {syntax.text(comparison_title(comparison))}",
+            syntax.folded(test["nodeid"], f"({outcomes.origin(test)})", syntax.sections(tables)),
+            syntax.elements(verdict.elements),
         ]
         yield _Entry("Comparisons", _Rank.VERDICT, "\n\n".join(parts))
+    for test in tests:
+        if body := syntax.sections(outcomes.sections_of(findings.without_findings(test))):
+            remark = f"{test['outcome']} ({outcomes.origin(test)})"
+            yield _Entry("", _Rank.DETAIL, syntax.folded(test["nodeid"], remark, body))
 
 
-def _findings(test: TestData) -> str:
-    origin = markdown_syntax.text(f"({outcomes.origin(test)})")
-    parts = [f"{markdown_syntax.code(test['nodeid'])} {origin}"]
-    for check in outcomes.telling_checks(test):
-        elements: list[Element] = [outcomes.check_note(check, test)]
-        parts.append(
-            markdown_syntax.elements(elements + outcomes.change_elements(check["changes"]))
-        )
-        if check["detail"]:
-            detail = markdown_syntax.fenced(outcomes.detail_of(check))
-            parts.append(markdown_syntax.folded(check["name"], "in full", detail))
-    warnings = outcomes.warning_notes(test)[-5:]
-    return "\n\n".join(parts + [markdown_syntax.note(warning) for warning in warnings])
+def _finding_entries(finding: Finding, leads: bool) -> Iterator[_Entry]:
+    """A finding that `leads` shows its diff unfolded, and is the last to lose it."""
+    heading, rank, fold_rank = ("Warnings", _Rank.WARNING, _Rank.WARNING_FOLD)
+    if finding.is_failure:
+        heading, rank, fold_rank = ("Failures", _Rank.FAILURE, _Rank.FAILURE_FOLD)
+    (test, note, check), *others = finding.sightings
+    place = f"In {syntax.code(test['nodeid'])} {syntax.text(f'({outcomes.origin(test)})')}"
+    place += f" and {counted(len(others), 'more test')}." if others else "."
+    headline = _Entry(heading, _Rank.OPENING if leads else rank, f"{syntax.note(note)}\n\n{place}")
+    yield headline
+    if check and (detail := _detail(check, leads)):
+        yield _Entry(heading, _Rank.OPENING if leads else fold_rank, detail, headline)
+    if others:
+        yield _Entry(heading, fold_rank, _tests_fold(finding), headline)
 
 
-def _within_limit(entries: list[_Entry]) -> list[_Entry]:
+def _detail(check: CheckData, diff_is_open: bool) -> str:
+    diff, rest = findings.split_diff(outcomes.detail_of(check))
+    diffs = [syntax.fenced(diff, "diff")] if diff else []
+    figures = syntax.fenced(rest) if rest else ""
+    figures = figures or syntax.elements(outcomes.change_elements(check["changes"]))
+    shown, hidden = (diffs, []) if diff_is_open else ([], diffs)
+    label = "The diff and the figures" if hidden else "The figures"
+    if body := "\n\n".join(filter(None, [*hidden, figures])):
+        shown = [*shown, syntax.fold(label, body)]
+    return "\n\n".join(shown)
+
+
+def _tests_fold(finding: Finding) -> str:
+    sightings = finding.sightings
+    listed = sightings[:_MOST_LISTED_TESTS]
+    columns = 2 if len({sighting.measure for sighting in listed}) > 1 else 1
+    rows = [[sighting.test["nodeid"], sighting.measure][:columns] for sighting in listed]
+    parts = [_named_table(Table(["test", "its figures"][:columns], rows, columns), len(rows))]
+    if hidden := len(sightings) - len(listed):
+        parts.append(syntax.note(Note(f"Not shown: {counted(hidden, 'more test')}.")))
+    _, note, check = sightings[0]
+    if findings.names_a_test(f"{note.text} {check['detail'] if check else ''}"):
+        parts.insert(0, "The command above names one test. With no name, it applies to all.")
+    return syntax.fold(f"The {len(sightings):,} tests", "\n\n".join(parts))
+
+
+def _named_table(table: Table, named: int) -> str:
+    """The first `named` rows start with a test's id."""
+    rows = [
+        [
+            syntax.code(shortened(plain(first), _WIDEST_NAME)) if i < named else syntax.text(first),
+            *map(syntax.text, cells),
+        ]
+        for i, (first, *cells) in enumerate(table.rows)
+    ]
+    return syntax.grid(table.headers, rows, table.labels)
+
+
+def _within(entries: Sequence[_Entry], room: int) -> list[_Entry]:
     """Whole entries only: a cut could leave a fence or a fold open."""
-    room, kept = _MOST_BYTES, []
-    for i in sorted(range(len(entries)), key=lambda i: entries[i].rank):
-        size = len(entries[i].body.encode()) + 2
-        if size <= room:
+    kept = set()
+    for entry in sorted(entries, key=lambda entry: entry.rank):
+        size = len(f"{CUT}\n\n{entry.body}\n\n".encode())
+        if size <= room and (entry.under is None or entry.under in kept):
             room -= size
-            kept.append(i)
-    return [entries[i] for i in sorted(kept)]
+            kept.add(entry)
+    return [entry for entry in entries if entry in kept]

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pytest_context.report.outline import Element, Note, Section, Table
 from pytest_context.wording import plain
@@ -30,15 +30,20 @@ def code(words: str) -> str:
     return span if _CODE_SPAN.fullmatch(span) else f"<code>{_escape(span[1:-1])}</code>"
 
 
-def fenced(detail: str) -> str:
+def fenced(detail: str, language: str = "text") -> str:
     """Preformatted text, in a fence that nothing in it can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", detail))])
-    return f"{fence}text\n{detail}\n{fence}"
+    return f"{fence}{language}\n{detail}\n{fence}"
 
 
 def folded(name: str, remark: str, body: str) -> str:
     """Markdown is not read in a summary, and GitHub links nothing in code."""
     summary = f"<code>{html.escape(_bounded(name))}</code> {html.escape(_inert(_bounded(remark)))}"
+    return fold(summary, body)
+
+
+def fold(summary: str, body: str) -> str:
+    """`summary` is HTML, so users' text goes through `folded`."""
     return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
 
 
@@ -56,9 +61,14 @@ def note(sentence: Note) -> str:
 
 
 def table(outline: Table) -> str:
-    rule = [":--"] * outline.labels + ["--:"] * (len(outline.headers) - outline.labels)
-    rows = [map(text, outline.headers), rule, *(map(text, row) for row in outline.rows)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return grid(outline.headers, (map(text, row) for row in outline.rows), outline.labels)
+
+
+def grid(headers: Sequence[str], rows: Iterable[Iterable[str]], labels: int) -> str:
+    """A table whose cells are Markdown already."""
+    rule = [":--"] * labels + ["--:"] * (len(headers) - labels)
+    lines = [map(text, headers), rule, *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _bounded(words: str) -> str:

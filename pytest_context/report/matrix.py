@@ -17,7 +17,7 @@ def render_matrix(runs: Sequence[RunData], markdown: bool = False) -> str:
     rows = []
     for nodeid in sorted({nodeid for tests in models.values() for nodeid in tests}):
         column = [tests.get(nodeid) for tests in models.values()]
-        rows.append([nodeid, *(_outcome(test) if test else "not run" for test in column)])
+        rows.append([nodeid, *(outcomes.result(test) if test else "not run" for test in column)])
         cells = [dict(_figures(test)) if test else {} for test in column]
         for figure in dict.fromkeys(figure for cell in cells for figure in cell):
             rows.append([f"> {figure}", *(cell.get(figure, ABSENT) for cell in cells)])
@@ -40,12 +40,6 @@ def _merged(runs: Sequence[RunData]) -> dict[str, dict[str, TestData]]:
         for test in run["tests"]:
             tests[test["nodeid"]] = max(test, tests.get(test["nodeid"], test), key=weight)
     return models
-
-
-def _outcome(test: TestData) -> str:
-    if outcomes.has_failed(test):
-        return test["outcome"].upper()
-    return test["outcome"] + (", warned" if outcomes.has_reservations(test) else "")
 
 
 def _figures(test: TestData) -> Iterator[tuple[str, str]]:

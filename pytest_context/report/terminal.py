@@ -17,7 +17,7 @@ __all__ = ["Line", "render_terminal"]
 
 
 def render_terminal(run: RunData) -> list[Line]:
-    lines = note_lines(Note(f"{setting(run)}: {tally(run)}."))
+    lines = note_lines(Note(f"{setting(run)}: {tally(run['tests'])}."))
     for test in run["tests"]:
         lines += _banner(test["nodeid"])
         lines += note_lines(Note(f"{test['outcome']} ({origin(test)})", outcome_style(test)))

@@ -1,6 +1,7 @@
 """The report options, on results that the plugin itself produced."""
 
 import json
+import textwrap
 from xml.etree import ElementTree
 
 import pytest
@@ -108,11 +109,35 @@ def test_the_three_files_give_the_same_result(suite):
     tests = {test["nodeid"]: test for test in read_result(suite.path / "out/r.json")["tests"]}
     peak = tests["test_agent.py::test_over"]["budget"]["peak"]
     assert peak > 2_500
-    for name in ("out/r.md", "out/r.html"):
+    for name, verdict in [
+        ("out/r.md", "1 of 4 tests failed"),
+        ("out/r.html", "1 failed, 3 passed"),
+    ]:
         text = (suite.path / name).read_text(encoding="utf-8")
-        assert "pytest-context: 1 failed, 3 passed" in text
+        assert verdict in text
         assert f"peak context {peak:,} tokens, limit 1,000" in text
     assert "<svg" in text
+
+
+def test_the_comment_tells_a_failure_and_a_stale_recording_once(pytester, model):
+    suite = SUITE.partition("def test_within")[0] + textwrap.dedent(
+        """
+        @pytest.mark.parametrize("question", ["Who", "And why not", "It's when"])
+        def test_ask(token_budget, question):
+            ask(question + "{ending}")
+            token_budget.assert_no_regression()
+        """
+    )
+    pytester.makepyfile(test_agent=suite.replace("{ending}", "?"))
+    pytester.runpytest("--context-mode=record", "--context-markdown=new.md").assert_outcomes(
+        failed=3
+    )
+    pytester.runpytest("--context-mode=record", "--context-update=new").assert_outcomes(passed=3)
+    pytester.makepyfile(test_agent=suite.replace("{ending}", ", please?"))
+    pytester.runpytest("--context-markdown=stale.md").assert_outcomes(passed=3)
+    for name, words in [("new.md", "Write one:"), ("stale.md", "the recording is stale")]:
+        text = (pytester.path / name).read_text(encoding="utf-8")
+        assert (text.count(words), text.count("and 2 more tests")) == (1, 1)
 
 
 def test_junit_carries_the_headline_figures(suite):

@@ -1,6 +1,7 @@
 """A run and its tests: what passed, what did not, and the sections that each one fills."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from pytest_context.redaction import redact
 from pytest_context.report.numbers import old_new_difference
@@ -35,9 +36,16 @@ def outcome_style(test: TestData) -> Style:
     return "good" if test["outcome"] == "passed" and not has_reservations(test) else "warn"
 
 
-def tally(run: RunData) -> str:
+def result(test: TestData) -> str:
+    """`FAILED`, `passed` or `passed, warned`."""
+    if has_failed(test):
+        return test["outcome"].upper()
+    return test["outcome"] + (", warned" if has_reservations(test) else "")
+
+
+def tally(tests: Iterable[TestData]) -> str:
     """`1 failed, 4 passed`."""
-    outcomes = Counter(test["outcome"] for test in run["tests"])
+    outcomes = Counter(test["outcome"] for test in tests)
     counts = (f"{number:,} {outcome}" for outcome, number in sorted(outcomes.items()))
     return ", ".join(counts) or "no test was measured"
 

@@ -140,6 +140,13 @@ def check(outcome="passed", headline="peak context 6,400 tokens, limit 9,000", *
     return named | {"detail": "", "changes": []} | fields
 
 
+def spend(tokens, old_tokens=None, price=1e-5, **fields):
+    """`price` is that of one token."""
+    dollars, old_dollars = (price and n and n * price for n in (tokens, old_tokens))
+    known = {"tokens": tokens, "old_tokens": old_tokens}
+    return known | {"dollars": dollars, "old_dollars": old_dollars} | fields
+
+
 def case(nodeid="test_agent.py::test_budget", **fields):
     return {
         "nodeid": nodeid,

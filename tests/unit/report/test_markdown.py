@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_context.report import markdown_syntax
-from pytest_context.report.markdown import render_markdown
+from pytest_context.report.markdown import CUT, render_markdown
 from pytest_context.report.matrix import render_matrix
 from pytest_context.report.numbers import old_new_difference
 from pytest_context.report.outline import Note
 from tests.unit.report import samples
-from tests.unit.report.samples import case, check, run
+from tests.unit.report.samples import case, check, run, spend
 
 MARKUP = [
     *("[a](http://x.test)", "![a](x)", "<b>", "</details>", "<!--", "&amp;", "www.x.test"),
@@ -30,19 +30,26 @@ class Rendered(HTMLParser):
     def __init__(self, markdown):
         super().__init__()
         self.tags, self.text, self.prose, self.in_code = [], "", "", False
+        self.folds, self.pieces = 0, []
         self.feed(cmarkgfm.github_flavored_markdown_to_html(markdown, Options.CMARK_OPT_UNSAFE))
 
     def handle_starttag(self, tag, attrs):
         self.in_code |= tag == "code"
+        self.folds += tag == "details"
         if tag != "code":
             self.tags.append(tag)
 
     def handle_endtag(self, tag):
         self.in_code &= tag != "code"
+        self.folds -= tag == "details"
 
     def handle_data(self, data):
         self.text += data.replace("\N{WORD JOINER}", "")
         self.prose += " " if self.in_code else data
+        self.pieces.append((self.folds, data))
+
+    def within(self, clicks):
+        return "".join(data for folds, data in self.pieces if folds <= clicks)
 
 
 ORDINARY = Rendered(render_markdown(samples.renamed(samples.full_run(), "x")))
@@ -70,25 +77,94 @@ def test_no_text_breaks_the_matrix(name):
     assert matrix(name).tags == matrix("x").tags
 
 
-def test_failures_come_first_with_old_new_and_difference():
-    markdown = render_markdown(samples.full_run())
-    assert re.findall("^### (.*)", markdown, re.M) == [
-        "Failures",
-        "Warnings",
-        "Details",
-        "Comparisons",
-    ]
-    failures = markdown.partition("### Warnings")[0]
-    assert "the largest `create_pull_request` (610)" in failures
-    assert "| tools | 1,210 | 9,480 | +8,270 (+683%) |" in failures
-    assert "| system |" not in failures
-    assert markdown.endswith(f"{samples.VERDICT[-1]}\n")
+def regression(name, tokens=43_584, cause="the system prompt gained a rule", **fields):
+    failed = check(
+        "failed",
+        f"system grew 4,210 -> {tokens:,}: {cause}",
+        cause=cause,
+        detail=f"+ Follow the house style.\n\nAccept: pytest a.py::{name} --context-update=all",
+        changes=[{"figure": "system", "old": 4_210, "new": tokens}],
+    )
+    return case(name, outcome="failed", checks=[failed], spend=spend(tokens, 4_210), **fields)
 
 
-def test_a_change_within_tolerance_is_shown_unfolded():
+def test_the_comment_opens_with_a_sentence_and_a_table_and_folds_the_details():
+    result = samples.full_run()
+    result["tests"][1]["spend"] = spend(3_000, 1_000)
+    markdown = render_markdown(result)
+    page = Rendered(markdown)
+    assert page.tags[:4] == ["h2", "p", "strong", "table"]
+    assert "1 of 5 tests failed: in the 1 test with a baseline, tokens rose 1,000" in page.within(0)
+    assert re.findall("^### (.*)", markdown, re.M) == ["Failures", "Warnings", "Comparisons"]
+    assert "the largest create_pull_request (610)" in page.within(0)
+    assert samples.VERDICT[-1] in page.within(0)
+    assert page.text.count("Dollars are simulated") == 1
+    assert "Dominant part" in page.text
+    assert "Dominant part" not in page.within(0)
+
+
+def test_one_change_that_fails_fifty_tests_is_told_once():
+    tests = [regression(f"test_{n}", 5_000 + n, warnings=[f"stale at {n}"]) for n in range(50)]
+    markdown = render_markdown(run(*tests))
+    page = Rendered(markdown)
+    for words in ("the system prompt gained a rule", "+ Follow the house style.", "stale at"):
+        assert page.text.count(words) == page.within(0).count(words) == 1
+    assert "In test_49 (replayed) and 49 more tests." in page.within(0)
+    assert "| `test_7` | system grew 4,210 -&gt; 5,007 |" in markdown
+    assert "5,007" not in page.within(0)
+    assert "5,007" in page.within(1)
+    assert "The command above names one test" in page.within(1)
+
+
+def test_every_diff_is_at_most_one_click_away():
+    page = Rendered(render_markdown(run(*(regression(f"t{n}", cause=f"c{n}") for n in range(9)))))
+    assert page.within(0).count("system grew") == 9
+    assert page.within(0).count("+ Follow") == 3
+    assert page.within(1).count("+ Follow") == 9
+
+
+@given(awkward)
+def test_no_text_escapes_a_diff_or_a_list_of_tests(name):
+    def page(name):
+        tests = [regression(f"{name}t{n}", 5_000 + n) for n in range(2)]
+        for test in tests:
+            failed = test["checks"][0]
+            failed["headline"] = name + failed["headline"]
+            failed["detail"] = f"+ {' '.join(name.split())}\n\n{name}."
+        return Rendered(render_markdown(run(*tests)))
+
+    assert page(name).tags == page("x").tags
+    assert not re.search(r"@\w|#\d|GH-\d|:smile:|://", page(name).prose)
+
+
+def test_a_change_within_tolerance_is_in_the_details():
     passing = check(changes=[{"figure": "peak", "old": 1_000, "new": 950}])
-    unfolded = render_markdown(run(case(checks=[passing]))).partition("<details>")[0]
-    assert "| peak | 1,000 | 950 | -50 (-5%) |" in unfolded
+    markdown = render_markdown(run(case(checks=[passing])))
+    assert "| peak | 1,000 | 950 | -50 (-5%) |" in markdown.partition("<details>")[2]
+
+
+def test_hundreds_of_different_failures_fit_and_the_first_keep_their_diffs():
+    markdown = render_markdown(run(*(regression(f"t{n}", cause=f"c{n}" * 40) for n in range(500))))
+    assert len(markdown.encode()) < 65_536
+    assert Rendered(markdown).within(0).count("+ Follow") == 3
+    assert markdown.count("In `t") > 100
+
+
+def test_a_fold_is_left_out_with_its_headline():
+    tests = [regression(f"t{n}", cause=f"c{n}" + "@" * 900) for n in range(20)]
+    markdown = render_markdown(run(*tests))
+    assert 3 < markdown.count("In `t") < 20
+    assert markdown.count("+ Follow") <= markdown.count("In `t")
+
+
+def test_nothing_is_open_where_the_comment_may_be_cut():
+    forged = check("failed", detail=f"before\n{CUT}\nafter")
+    markdown = render_markdown(run(case(outcome="failed", checks=[forged]), regression("t")))
+    pieces = markdown.split(f"\n{CUT}\n")
+    assert len(pieces) > 5
+    for piece in pieces:
+        assert piece.count("```") % 2 == 0
+        assert piece.count("<details>") == piece.count("</details>")
 
 
 def test_a_check_that_was_expected_to_fail_is_no_failure():
