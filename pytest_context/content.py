@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 Json: TypeAlias = dict[str, Any]
 # "other" is a block of another type. "extra" holds the unknown fields of a message or its blocks.
@@ -169,6 +169,35 @@ class History:
 
 
 @dataclass(frozen=True, slots=True)
+class Breakpoint:
+    """A cache marker. `index` counts the tools or system texts up to it, or the later messages."""
+
+    section: Literal["tools", "system", "messages"]
+    index: int
+    block: int = 0
+    lifetime: str = ""
+
+
+class SentTool(NamedTuple):
+    """A tool's definition as JSON, with its keys in the order in which they were sent."""
+
+    name: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Caching:
+    """What only a prompt cache sees in a request."""
+
+    breakpoints: tuple[Breakpoint, ...] = ()
+    tools: tuple[SentTool, ...] = ()
+    # By id, the arguments of tool calls whose keys have changed order since they were first sent.
+    reordered_calls: Mapping[str, str] = field(default_factory=dict)
+    # OpenAI's `prompt_cache_key`.
+    key: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True, slots=True)
 class Prompt:
     """One request, whole: what a server-held thread leaves out of the body is filled in."""
 
@@ -184,6 +213,8 @@ class Prompt:
     extra: str = ""
     # The protocol whose rules the history has to follow, where that is known.
     api: str = ""
+    # None for a call of a saved conversation, whose own request was not kept.
+    caching: Caching | None = field(default=None, compare=False)
 
     @property
     def tools(self) -> tuple[Tool, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from pytest_context.content import Block, Message, Prompt
 
@@ -20,9 +20,18 @@ class Charge:
     output_tokens: int
     cache_read: int = 0
     cache_write: int = 0
-    cache_write_1h: int = 0
+    # The part of `cache_write` that has the longer lifetime.
+    cache_write_long: int = 0
     # Set only where it is not the request's model: an advisor or a fallback.
     model: str = ""
+
+
+class Terms(NamedTuple):
+    """What the provider reports about a call that multiplies its price."""
+
+    service_tier: str = ""
+    speed: str = ""
+    region: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +45,7 @@ class Usage:
     itemised: bool = False
     # False for a stream that ended before its final count: the output is then a lower bound.
     final: bool = True
+    terms: Terms = field(default_factory=Terms)
 
     @property
     def input_tokens(self) -> int:
@@ -66,6 +76,13 @@ class Exchange:
     overflowed: bool = False
     # The provider refused the request for a reason that we do not know to be its length.
     rejected: bool = False
+    # For a replayed call: when it started and finished, by the order of the recording.
+    recorded_span: tuple[float, float] | None = None
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """Says which calls overlapped. A replay takes no time, so there the recording does."""
+        return self.recorded_span or (self.started, self.finished)
 
     @property
     def refused(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, MutableMapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -28,17 +28,20 @@ class Extensions:
         *,
         offline: bool = False,
         model: str = "",
+        prices: Sequence[str] = (),
     ) -> None:
         self.hook = hook
         self.counter = counter
         self.counts = {} if counts is None else counts
         self.offline = offline
         self.model = model
+        self._prices = prices
         self._meter: Meter | None = None
 
     def meter(self) -> Meter:
         __tracebackhide__ = True
         from pytest_context.counting.meter import Meter
+        from pytest_context.counting.prices import PriceList
         from pytest_context.errors import UsageError
 
         if self._meter is None:
@@ -50,7 +53,7 @@ class Extensions:
                     f"context_counter is {self.counter!r}: it must be estimate, anthropic, ctok, "
                     "or a name that a pytest_context_counter hook knows"
                 )
-            self._meter = Meter(counter, self.counter)
+            self._meter = Meter(counter, self.counter, PriceList(self._prices))
         return self._meter
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from pytest_context import content, views
 
 if TYPE_CHECKING:
+    from pytest_context.counting.billing import Billing
     from pytest_context.exchange import Conversation, Exchange
 
 Source: TypeAlias = Literal["reported", "counted", "estimated", "projected", "declared"]
@@ -69,6 +70,15 @@ class Call:
     _exchange: Exchange = field(repr=False)
     upper_bound: bool = False
     _was_cut: bool = field(default=False, repr=False)
+    # Set once the call is in a trace, since what it reads from the cache depends on the others.
+    _billing: Billing | None = field(default=None, repr=False)
+
+    def __eq__(self, other: object) -> bool:
+        """One call is equal to itself in every trace that holds it."""
+        return isinstance(other, Call) and other._exchange is self._exchange
+
+    def __hash__(self) -> int:
+        return id(self._exchange)
 
     @property
     def context(self) -> int:
@@ -79,6 +89,16 @@ class Call:
     def seconds(self) -> float:
         """How long the call took; for a replayed call, when it was recorded."""
         return self._exchange.seconds
+
+    @property
+    def cache_read(self) -> int:
+        """The tokens read from the prompt cache, simulated from a cold one."""
+        return sum(charge.cache_read for charge in billing_of(self).charges(self))
+
+    @property
+    def cache_written(self) -> int:
+        """The tokens written to the prompt cache, simulated from a cold one."""
+        return sum(charge.cache_write for charge in billing_of(self).charges(self))
 
     @property
     def request(self) -> views.Request:
@@ -146,6 +166,22 @@ class Trace:
         return self.input_tokens + self.output_tokens
 
     @property
+    def cache_share(self) -> float:
+        """The share of the input that is read from the prompt cache, simulated."""
+        return sum(call.cache_read for call in self.calls) / (self.input_tokens or 1)
+
+    @property
+    def effective_input(self) -> int:
+        """Input tokens, each weighted by what the cache charges for it."""
+        return round(sum(billing_of(call).effective_input(call) for call in self.calls))
+
+    @property
+    def cost(self) -> float | None:
+        """Dollars at list prices, from a cold cache. None if any call's price is unknown."""
+        costs = [billing_of(call).cost(call) for call in self.calls]
+        return None if None in costs else sum(filter(None, costs), 0.0)
+
+    @property
     def source(self) -> Source | None:
         """The least certain source among the calls, or None without a call."""
         present = {call.source for call in self.calls}
@@ -157,6 +193,11 @@ class Trace:
 
 def exchange_of(call: Call) -> Exchange:
     return call._exchange
+
+
+def billing_of(call: Call) -> Billing:
+    assert call._billing, "the call is in no trace"
+    return call._billing
 
 
 def was_cut(call: Call) -> bool:

@@ -24,6 +24,8 @@ class HttpRequest:
     credentials: tuple[str, ...] = field(default=(), repr=False)
     # For a model call that we cannot read: its method and path.
     unmeasured: str = ""
+    # It separates OpenAI's caches. It may name a user, so it is not in `body`.
+    cache_key: str = field(default="", repr=False)
 
 
 def read_http_request(
@@ -44,9 +46,11 @@ def read_http_request(
 
     def read(endpoint: Endpoint, unmeasured: str = "") -> HttpRequest:
         credentials = credentials_in(headers)
-        body = _read_body(content or b"", credentials, bodies)
-        body = blank_credential_fields({**body, **endpoint.implied})
-        return HttpRequest(endpoint.protocol, body, in_process, credentials, unmeasured)
+        sent = _read_body(content or b"", credentials, bodies)
+        kept = {name: value for name, value in sent.items() if name not in _CALLER_FIELDS}
+        body = blank_credential_fields({**kept, **endpoint.implied})
+        cache_key = str(sent.get("prompt_cache_key") or "")
+        return HttpRequest(endpoint.protocol, body, in_process, credentials, unmeasured, cache_key)
 
     endpoint = identify(method, path, headers.get("user-agent", ""))
     is_unreadable = False
@@ -65,5 +69,4 @@ def _read_body(content: bytes, credentials: tuple[str, ...], bodies: BodyReader)
         body = bodies.read(content.decode(), credentials)
     except MALFORMED:
         return {}
-    fields = body.items() if isinstance(body, dict) else ()
-    return {name: value for name, value in fields if name not in _CALLER_FIELDS}
+    return body if isinstance(body, dict) else {}

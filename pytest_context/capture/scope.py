@@ -229,6 +229,8 @@ class Scope:
             return ObservedCall(http, WholeRequest(http.body), label, None, exchange)
         request = self._threads.expand(http.protocol, http.body)
         prompt = replace(self.read(http.protocol, request.body), partial=request.partial)
+        if http.cache_key and prompt.caching:
+            prompt = replace(prompt, caching=replace(prompt.caching, key=http.cache_key))
         self.calls += 1
         self.models.add(prompt.model)
         exchange = Exchange(prompt, origin, started=self.tick())

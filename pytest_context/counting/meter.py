@@ -9,6 +9,7 @@ from typing import Any
 from pytest_context.content import Block, Prompt
 from pytest_context.counting.counters.estimate import Estimator
 from pytest_context.counting.counters.optional_methods import RemoteCounter, SkimmingCounter
+from pytest_context.counting.prices import PriceList
 from pytest_context.counting.request_counter import RequestCounter
 from pytest_context.counting.window_meter import RequestCounters, WindowMeter
 from pytest_context.exchange import Exchange
@@ -32,8 +33,9 @@ class _Progress:
 class Meter:
     """Safe to share among threads. It remembers what it has counted for as long as it lives."""
 
-    def __init__(self, counter: Counter, name: str) -> None:
+    def __init__(self, counter: Counter, name: str, prices: PriceList | None = None) -> None:
         self.name = name
+        self.prices = prices or PriceList()
         self._counter = counter
         self._remote = counter if isinstance(counter, RemoteCounter) else None
         self._counters: dict[str, RequestCounters] = {}
@@ -57,6 +59,10 @@ class Meter:
     def block(self, block: Block, model: str) -> int:
         """The tokens of one block of a message."""
         return self._counters_for(model).counting.block(block).size
+
+    def offline_counter(self, model: str) -> RequestCounter:
+        """For sizes that no recording has asked a counting API about."""
+        return self._counters_for(model).projecting
 
     def count(self, prompt: Prompt, body: Mapping[str, Any]) -> Parts:
         """The parts of a request that is not sent. `prompt` was read from the Messages `body`."""

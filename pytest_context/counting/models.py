@@ -62,12 +62,12 @@ class Profile:
     def framing(self) -> Framing:
         if self.family == NOT_CLAUDE:
             return _GENERIC_FRAMING
-        return Framing(**fitted("framing")[self.family])
+        return Framing(**data_file("framing")[self.family])
 
 
 @cache
-def fitted(name: str) -> Any:
-    """One of the tables that the scripts in `scripts/` write."""
+def data_file(name: str) -> Any:
+    """One of the tables in `data/`. The scripts in `scripts/` write `text` and `framing`."""
     return json.loads(files(__package__).joinpath("data", f"{name}.json").read_bytes())
 
 

@@ -53,12 +53,12 @@ class RequestCounter:
         if prompt.history.length:
             framing, settings = self._framing, prompt.settings
             frame = framing.request
-            thinking = _setting(settings, "thinking", "type")
+            thinking = setting(settings, "thinking", "type")
             if thinking == "enabled":
                 frame += framing.thinking_prompt
             elif thinking == "adaptive" and not _forces_a_tool(settings):
                 frame += framing.adaptive_prompt
-            if _setting(settings, "output_config", "task_budget"):
+            if setting(settings, "output_config", "task_budget"):
                 frame += framing.task_budget
             pieces.append(Piece("request", frame=frame))
         return pieces
@@ -82,7 +82,7 @@ class RequestCounter:
             self._counted.update(zip(new, map(_whole, counts), strict=True))
         hidden = framing.tool_prompt
         if _forces_a_tool(prompt.settings):
-            named = _setting(prompt.settings, "tool_choice", "name")
+            named = setting(prompt.settings, "tool_choice", "name")
             hidden += framing.forced_choice + (framing.named_choice if named else 0)
         pieces = [Piece("tool_prompt", frame=hidden)]
         for tool in tools:
@@ -136,18 +136,18 @@ def keeps_thinking(prompt: Prompt) -> bool:
     """Whether the thinking of earlier turns stays in the context."""
     if profile_of(prompt.model).keeps_thinking:
         return True
-    if _setting(prompt.settings, "reasoning", "context") == "all_turns":
+    if setting(prompt.settings, "reasoning", "context") == "all_turns":
         return True
-    edits = _setting(prompt.settings, "context_management", "edits")
+    edits = setting(prompt.settings, "context_management", "edits")
     return isinstance(edits, list) and any(
-        str(_setting(edit, "type")).startswith("clear_thinking")
-        and "all" in (_setting(edit, "keep"), _setting(edit, "keep", "type"))
+        str(setting(edit, "type")).startswith("clear_thinking")
+        and "all" in (setting(edit, "keep"), setting(edit, "keep", "type"))
         for edit in edits
     )
 
 
 def _forces_a_tool(settings: Mapping[str, Any]) -> bool:
-    return _setting(settings, "tool_choice", "type") in ("any", "tool")
+    return setting(settings, "tool_choice", "type") in ("any", "tool")
 
 
 def _call_text(block: Block) -> str:
@@ -168,7 +168,7 @@ def _whole(tokens: float) -> tuple[int, bool]:
     return max(0, round(tokens)), isinstance(tokens, Estimated)
 
 
-def _setting(value: Any, *path: str) -> Any:
+def setting(value: Any, *path: str) -> Any:
     for key in path:
         if not value or not isinstance(value, Mapping):
             return None

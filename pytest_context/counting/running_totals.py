@@ -81,7 +81,7 @@ class RunningTotals:
 
     def forgets(self, steps: Sequence[History]) -> bool:
         """Whether the thinking before these steps has left the context."""
-        return not self._keeps_thinking and any(_starts_turn(step.message) for step in steps)
+        return not self._keeps_thinking and any(starts_turn(step.message) for step in steps)
 
     def pieces(self, steps: Sequence[History], *, settle: bool = False) -> list[list[Piece]]:
         """For each step, the pieces of its last message that are still there at the end."""
@@ -116,7 +116,7 @@ def resume(history: History, known: Mapping[History, Sums]) -> tuple[Sums, list[
     return known.get(history, _NOTHING), steps[::-1]
 
 
-def _starts_turn(message: Message) -> bool:
+def starts_turn(message: Message) -> bool:
     return message.role == "user" and all(b.kind != "tool_result" for b in message.blocks)
 
 

@@ -64,7 +64,12 @@ class ObservedTest:
         counter = config.getini("context_counter")
         self._counts = {} if mode == "rerecord" else load_counts(self._folder.counts)
         self.extensions = Extensions(
-            item.ihook, counter, self._counts, offline=mode == "replay", model=run.model or ""
+            item.ihook,
+            counter,
+            self._counts,
+            offline=mode == "replay",
+            model=run.model or "",
+            prices=config.getini("context_prices"),
         )
         self._baselines = open_baselines(item, self._folder, model, command)
         self.check_log = WholeRunLog(

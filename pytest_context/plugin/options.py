@@ -65,6 +65,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default=True,
     )
     parser.addini(
+        "context_prices",
+        "dollars a million tokens, a model to a line: my-model input=3 output=15",
+        type="linelist",
+    )
+    parser.addini(
         "context_counter", "estimate, anthropic or ctok", default=extensions.DEFAULT_COUNTER
     )
 

@@ -54,7 +54,8 @@ class Run:
         register_builtins(self.config.pluginmanager)
         offline = self.config.option.context_mode == "replay"
         counter = self.config.getini("context_counter")
-        return Extensions(self.config.hook, counter, offline=offline, model=self.model or "")
+        model, prices = self.model or "", self.config.getini("context_prices")
+        return Extensions(self.config.hook, counter, offline=offline, model=model, prices=prices)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

@@ -9,9 +9,11 @@ from urllib.parse import unquote
 from jiter import from_json
 
 from pytest_context.content import History, Json, Message, Prompt, Tool
-from pytest_context.exchange import Charge, Usage
+from pytest_context.exchange import Charge, Terms, Usage
 from pytest_context.protocols.blocks import read_content
+from pytest_context.protocols.blocks import read_system as read_system
 from pytest_context.protocols.blocks import read_tools as read_tools
+from pytest_context.protocols.caching import CachingReader
 from pytest_context.protocols.fields import extra_content, settings_text
 from pytest_context.protocols.server_state import continued
 from pytest_context.protocols.wire import (
@@ -27,8 +29,7 @@ from pytest_context.protocols.wire import (
 API_FIELD = "(api)"
 CONTENT_FIELDS = ("model", "system", "tools", "messages", API_FIELD)
 
-# The API takes this block out of the system prompt before the model reads it.
-_BILLING_HEADER = "x-anthropic-billing-header"
+_TERMS = ("service_tier", "speed", "inference_geo")
 _EMPTY_TEXT = {"type": "text", "text": ""}
 _VERTEX = re.compile(r"/publishers/anthropic/models/([^/:]+):(?:rawPredict|streamRawPredict)$")
 _BEDROCK = re.compile(r"/model/(.+)/invoke(-with-response-stream)?$")
@@ -44,6 +45,7 @@ class PromptReader:
 
     def __init__(self) -> None:
         self._root = History()
+        self._caching = CachingReader()
         self._last_step: dict[History, tuple[Json, History]] = {}
         self._last_tools: tuple[object, tuple[Tool, ...]] = (None, ())
 
@@ -54,21 +56,21 @@ class PromptReader:
             tools = read_tools(body.get("tools") or ()) + _remote_tools(body)
             self._last_tools = raw_tools, tools
         settings = {key: value for key, value in body.items() if key not in CONTENT_FIELDS}
+        messages = _not_cleared(body.get("messages") or [])
         return Prompt(
             model=str(body.get("model") or ""),
-            history=self._history(body.get("messages") or []),
+            history=self._history(messages),
             system=read_system(body.get("system")),
             declared_tools=tools,
             settings=settings,
             extra=settings_text(settings),
             api=body.get(API_FIELD, ""),
+            caching=self._caching.read(body, messages),
         )
 
     def _history(self, messages: list[Json]) -> History:
         history = self._root
-        for index, raw in enumerate(messages):
-            if raw.get("clear_at") and any(m.get("role") == "user" for m in messages[index + 1 :]):
-                continue
+        for raw in messages:
             step = self._last_step.get(history)
             if step is None or step[0] != raw:
                 step = raw, continued(history, _read_sent_message(raw))
@@ -77,9 +79,13 @@ class PromptReader:
         return history
 
 
-def read_system(system: object) -> tuple[str, ...]:
-    texts = (block.text for block in read_content(system))
-    return tuple(text for text in texts if text and not text.startswith(_BILLING_HEADER))
+def _not_cleared(messages: list[Json]) -> list[Json]:
+    """A message with `clear_at` is read only until the user next speaks."""
+    return [
+        raw
+        for index, raw in enumerate(messages)
+        if not (raw.get("clear_at") and any(m.get("role") == "user" for m in messages[index + 1 :]))
+    ]
 
 
 def _remote_tools(body: Mapping[str, Any]) -> tuple[Tool, ...]:
@@ -113,6 +119,7 @@ def read_usage(raw: Mapping[str, Any] | None) -> Usage | None:
         charges=charges,
         thinking_tokens=thinking,
         itemised=bool(own),
+        terms=Terms(*(str(raw.get(name) or "") for name in _TERMS)),
     )
 
 
@@ -124,7 +131,9 @@ def _read_charge(raw: Mapping[str, Any]) -> Charge:
         output_tokens=int(raw.get("output_tokens") or 0),
         cache_read=cache_read,
         cache_write=cache_write,
-        cache_write_1h=int((raw.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0),
+        cache_write_long=int(
+            (raw.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
+        ),
         model=str(raw.get("model") or ""),
     )
 

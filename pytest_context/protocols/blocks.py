@@ -12,6 +12,13 @@ from pytest_context.protocols.fields import as_text, read_extra, unknown_fields
 
 _ENCRYPTED_FIELDS = ("signature", "encrypted_content", "encrypted_index", "encrypted_stdout")
 _LABELS = ("type", "cache_control", "tool_use_id")
+# The API takes this block out of the system prompt before the model reads it.
+_BILLING_HEADER = "x-anthropic-billing-header"
+
+
+def read_system(system: object) -> tuple[str, ...]:
+    texts = (block.text for block in read_content(system))
+    return tuple(text for text in texts if text and not text.startswith(_BILLING_HEADER))
 
 
 def read_tools(tools: Iterable[Mapping[str, Any]]) -> tuple[Tool, ...]:

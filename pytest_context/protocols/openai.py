@@ -8,9 +8,10 @@ from operator import itemgetter
 from typing import Any
 
 from pytest_context.content import Json, Message
-from pytest_context.exchange import Charge, Usage
+from pytest_context.exchange import Charge, Terms, Usage
 from pytest_context.protocols import anthropic
 from pytest_context.protocols.anthropic import API_FIELD
+from pytest_context.protocols.caching import MARKERS
 from pytest_context.protocols.fields import (
     UNREAD,
     as_text,
@@ -28,7 +29,7 @@ from pytest_context.protocols.wire import (
     without_nulls,
 )
 
-_SYSTEM_ROLES = ("system", "developer")
+SYSTEM_ROLES = ("system", "developer")
 # The types of content that Anthropic's format does not have.
 _TEXT_TYPES = ("input_text", "output_text", "refusal")
 _IMAGE_TYPES = ("image_url", "input_image", "computer_screenshot")
@@ -70,6 +71,7 @@ def translate_tool(tool: Mapping[str, Any]) -> Json:
         "description": inner.pop("description", None),
         "input_schema": inner.pop("parameters", None) or {},
         "defer_loading": bool(inner.get("defer_loading")),
+        **{name: rest[name] for name in MARKERS if name in rest},
     }
     return with_rest(translated, rest, {} if inner is rest else inner)
 
@@ -90,6 +92,9 @@ def translate_messages(items: Iterable[Mapping[str, Any]], *, sent: bool = False
         is_result = len(content) == 1 and content[0].get("type") == "tool_result"
         if rest := unknown_fields(rest):
             content = [{**content[0], "item": rest}] if is_result else content + extra_content(rest)
+        if content and "cache_control" in item:
+            # Gateways to Claude take a marker on the message for one on its last block.
+            content[-1] = {**content[-1], "cache_control": item["cache_control"]}
         if turn_is_open and role == "assistant" and "type" in item:
             messages[-1]["content"] += content
         else:
@@ -112,7 +117,7 @@ def _take_item(rest: Json) -> tuple[str, list[Json]]:
     content += [_chat_call({**call}) for call in rest.pop("tool_calls", None) or ()]
     if legacy := rest.pop("function_call", None):
         content.append(_chat_call({"id": legacy.get("name"), "function": legacy}))
-    return "system" if role in _SYSTEM_ROLES else role, content
+    return "system" if role in SYSTEM_ROLES else role, content
 
 
 def _take_tools(rest: Json) -> list[Json]:
@@ -183,8 +188,10 @@ def _block(part: object) -> Json:
     if kind not in PART_TYPES:
         return part
     rest = dict(part)
+    markers = {name: rest[name] for name in MARKERS if name in rest}
     if kind in _TEXT_TYPES:
-        return with_rest({"type": "text", "text": _take_first(rest, "text", "refusal")}, rest)
+        text = _take_first(rest, "text", "refusal")
+        return with_rest({"type": "text", "text": text, **markers}, rest)
     # Chat completions put a part's fields under its type.
     inner = {**rest.pop(kind)} if isinstance(rest.get(kind), dict) else rest
     if kind in _IMAGE_TYPES:
@@ -195,7 +202,7 @@ def _block(part: object) -> Json:
         if data := _take_first(inner, "file_data", "data"):
             url = data if data.startswith("data:") else f"data:,{data}"
         media = _media("audio" if kind == "input_audio" else "document", url)
-    return with_rest(media, rest, {} if inner is rest else inner)
+    return with_rest(media | markers, rest, {} if inner is rest else inner)
 
 
 def _media(kind: str, url: object) -> Json:
@@ -210,11 +217,13 @@ def read_usage(raw: Mapping[str, Any] | None) -> Usage | None:
         return None
     inputs = raw.get("prompt_tokens_details") or raw.get("input_tokens_details") or {}
     outputs = raw.get("completion_tokens_details") or raw.get("output_tokens_details") or {}
+    lifetimes = inputs.get("cache_write_tokens_details") or {}
     charge = Charge(
         input_tokens=int(raw.get("prompt_tokens") or raw.get("input_tokens") or 0),
         output_tokens=int(raw.get("completion_tokens") or raw.get("output_tokens") or 0),
         cache_read=int(inputs.get("cached_tokens") or 0),
         cache_write=int(inputs.get("cache_write_tokens") or 0),
+        cache_write_long=int(lifetimes.get("ttl_12h_tokens") or 0),
     )
     return usage_of(charge, outputs.get("reasoning_tokens"), raw.get("total_tokens"))
 
@@ -239,7 +248,8 @@ def read_either_usage(raw: Mapping[str, Any] | None) -> Usage | None:
 def _read_response(items: list[Json], body: Json) -> tuple[Message, Usage | None]:
     content = [block for message in translate_messages(items) for block in message["content"]]
     reply = anthropic.read_message({"role": "assistant", "content": content})
-    return reply, read_usage(body.get("usage"))
+    usage, terms = read_usage(body.get("usage")), Terms(str(body.get("service_tier") or ""))
+    return reply, usage and replace(usage, terms=terms)
 
 
 def _chat_items(body: Json) -> list[Json]:
@@ -252,6 +262,7 @@ def _fold_chunk(folded: Folded, chunk: Json) -> None:
     message = body.setdefault("choices", [{"message": {"tool_calls": []}}])[0]["message"]
     body["id"] = body.get("id") or chunk.get("id")
     body["usage"] = chunk.get("usage") or body.get("usage")
+    body.update(without_nulls({"service_tier": chunk.get("service_tier")}))
     for choice in chunk.get("choices") or ():
         if choice.get("index"):
             continue

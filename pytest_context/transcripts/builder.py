@@ -8,7 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from pytest_context.content import Block, History, Message, Prompt, Tool
+from pytest_context.content import Block, Caching, History, Message, Prompt, Tool
 from pytest_context.exchange import Conversation, Exchange, Usage
 from pytest_context.protocols.server_state import after_compaction, continued
 from pytest_context.transcripts.request_log import find_windows
@@ -75,6 +75,8 @@ class WindowBuilder:
         self.system: tuple[str, ...] | None = None
         self.tools: tuple[Tool, ...] | None = None
         self.settings: Mapping[str, Any] = {}
+        # Set for the one call whose own request was saved.
+        self.caching: Caching | None = None
         self._repeated: tuple[Exchange, Conversation] | None = None
         state.conversations.append(conversation)
 
@@ -140,7 +142,13 @@ class WindowBuilder:
         partial = self.system is None or self.tools is None
         model = self.model or self.state.default_model
         prompt = Prompt(
-            model, self.history, self.system or (), self.tools or (), self.settings, partial
+            model,
+            self.history,
+            self.system or (),
+            self.tools or (),
+            self.settings,
+            partial,
+            caching=self.caching,
         )
         exchange = Exchange(
             prompt, "transcript", reply, usage, edited=after_compaction(prompt, reply)

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from heapq import nlargest
+from typing import Literal
 
 from pytest_context.analysis.budget.advice import advise
 from pytest_context.analysis.budget.measures import worst_call
-from pytest_context.analysis.budget.prices import price
 from pytest_context.content import Block, History, Message
+from pytest_context.counting.billing import sum_if_known
 from pytest_context.counting.meter import Meter
 from pytest_context.results import (
     BudgetData,
@@ -19,7 +20,7 @@ from pytest_context.results import (
     TurnData,
     WindowData,
 )
-from pytest_context.trace import Call, Trace, Window, exchange_of
+from pytest_context.trace import Call, Trace, Window, billing_of, exchange_of
 from pytest_context.wording import excerpt
 
 _LISTED = 5
@@ -104,8 +105,10 @@ def _diagnose(trace: Trace, meter: Meter) -> DiagnosisData:
         "repeated_calls": _heaviest(repeats, meter),
         "compactions": [found for window in windows for found in compactions[window]],
         "cache_read_share": _cache_read_share(trace),
+        "cache_share": trace.cache_share,
         "dominant": _dominant_part(max(windows, key=lambda w: w.peak)) if windows else None,
-        "dollars": price(trace.calls),
+        "dollars": _billed(trace, meter),
+        "cost": trace.cost,
     }
 
 
@@ -200,6 +203,21 @@ def _is_rewritten(call: Call, asked: set[History]) -> bool:
             return history.previous not in asked
     # No reply is left. A transcript would have marked a compaction, so there it is a fresh start.
     return exchange_of(call).origin != "transcript"
+
+
+def _billed(trace: Trace, meter: Meter) -> float | Literal["unknown"] | None:
+    """The dollars of the reported usage, with the cache as warm as it happened to be."""
+
+    def dollars(call: Call) -> float | None:
+        usage = exchange_of(call).usage
+        if usage is None or not usage.final or call.source != "reported":
+            return None
+        return billing_of(call).dollars(call, usage.charges)
+
+    if not meter.prices.is_available:
+        return None
+    answered = (call for call in trace.calls if not exchange_of(call).refused)
+    return sum_if_known(map(dollars, answered)) or "unknown"
 
 
 def _cache_read_share(trace: Trace) -> float | None:

@@ -12,7 +12,7 @@ from itertools import filterfalse, repeat
 from string import ascii_letters, ascii_uppercase
 from typing import Any
 
-from pytest_context.counting.models import TOKENIZERS, Tokenizer, fitted, profile_of
+from pytest_context.counting.models import TOKENIZERS, Tokenizer, data_file, profile_of
 
 # A weight is one byte, in these fractions of a token. Pair weights may be negative.
 PAIR_UNIT, PAIR_ZERO, PAGE_UNIT, RUN_UNIT = 64, 96, 50, 1000
@@ -146,7 +146,7 @@ def _token_tables(tokenizer: Tokenizer) -> tuple[TokenTable, TokenTable]:
     column = TOKENIZERS.index(tokenizer)
 
     def read(kind: str, alphabet: Alphabet) -> TokenTable:
-        table = fitted("text")[kind]
+        table = data_file("text")[kind]
         known: dict[bytes, int] = {}
         for costs, lines in table["known"].items():
             known |= dict.fromkeys(" ".join(lines).encode().split(), int(costs.split()[column]))

@@ -1,6 +1,7 @@
 """The reader of message lists, request bodies and LangGraph states."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
@@ -10,6 +11,7 @@ import pluggy
 from pytest_context.content import Block, History, Json, Message, Tool
 from pytest_context.exchange import Exchange
 from pytest_context.protocols import anthropic, langchain, openai
+from pytest_context.protocols.caching import CachingReader
 from pytest_context.protocols.server_state import ServerThreads
 from pytest_context.transcripts.builder import WindowBuilder
 from pytest_context.transcripts.messages import (
@@ -132,6 +134,7 @@ class _Series:
         self._answered: set[Hashable] = set()
         self._last_key: Hashable = None
         self._threads = ServerThreads()
+        self._caching = CachingReader()
         # The keys of the requests that the provider answered with an error. A retry replaces one.
         self._failed: dict[Hashable, Hashable] = {}
         # The calls that requests made or repeated. A finished conversation is a window as it is.
@@ -165,10 +168,20 @@ class _Series:
                 calls.append(builder.add_call(entry.message, entry.usage, key=key))
         if is_sent or len(unanswered) == len(entries):
             self._by_reply |= {m: key for m, key in replies.items() if _is_distinctive(m)}
+            if is_sent:
+                self._read_caching(builder, document.request)
             calls.append(self._add_request(builder, reply, failed=_is_error(document.response)))
             self.requested.update(calls if is_sent else ())
         elif unanswered:
             _warn_unanswered(builder, [entry.message for entry in unanswered])
+
+    def _read_caching(self, builder: WindowBuilder, request: Json) -> None:
+        """A log may mix formats that no API would take. Its cache is then not simulated."""
+        with suppress(*SHAPE_ERRORS):
+            is_openai = "input" in request or request["messages"][0]["role"] in openai.SYSTEM_ROLES
+            body = openai.translate_request(request) if is_openai else request
+            caching = self._caching.read(body, body["messages"])
+            builder.caching = replace(caching, key=str(request.get("prompt_cache_key") or ""))
 
     def _expanded(self, document: _Document, builder: WindowBuilder) -> _Document:
         """With the history that the provider held for it, as far as the log has shown that."""
