@@ -1,0 +1,37 @@
+"""The files that a command is given, as traces."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from pytest_context.counting.build_trace import build_trace
+from pytest_context.extensions import extensions
+from pytest_context.trace import Trace
+from pytest_context.transcripts.loading import read_transcripts
+
+
+def add_model_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", default="", help="whose tokens to count, where a file names none"
+    )
+
+
+class TraceLoader:
+    """`model` stands in where a file names none."""
+
+    def __init__(self, model: str) -> None:
+        current = extensions()
+        self.meter = current.meter()
+        self._hook = current.hook
+        self._model = model
+        self._warnings: list[str] = []
+
+    @property
+    def warnings(self) -> list[str]:
+        """About all that has been loaded so far."""
+        return list(dict.fromkeys([*self._warnings, *self.meter.notes]))
+
+    def load(self, paths: Sequence[Path]) -> Trace:
+        loaded = read_transcripts(paths, self._hook, self._model)
+        self._warnings += loaded.warnings
+        return build_trace(loaded.conversations, self.meter)
