@@ -36,7 +36,7 @@ def described(trace, *, names=True):
         )
         for each in trace.windows
     ]
-    return len(trace.calls), windows
+    return len(trace.calls), trace.effective_input, windows
 
 
 @pytest.fixture
@@ -133,6 +133,14 @@ def test_windows_are_in_order_of_start_whichever_ended_first(model, client, obse
         overtaken.set()
     windows = load(tmp_path / "recording.json").windows
     assert [w.calls[0].request.messages[0].text for w in windows] == list(TOPICS[:2])
+
+
+def test_the_cache_is_simulated_from_the_stored_breakpoints(client, loaded):
+    system = [
+        {"type": "text", "text": document("rules", 200), "cache_control": {"type": "ephemeral"}}
+    ]
+    trace = loaded(lambda: [ask(client, topic, system=system) for topic in TOPICS])
+    assert [call.cache_read > 0 for call in trace.calls] == [False, True, True]
 
 
 def test_a_judge_and_a_token_count_stay_out(client, loaded):
