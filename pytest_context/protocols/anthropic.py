@@ -15,7 +15,10 @@ from pytest_context.protocols.blocks import read_system as read_system
 from pytest_context.protocols.blocks import read_tools as read_tools
 from pytest_context.protocols.caching import CachingReader
 from pytest_context.protocols.fields import extra_content, settings_text
+from pytest_context.protocols.reply_edits import edit_message_calls
 from pytest_context.protocols.server_state import continued
+from pytest_context.protocols.unfolding import unfold_message
+from pytest_context.protocols.whole_bodies import whole_message
 from pytest_context.protocols.wire import (
     Folded,
     Sdk,
@@ -230,5 +233,8 @@ MESSAGES = WireProtocol(
     reply_items=_reply_items,
     fold_event=_fold_event,
     last_events=(b"message_stop",),
+    unfold=unfold_message,
+    edit_calls=edit_message_calls,
+    complete_body=whole_message,
     thread_of=_thread_of,
 )

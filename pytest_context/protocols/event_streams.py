@@ -1,18 +1,27 @@
-"""Event streams: cut into events, and folded into the body of an unstreamed call."""
+"""Event streams: cut into events, folded into the body of an unstreamed call, and written."""
 
 import base64
 import json
 import re
 import struct
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from pytest_context.content import MALFORMED, Json
-from pytest_context.protocols.wire import Folded, WireProtocol
+from pytest_context.protocols.wire import Folded, Stream, WireProtocol
 
 _BLANK_LINE = re.compile(rb"((?:\r\n|\r(?!\n)|\n){2,})")
 _AWS_PRELUDE, _AWS_CHECKSUM = 12, 4
+# Each is the length of a name, the name, 7 for a string, the length of the value, and the value.
+_AWS_HEADERS = b"".join(
+    struct.pack(f">B{len(name)}sBH{len(value)}s", len(name), name, 7, len(value), value)
+    for name, value in (
+        (b":event-type", b"chunk"),
+        (b":content-type", b"application/json"),
+        (b":message-type", b"event"),
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,8 @@ class Framing:
     read: Callable[[bytes], Json | None]
     # The frame with another event in it.
     write: Callable[[bytes, Json], bytes]
+    # A new frame for an event, with whatever parts it from the next.
+    frame: Callable[[Json], bytes]
 
 
 def framing_of(content_type: str) -> Framing:
@@ -33,12 +44,27 @@ def framing_of(content_type: str) -> Framing:
 
 def fold_stream(protocol: WireProtocol, content_type: str, raw: bytes) -> Folded:
     """Fold as much of a stream as arrived. An error event gives a body with an `error`."""
-    framing, folded = framing_of(content_type), Folded()
-    for event in filter(None, map(framing.read, framing.split(raw))):
+    folded = Folded()
+    for event in read_events(content_type, raw):
         if event.get("type") == "error" or event.get("error"):
             return Folded({"error": event.get("error") or event})
         protocol.fold_event(folded, event)
     return folded
+
+
+def read_events(content_type: str, raw: bytes) -> Iterator[Json]:
+    framing = framing_of(content_type)
+    return filter(None, map(framing.read, framing.split(raw)))
+
+
+def write_stream(stream: Stream) -> bytes:
+    closing = b"data: %b\n\n" % stream.closing_marker if stream.closing_marker else b""
+    return b"".join(map(framing_of(stream.content_type).frame, stream.events)) + closing
+
+
+def _frame_server_sent(event: Json) -> bytes:
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n".encode()
 
 
 def _read_server_sent(frame: bytes) -> Json | None:
@@ -77,10 +103,22 @@ def _read_aws(frame: bytes) -> Json | None:
 def _write_aws(frame: bytes, event: Json) -> bytes:
     start = _aws_payload_start(frame)
     is_event = _read_aws(frame) != {"error": _parsed(frame[start:-_AWS_CHECKSUM])}
-    encoded = base64.b64encode(json.dumps(event).encode()).decode()
-    payload = json.dumps({"bytes": encoded} if is_event else event["error"]).encode()
-    sizes = struct.pack(">II", start + len(payload) + _AWS_CHECKSUM, start - _AWS_PRELUDE)
-    return _with_checksum(_with_checksum(sizes) + frame[_AWS_PRELUDE:start] + payload)
+    payload = _aws_payload(event) if is_event else event["error"]
+    return _aws_frame(frame[_AWS_PRELUDE:start], payload)
+
+
+def _frame_aws(event: Json) -> bytes:
+    return _aws_frame(_AWS_HEADERS, _aws_payload(event))
+
+
+def _aws_payload(event: Json) -> Json:
+    return {"bytes": base64.b64encode(json.dumps(event).encode()).decode()}
+
+
+def _aws_frame(headers: bytes, payload: Json) -> bytes:
+    content = headers + json.dumps(payload).encode()
+    sizes = struct.pack(">II", _AWS_PRELUDE + len(content) + _AWS_CHECKSUM, len(headers))
+    return _with_checksum(_with_checksum(sizes) + content)
 
 
 def _with_checksum(data: bytes) -> bytes:
@@ -95,5 +133,5 @@ def _parsed(payload: bytes) -> Json | None:
     return event if isinstance(event, dict) else None
 
 
-_SERVER_SENT = Framing(_BLANK_LINE.split, _read_server_sent, _write_server_sent)
-_AWS = Framing(_split_aws, _read_aws, _write_aws)
+_SERVER_SENT = Framing(_BLANK_LINE.split, _read_server_sent, _write_server_sent, _frame_server_sent)
+_AWS = Framing(_split_aws, _read_aws, _write_aws, _frame_aws)

@@ -20,6 +20,9 @@ from pytest_context.protocols.fields import (
     unknown_fields,
     with_rest,
 )
+from pytest_context.protocols.reply_edits import edit_completion_calls, edit_response_calls
+from pytest_context.protocols.unfolding import unfold_completion, unfold_response
+from pytest_context.protocols.whole_bodies import whole_completion
 from pytest_context.protocols.wire import (
     Folded,
     Sdk,
@@ -350,6 +353,9 @@ CHAT = WireProtocol(
     reply_items=_chat_items,
     fold_event=_fold_chunk,
     last_events=(b"[DONE]",),
+    unfold=unfold_completion,
+    edit_calls=edit_completion_calls,
+    complete_body=whole_completion,
 )
 
 RESPONSES = WireProtocol(
@@ -366,5 +372,7 @@ RESPONSES = WireProtocol(
     reply_items=_output_items,
     fold_event=_fold_response_event,
     last_events=(b"response.completed", b"response.incomplete"),
+    unfold=unfold_response,
+    edit_calls=edit_response_calls,
     thread_of=_thread_of,
 )

@@ -1,4 +1,4 @@
-"""What a provider's HTTP response says."""
+"""What a provider's HTTP response says, and the response that says a given thing."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from pytest_context.content import MALFORMED, Json, Message
 from pytest_context.exchange import Usage
-from pytest_context.protocols.event_streams import fold_stream
+from pytest_context.protocols.event_streams import fold_stream, read_events, write_stream
 from pytest_context.protocols.wire import Folded, WireProtocol
 
 # Punctuation is left open, since a message may arrive inside JSON or a `repr`.
@@ -67,6 +67,25 @@ def read_reply(protocol: WireProtocol | None, response: Response) -> Reply:
     except MALFORMED:
         # What the SDK makes of it is the agent's affair. The call is still weighed, by estimate.
         return Reply()
+
+
+def whole_body(protocol: WireProtocol, response: Response) -> Json:
+    """The body that an unstreamed call would have returned, fit to hand to an SDK."""
+    folded = _fold(protocol, response)
+    if folded.body.get("error"):
+        return folded.body
+    if not folded.complete:
+        raise ValueError("its stream was not read to the end")
+    events = list(read_events(response.content_type, response.content))
+    return protocol.complete_body(folded.body, events) if events else folded.body
+
+
+def response_to(request: Json, protocol: WireProtocol, body: Json) -> Response:
+    """A response with this body, which is unfolded if the request asks for a stream."""
+    if not request.get("stream"):
+        return Response(200, "application/json", json.dumps(body).encode())
+    stream = protocol.unfold(body, request)
+    return Response(200, stream.content_type, write_stream(stream))
 
 
 def _read_success(protocol: WireProtocol, response: Response) -> Reply:

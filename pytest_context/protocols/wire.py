@@ -2,9 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from pytest_context.content import Json, Message
 from pytest_context.exchange import Usage
+
+SERVER_SENT_EVENTS = "text/event-stream"
+AWS_EVENTS = "application/vnd.amazon.eventstream"
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,34 @@ class Folded:
 
 
 @dataclass(frozen=True)
+class Stream:
+    """The events that a streamed call would have returned."""
+
+    events: list[Json]
+    content_type: str = SERVER_SENT_EVENTS
+    # What follows the last event, and is not JSON.
+    closing_marker: bytes = b""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A call in a reply, of a tool that the agent runs."""
+
+    name: str
+    # None where they are not JSON.
+    arguments: Any
+    namespace: str = ""
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}.{self.name}" if self.namespace else self.name
+
+
+# Given a call, the one to have instead, or None to have none.
+EditCall = Callable[[ToolCall], ToolCall | None]
+
+
+@dataclass(frozen=True)
 class WireProtocol:
     # Recordings store the name, so it never changes.
     name: str
@@ -64,6 +96,11 @@ class WireProtocol:
     fold_event: Callable[[Folded, Json], None]
     # Bytes that occur in the event that ends a stream.
     last_events: tuple[bytes, ...]
+    # Given the body of a response and the request: the stream that says the same.
+    unfold: Callable[[Json, Json], Stream]
+    edit_calls: Callable[[Json, EditCall], Json]
+    # Given a folded body and its events: the body with all that an SDK expects of it.
+    complete_body: Callable[[Json, list[Json]], Json] = lambda body, _events: body
     thread_of: Callable[[Json], Thread | None] = lambda _body: None
 
 
