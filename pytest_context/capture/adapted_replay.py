@@ -1,6 +1,7 @@
 """Replays a recording as if it had been made today: in today's folders, with today's secrets."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from pytest_context.capture.credentials import blank_credential_fields
 from pytest_context.capture.folders import Folders
@@ -55,7 +56,8 @@ class AdaptedReplayer(Replayer):
                 return restore_numbered(self._former.renew(self._relocation.move(text)), sent)
 
             response = rewrite_response(response, renew)
-            reply = read_reply(call.http.protocol, response)
+            # A reply that was unfolded may not state the usage that it was recorded with.
+            reply = replace(read_reply(call.http.protocol, response), usage=reply.usage)
         return response, reply, seconds
 
     def _adapt_to(self, call: ObservedCall) -> None:

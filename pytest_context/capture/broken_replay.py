@@ -22,9 +22,9 @@ error. Had it returned the first 50 of those words, or "No results", it would on
 import json
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import chain, takewhile
 
-from pytest_context.content import Block, Prompt
+from pytest_context.content import Block, History, Prompt
 from pytest_context.windows.text_matching import spaced, words
 from pytest_context.wording import excerpt, plain
 
@@ -77,7 +77,8 @@ _WORDS_OF_AN_EXTRACT, _SHARE_OF_AN_EXTRACT = 12, 0.9
 
 def new_errors(recorded: Prompt, now: Prompt) -> Iterator[str]:
     """A sentence for each result of the latest turn that has become an error."""
-    before, after = _latest_turn(recorded), _latest_turn(now)
+    after = _latest_turn(now.history)
+    before = _same_turn(recorded.history, after)
     results = [block for block in before if block.kind == "tool_result"]
     by_call = {block.call_id: block for block in results}
     for position, new in enumerate(block for block in after if block.kind == "tool_result"):
@@ -103,9 +104,20 @@ def _sentence(tool: str, text: str) -> str:
     return f"{tool} worked when it was recorded, and now returns {excerpt(cause, 120)}"
 
 
-def _latest_turn(prompt: Prompt) -> list[Block]:
+def _same_turn(recorded: History, turn: list[Block]) -> list[Block]:
+    """The turn that answers the same calls. It is not the latest if a reply was passed over."""
+    answered = {block.call_id for block in turn if block.kind == "tool_result"}
+    replies = (step for step in recorded.backwards() if step.message.role == "assistant")
+    for end in chain([recorded], (step.previous for step in replies)) if answered else ():
+        earlier = _latest_turn(end) if end else []
+        if any(block.call_id in answered for block in earlier):
+            return earlier
+    return _latest_turn(recorded)
+
+
+def _latest_turn(history: History) -> list[Block]:
     """What follows the model's last message."""
-    messages = (history.message for history in prompt.history.backwards())
+    messages = (step.message for step in history.backwards())
     latest = list(takewhile(lambda message: message.role != "assistant", messages))
     return [block for message in reversed(latest) for block in message.blocks]
 

@@ -9,6 +9,7 @@ and 2. They are one window now, so a changed second request still finds the seco
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from pytest_context.exchange import Exchange
 from pytest_context.storage.recording import RecordedCall
@@ -16,8 +17,19 @@ from pytest_context.windows.call_site import WindowLabel
 from pytest_context.windows.grouping import OpenWindow, WindowGrouper
 
 
-def regroup(calls: Sequence[RecordedCall], exchanges: dict[int, Exchange]) -> list[list[int]]:
-    """The positions of each window's calls. `exchanges` has those that are turns, by position."""
+@dataclass(frozen=True)
+class RecordedWindows:
+    """Each window is the positions of its calls."""
+
+    all: list[list[int]]
+    # The window of each call.
+    of: dict[int, list[int]]
+    # The calls in which the model summarised a conversation, and the server did not.
+    summaries: set[int]
+
+
+def regroup(calls: Sequence[RecordedCall], exchanges: dict[int, Exchange]) -> RecordedWindows:
+    """`exchanges` has the calls that are turns, by position."""
     grouper = WindowGrouper()
     latest: dict[OpenWindow, list[int]] = {}
     stored: defaultdict[int, list[int]] = defaultdict(list)
@@ -31,4 +43,9 @@ def regroup(calls: Sequence[RecordedCall], exchanges: dict[int, Exchange]) -> li
             windows.append(window)
         window.append(index)
         stored[call.window] = latest[found] = window
-    return windows
+    summaries = {e for found in grouper.all for e in found.summarised if e.reply and e.reply.text}
+    return RecordedWindows(
+        windows,
+        of={index: window for window in windows for index in window},
+        summaries={index for index, exchange in exchanges.items() if exchange in summaries},
+    )

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pytest_context.capture import request_diff
+from pytest_context.capture.counterparts import Counterparts
+from pytest_context.capture.fitted_reply import FittedReply, Unfit, fit_reply
 from pytest_context.capture.observed_call import ObservedCall
-from pytest_context.capture.recorded_windows import regroup
+from pytest_context.capture.recorded_windows import RecordedWindows, regroup
 from pytest_context.content import Json, Prompt
 from pytest_context.exchange import Exchange
 from pytest_context.protocols.registry import (
@@ -23,12 +25,21 @@ from pytest_context.storage.recording import RecordedCall, Recording, digest
 from pytest_context.windows.grouping import OpenWindow
 from pytest_context.wording import counted, excerpt, plain
 
-# Below this, in both its messages and its role, a window with another label is a new one.
-_LEAST_RESEMBLANCE = 0.3
+_CARRIED = "the history is now carried over from the task before"
+_NOT_CARRIED = "the history is no longer carried over from the task before"
+_NOT_COMPACTED = "the history is no longer compacted"
 
 
 class NoCounterpart(Exception):
-    """Nothing recorded answers the request. The message says why."""
+    """Nothing recorded answers the request. The message says why.
+
+    `nearest` is the recorded call to compare the request with: the one that would have answered but
+    for its model or API, or else the last of its window, if it has a window.
+    """
+
+    def __init__(self, reason: str, nearest: Exchange | None = None) -> None:
+        super().__init__(reason)
+        self.nearest = nearest
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,8 @@ class Match:
     # For a request that has to be measured anew: what it was, and the first difference.
     recorded: Prompt | None = None
     change: str = ""
+    # For a changed turn: the reply to give in the place of the recorded one.
+    fitted: FittedReply | None = None
 
 
 class Replayer:
@@ -52,8 +65,8 @@ class Replayer:
         self._normalise = normalise
         self._read = read
         self._unused = dict(enumerate(recording.calls))
-        # The position of the recorded call that answered each window's first.
-        self._first_calls: dict[OpenWindow, int] = {}
+        # The position of the recorded call that answered each window's latest.
+        self._latest: dict[OpenWindow, int] = {}
         self._index(recording)
 
     def _index(self, recording: Recording) -> None:
@@ -63,6 +76,7 @@ class Replayer:
         # Read only once a request has changed.
         self._bodies: dict[int, Json] = {}
         self._prompts: dict[int, Prompt] = {}
+        self._normalised_prompts: dict[int, Prompt] = {}
         for index, body in recording.bodies():
             call = recording.calls[index]
             self._by_key[digest([call.api, self._normalise(body)])].append(index)
@@ -85,6 +99,9 @@ class Replayer:
             match = self._side_call(body)
         if match.change:
             self.changes.append(match.change)
+        if match.fitted:
+            exchange.recorded = match.fitted.recorded
+            return match.fitted.response, match.fitted.reply, match.call.seconds
         response = _response_of(match.call)
         reply = read_reply(protocol, response)
         if match.recorded:
@@ -121,46 +138,92 @@ class Replayer:
             index = min(exact, key=lambda index: self._unsuitability(index, window))
             self._pair(window, index)
             return self._same(index, prompt, is_normalised)
-        if window not in self.windows:
-            self._pair(window, self._counterpart(prompt, window))
-        indices = self._regrouped[self._first_calls[window]]
-        index = next((index for index in indices if index in self._unused), -1)
-        if index < 0:
-            raise NoCounterpart(
-                f"window `{plain(window.name)}` makes call {len(window.exchanges) + 1}, "
-                f"and {len(indices)} {'was' if len(indices) == 1 else 'were'} recorded"
-            )
-        recorded = self._prompt(index)
-        _require_same_kind(self._unused[index].api, recorded, protocol.name, prompt)
-        _require_called_tools(protocol, self._unused[index], recorded, prompt)
-        old, new, old_body = recorded, prompt, self._normalise(self._bodies[index])
-        if is_normalised:
-            old, new = self._read(protocol, old_body), self._read(protocol, normalised)
+        asked = self._read(protocol, normalised) if is_normalised else prompt
+        index, fitted = self._counterpart(protocol, prompt, asked, window)
+        self._pair(window, index)
+        old, old_body = self._normalised_prompt(index), self._normalise(self._bodies[index])
         replies = _replies(other for other in others if other is not window)
-        is_reordered = request_diff.differs_in_completion_order(old, new, replies)
+        is_reordered = request_diff.differs_in_completion_order(old, asked, replies)
         if is_reordered and request_diff.holds_the_same(old_body, normalised):
             return self._same(index, prompt, is_normalised)
         place = f"call {len(window.exchanges) + 1} of `{plain(window.name)}`"
-        change = f"in {place}, {request_diff.first_difference(old, new, old_body, normalised)}"
-        return Match(self._unused.pop(index), recorded, change)
+        change = "; ".join(fitted.changes) or request_diff.first_difference(
+            old, asked, old_body, normalised
+        )
+        return Match(self._unused.pop(index), change=f"in {place}, {change}", fitted=fitted)
+
+    def _counterpart(
+        self, protocol: WireProtocol, prompt: Prompt, asked: Prompt, window: OpenWindow
+    ) -> tuple[int, FittedReply]:
+        """The call that answers a changed request, which reads as `asked` once normalised."""
+        calls, prompt_at = self.recording.calls, self._normalised_prompt
+        search = Counterparts(asked, window.label, calls, self._regrouped, self._unused, prompt_at)
+        index, changes = self._next_call(search, prompt, window)
+        while True:
+            recorded = self._prompt(index)
+            if reason := _other_kind(calls[index].api, recorded, protocol.name, prompt):
+                raise NoCounterpart(reason, self._exchange(index))
+            try:
+                fitted = fit_reply(protocol, _response_of(calls[index]), recorded, prompt)
+            except Unfit as unfit:
+                raise NoCounterpart(str(unfit), self._last_of_window(index)) from None
+            changes = list(dict.fromkeys([*changes, *fitted.changes]))
+            if not fitted.is_passed_over:
+                return index, replace(fitted, changes=tuple(changes))
+            del self._unused[index]
+            if (following := search.following(index)) is None:
+                reason = f"{changes[-1]}, and window `{plain(window.name)}` has no later reply"
+                raise NoCounterpart(reason, self._last_of_window(index))
+            index = following
+
+    def _next_call(
+        self, search: Counterparts, prompt: Prompt, window: OpenWindow
+    ) -> tuple[int, list[str]]:
+        """Its position, and in words any change to the shape of the conversation."""
+        windows, name = self._regrouped, plain(window.name)
+        latest = self._latest.get(window)
+        if latest is None:
+            if (index := search.first()) is None:
+                raise NoCounterpart(
+                    f"window `{name}`, at {excerpt(prompt.history.message.text, 50)}, "
+                    f"has no counterpart among the {counted(len(windows.all), 'window')} recorded"
+                )
+            was_carried = self._prompt(index).history.length > prompt.history.length
+            return index, [_NOT_CARRIED] if was_carried and index != windows.of[index][0] else []
+        if (index := search.following(latest)) is not None:
+            passed = (i for i in windows.summaries if latest < i < index and i in self._unused)
+            return index, [_NOT_COMPACTED] if any(i in windows.of[index] for i in passed) else []
+        if (index := search.next_task()) is not None:
+            return index, [_CARRIED]
+        recorded = len(windows.of[latest])
+        raise NoCounterpart(
+            f"window `{name}` makes call {len(window.exchanges) + 1}, "
+            f"and {recorded} {'was' if recorded == 1 else 'were'} recorded",
+            self._last_of_window(latest),
+        )
 
     @cached_property
-    def _regrouped(self) -> dict[int, list[int]]:
-        """For each turn's position, those of its window. Only a changed request needs them."""
-        exchanges = {}
-        for index, call in enumerate(self.recording.calls):
-            if protocol := protocol_named(call.api):
-                reply = read_reply(protocol, _response_of(call))
-                exchange = Exchange(self._prompt(index), "replayed", reply.message)
-                exchange.started, exchange.finished = 2 * index, 2 * index + 1
-                exchange.overflowed = reply.overflowed
-                exchange.rejected = bool(reply.error) and not reply.overflowed
-                exchanges[index] = exchange
-        windows = regroup(self.recording.calls, exchanges)
-        return {index: window for window in windows for index in window}
+    def _regrouped(self) -> RecordedWindows:
+        """Only a changed request needs them."""
+        calls = self.recording.calls
+        turns = (index for index, call in enumerate(calls) if protocol_named(call.api))
+        return regroup(calls, {index: self._exchange(index) for index in turns})
+
+    def _exchange(self, index: int) -> Exchange:
+        call, prompt = self.recording.calls[index], self._prompt(index)
+        reply = read_reply(protocol_named(call.api), _response_of(call))
+        exchange = Exchange(prompt, "replayed", reply.message, reply.usage, seconds=call.seconds)
+        exchange.started, exchange.finished = 2 * index, 2 * index + 1
+        exchange.edited = after_server_edits(prompt, reply.message, reply.body)
+        exchange.overflowed = reply.overflowed
+        exchange.rejected = bool(reply.error) and not reply.overflowed
+        return exchange
+
+    def _last_of_window(self, index: int) -> Exchange:
+        return self._exchange(self._regrouped.of[index][-1])
 
     def _pair(self, window: OpenWindow, index: int) -> None:
-        self._first_calls.setdefault(window, index)
+        self._latest[window] = index
         self.windows.setdefault(window, self.recording.calls[index].window)
 
     def _same(self, index: int, prompt: Prompt, is_normalised: bool) -> Match:
@@ -183,27 +246,13 @@ class Replayer:
             call.started_by != window.label.started_by,
         )
 
-    def _counterpart(self, prompt: Prompt, window: OpenWindow) -> int:
-        """The first call of the window that a new one stands for: by label, tool call, likeness."""
-        taken = {self._regrouped[index][0] for index in self._first_calls.values()}
-        firsts = [index for index, indices in self._regrouped.items() if index == indices[0]]
-
-        def fit(first: int) -> tuple[bool, bool, float, float]:
-            call = self.recording.calls[first]
-            said, role = request_diff.resemblance(self._prompt(first), prompt)
-            same_start = bool(call.started_by) and call.started_by == window.label.started_by
-            return call.label == window.label.key, same_start, said + role, max(said, role)
-
-        best = max((first for first in firsts if first not in taken), key=fit, default=None)
-        if best is not None:
-            same_label, same_start, _, resemblance = fit(best)
-            is_labelled_alike = same_start or (same_label and bool(window.label.key))
-            if len(firsts) == 1 or is_labelled_alike or resemblance >= _LEAST_RESEMBLANCE:
-                return best
-        raise NoCounterpart(
-            f"window `{plain(window.name)}`, at {excerpt(prompt.history.message.text, 50)}, "
-            f"has no counterpart among the {counted(len(firsts), 'window')} recorded"
-        )
+    def _normalised_prompt(self, index: int) -> Prompt:
+        if index not in self._normalised_prompts:
+            prompt, body = self._prompt(index), self._bodies[index]
+            if (normalised := self._normalise(body)) is not body:
+                prompt = self._read_recorded(self.recording.calls[index], normalised)
+            self._normalised_prompts[index] = prompt
+        return self._normalised_prompts[index]
 
     def _prompt(self, index: int) -> Prompt:
         if index not in self._prompts:
@@ -230,26 +279,8 @@ def _replies(windows: Iterator[OpenWindow]) -> Iterator[str]:
             yield "\n".join(block.text for block in blocks if block.kind != "extra")
 
 
-def _require_same_kind(old_api: str, old: Prompt, new_api: str, new: Prompt) -> None:
-    for name, was, now in (
-        ("model", old.model, new.model),
-        ("API", old_api, new_api),
-        ("stream", bool(old.settings.get("stream")), bool(new.settings.get("stream"))),
-    ):
+def _other_kind(old_api: str, old: Prompt, new_api: str, new: Prompt) -> str:
+    for name, was, now in (("model", old.model, new.model), ("API", old_api, new_api)):
         if was != now:
-            raise NoCounterpart(plain(f"the call was recorded with {name}={was}, and has {now}"))
-
-
-def _require_called_tools(
-    protocol: WireProtocol, call: RecordedCall, old: Prompt, new: Prompt
-) -> None:
-    """The agent would answer with an error, and that would be measured in place of a result."""
-    gone = {tool.name for tool in old.declared_tools} - {tool.name for tool in new.declared_tools}
-    if not gone:
-        return
-    reply = read_reply(protocol, _response_of(call)).message
-    for block in reply.tool_calls if reply else ():
-        if block.tool in gone:
-            raise NoCounterpart(
-                f"the recorded reply calls `{plain(block.tool)}`, which is not offered"
-            )
+            return plain(f"the call was recorded with {name}={was}, and has {now}")
+    return ""
