@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeAlias
 
@@ -25,6 +25,17 @@ def record_again(command: str) -> str:
     return f"Record it again: {command}"
 
 
+class ComparedSpend(NamedTuple):
+    """What the calls that a check compared have spent, by the baseline and now."""
+
+    # Checks on the test's own calls may cover the same ones. Each sweep's trials are its own.
+    of_sweep: str
+    old_tokens: int
+    tokens: int
+    old_dollars: float | None
+    dollars: float | None
+
+
 @dataclass(frozen=True)
 class Check:
     """One assertion's result. `headline` stands alone: measure, value, limit, culprit."""
@@ -35,26 +46,35 @@ class Check:
     detail: str = ""
     # For a comparison with a baseline: old against new.
     changes: Sequence[ChangeData] = ()
+    # What changed, in the same words for every test that one change fails.
+    cause: str = ""
+    # The remedy that the evidence points to. It is shown only if the check fails the test.
+    advice: str = ""
+    spend: ComparedSpend | None = None
 
     @property
     def message(self) -> str:
         return redact(f"{self.headline}\n\n{self.detail}" if self.detail else self.headline)
 
     def data(self) -> CheckData:
-        return {
+        data: CheckData = {
             "name": self.name,
             "outcome": self.outcome,
             "headline": self.headline,
             "detail": self.detail,
             "changes": list(self.changes),
         }
+        if self.cause and self.outcome == "failed":
+            data["cause"] = self.cause
+        return data
 
 
 class Stored(NamedTuple):
-    """The figures of a baseline, and the version of its file."""
+    """The figures of a baseline, the version of its file, and its prompts and tools."""
 
     figures: Json
     version: int
+    texts: Json
 
 
 @dataclass(frozen=True)
@@ -71,6 +91,10 @@ class Review:
     lowered: Json | None = None
     # What to store when no figure is being accepted: for a new format version, or for new texts.
     renewed: Json | None = None
+    # What to store if the change is accepted, where that is not just the new figures.
+    accepted: Json | None = None
+    # True if it is older than some figure, which `--context-update=new` then adds.
+    is_incomplete: bool = False
 
 
 @dataclass(frozen=True)
@@ -100,6 +124,8 @@ class CheckLog:
     baselines: Baselines | None = None
     # The file and line of the test, where its warnings are shown to come from.
     location: tuple[str, int] = ("pytest-context", 0)
+    # Gives each string of the recording that this run can be compared with.
+    recorded_texts: Callable[[], Iterable[str]] = tuple
     checks: list[Check] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     sections: list[tuple[Section, Callable[[], object]]] = field(default_factory=list)

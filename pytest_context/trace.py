@@ -179,7 +179,7 @@ class Trace:
     def cost(self) -> float | None:
         """Dollars at list prices, from a cold cache. None if any call's price is unknown."""
         costs = [billing_of(call).cost(call) for call in self.calls]
-        return None if None in costs else sum(filter(None, costs), 0.0)
+        return None if None in costs else round(sum(filter(None, costs), 0.0), 10)
 
     @property
     def source(self) -> Source | None:

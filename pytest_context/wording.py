@@ -12,9 +12,13 @@ def counted(number: int, noun: str) -> str:
 
 def plain(text: str) -> str:
     """A user's text on one line, without credentials or anything that a terminal would obey."""
+    return printable(" ".join(redact(text).split()))
+
+
+def printable(line: str) -> str:
     return "".join(
         character if character.isprintable() else character.encode("unicode_escape").decode()
-        for character in " ".join(redact(text).split())
+        for character in line
     )
 
 

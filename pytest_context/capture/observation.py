@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from pytest_context.capture.patches.patcher import Patches
 from pytest_context.capture.patches.retries import stop_retries_of_refusals
 from pytest_context.capture.patches.threads import carry_into_threads
 from pytest_context.capture.pending_response import PendingResponse
-from pytest_context.capture.scope import Scope, ScopeConfig, current_scope
+from pytest_context.capture.scope import Measure, Scope, ScopeConfig, current_scope
 from pytest_context.capture.trial_attempt import Attempt
 from pytest_context.checks import Check, record_again
 from pytest_context.content import Json
@@ -54,6 +54,7 @@ class Observation:
         record_command: str,
         cap: SpendCap | None = None,
         folders: Callable[[], Folders] = Folders,
+        measure: Measure = lambda _recorded, _windows: ("", ""),
     ) -> None:
         __tracebackhide__ = True
         self.mode = mode
@@ -66,7 +67,7 @@ class Observation:
         self._cap = cap
         tick = itertools.count(_FIRST_TICK).__next__
         self._config = ScopeConfig(
-            normalise, self._require_room, self._spend, record_command, tick, folders
+            normalise, self._require_room, self._spend, record_command, tick, folders, measure
         )
         self._patches = Patches()
         self._lock = threading.Lock()
@@ -160,6 +161,13 @@ class Observation:
             if failure := scope.gaps.failure(excuse_unmeasured=is_excused):
                 return failure
         return None
+
+    def recorded_texts(self) -> Iterable[str]:
+        """Each string of the test's recording, unless this run is to replace it."""
+        if self.scope.replay:
+            return self.scope.replay.recording.texts()
+        earlier = None if self.is_recording else _reusable(self._folder.recording)
+        return earlier.texts() if earlier else ()
 
     def can_run(self, key: str) -> bool:
         """False for a trial that would have to be replayed from a recording that is not there."""

@@ -1,5 +1,6 @@
 """Adds each finished call to a recording, without its secrets."""
 
+from bisect import bisect
 from collections.abc import Callable
 from functools import cache
 
@@ -21,6 +22,7 @@ class Recorder:
     def __init__(self, recording: Recording, folders: Callable[[], Folders]) -> None:
         self._recording = recording
         self._folders = folders
+        self._finishes: list[int] = []
 
     def add(self, call: ObservedCall, response: Response, blanker: Blanker) -> None:
         sent = cache(lambda: secrets_taken_from(call.request.body))
@@ -47,6 +49,9 @@ class Recorder:
             content=rewrite_response(response, blank).content,
             seconds=round(call.exchange.seconds, 3),
         )
+        if running := len(self._finishes) - bisect(self._finishes, call.exchange.started):
+            self._recording.overlaps[len(self._finishes)] = running
+        self._finishes.append(call.exchange.finished)
         self._note_folders("\n".join({*said, *strings_in(new)}))
 
     def _note_folders(self, text: str) -> None:

@@ -95,6 +95,7 @@ class Replayer:
             match = self._side_call(call.http.body)
         elif protocol and call.window:
             match = self._turn(protocol, body, exchange.prompt, call.window, windows)
+            exchange.recorded_span = self._span(call.window)
         else:
             match = self._side_call(body)
         if match.change:
@@ -109,9 +110,17 @@ class Replayer:
             exchange.recorded = edited or match.recorded
         return response, reply, match.call.seconds
 
-    def explain(self, miss: NoCounterpart) -> str:
-        why = f"cannot be replayed: {miss}" if self.recording.calls else "has no recording"
-        return f"{why}\nBefore that, {self.changes[0]}" if self.changes else why
+    def _span(self, window: OpenWindow) -> tuple[float, float]:
+        """That of the call that has just answered it. A window's calls stay in their order."""
+        started, finished = self.recording.span(self._latest[window])
+        earliest = window.last.span[1] if window.exchanges else started
+        return max(started, earliest), max(finished, earliest)
+
+    def recorded_so_far(self, miss: NoCounterpart) -> Json:
+        """The recording as far as the replay has come. A summary may have been taken from later."""
+        turns = [index for index in self._latest.values() if index not in self._regrouped.summaries]
+        nearest = miss.nearest.started // 2 if miss.nearest else 0
+        return self.recording.document(stop=max([nearest, *turns]) + 1)
 
     def _side_call(self, body: Json) -> Match:
         """The answer to a request that is not a turn, such as the agent's own token count."""

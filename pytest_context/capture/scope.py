@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
+from typing import TypeAlias
 
 from pytest_context.capture.adapted_replay import AdaptedReplayer
 from pytest_context.capture.broken_replay import new_errors
@@ -46,6 +47,10 @@ _EXCLUDED = WindowLabel(name="judge", path=("(judge)",))
 _LONGEST_WAIT = 60
 
 
+# Given a recording's document and a replay's windows: how they differ, as a phrase and as text.
+Measure: TypeAlias = Callable[[Json, list[Conversation]], tuple[str, str]]
+
+
 @dataclass(frozen=True)
 class ScopeConfig:
     """What all the scopes of one test have in common."""
@@ -58,6 +63,7 @@ class ScopeConfig:
     record_command: str
     tick: Callable[[], int]
     folders: Callable[[], Folders]
+    measure: Measure
 
 
 class Scope:
@@ -157,7 +163,7 @@ class Scope:
         if self.replay:
             reason = f"cannot be replayed: it calls a model with {plain(request)}"
             advice = "That kind of call is not recorded, so only --context-mode=live can run it."
-            raise self._missing(reason, advice=advice)
+            raise self._missing(f"{self.subject} {reason}\n\n{advice}")
         self._require_room()
         self.origins.add("live")
 
@@ -189,7 +195,9 @@ class Scope:
         for pending, _ in list(self._pending.values()):
             pending.finish(ended=False)
 
-    def conversations(self, since: int = 0) -> list[Conversation]:
+    def conversations(
+        self, since: int = 0, unanswered: ObservedCall | None = None
+    ) -> list[Conversation]:
         """The agent's windows, from the calls that started after the tick `since`."""
         with self._lock:
             windows = {window: list(window.exchanges) for window in self._grouper.all}
@@ -198,6 +206,8 @@ class Scope:
                     unfinished = replace(call.exchange, reply=reply.message, usage=reply.usage)
                     unfinished.finished = self.tick()
                     windows[call.window].append(unfinished)
+            if unanswered and unanswered.window:
+                windows[unanswered.window].append(unanswered.exchange)
             for window, refused in self.refusals:
                 insort(windows[window], refused, key=attrgetter("started"))
         # A replay keeps the recording's order, whichever of its threads ran first this time.
@@ -241,8 +251,8 @@ class Scope:
         try:
             response, reply, seconds = replayer.answer(call, self._grouper.all)
         except NoCounterpart as miss:
-            advice = f"Record it: {self._config.record_command}"
-            raise self._missing(replayer.explain(miss), advice=advice) from None
+            reason = "" if self.recording else self._explain(replayer, call, miss)
+            raise self._missing(f"{reason}\n\nRecord it: {self._config.record_command}") from None
         if replayer.changes and self.recording:
             raise self.failures.halt(Diverged())
         if call.exchange.recorded and call.label is not _EXCLUDED:
@@ -250,9 +260,21 @@ class Scope:
         self._end_call(call, response, reply, seconds)
         return PendingResponse(call.http.protocol, lambda *_: None, replayed=response)
 
-    def _missing(self, reason: str, *, advice: str) -> BaseException:
-        missing = MissingRecording(f"{self.subject} {reason}\n\n{advice}")
-        return self.failures.halt(Diverged() if self.recording else missing)
+    def _explain(self, replayer: Replayer, call: ObservedCall, miss: NoCounterpart) -> str:
+        """What has been measured against the recording, and then why this call has no answer."""
+        if not replayer.recording.calls:
+            return f"{self.subject} has no recording"
+        if miss.nearest:
+            call.exchange.recorded, call.exchange.usage = miss.nearest.seen, miss.nearest.usage
+        call.exchange.finished = self.tick()
+        windows = self.conversations(unanswered=call)
+        figures, text = self._config.measure(replayer.recorded_so_far(miss), windows)
+        stop = f"{self.subject} cannot be replayed: {miss}"
+        text = text or "".join(f"Before that, {change}" for change in replayer.changes[:1])
+        return "\n\n".join(filter(None, [f"{figures}; then {stop}" if figures else stop, text]))
+
+    def _missing(self, message: str) -> BaseException:
+        return self.failures.halt(Diverged() if self.recording else MissingRecording(message))
 
     def _end_call(
         self, call: ObservedCall, response: Response | None, reply: Reply, seconds: float

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from pytest_context import api
-from pytest_context.analysis.budget.baseline import models_called, review_budget
+from pytest_context.analysis.budget.baseline import cache_warnings, models_called, review_budget
+from pytest_context.analysis.budget.caching import check_cached
 from pytest_context.analysis.budget.history_checks import check_requests, check_retained
 from pytest_context.analysis.budget.limits import check_limits, nothing_measured, provenance
 from pytest_context.analysis.budget.moves import Tolerance
 from pytest_context.analysis.budget.snapshot import Snapshot, TextStore
 from pytest_context.checks import Measurement
+from pytest_context.validation import as_number
 
 if TYPE_CHECKING:
     from pytest_context.plugin.combined_trace import CombinedTrace
@@ -35,8 +37,8 @@ class TokenBudget:
         """Fail if a figure is over its limit.
 
         `peak`, `fixed`, `system`, `tools`, `history`, `tool_results`, `largest_tool_result` and
-        `growth_per_turn` hold for every window, or for those that match `window`. `total` and
-        `calls` hold for the whole test.
+        `growth_per_turn` hold for every window, or for those that match `window`. `total`,
+        `effective_input`, `cost` and `calls` hold for the whole test.
         """
         __tracebackhide__ = True
         given = {name: limit for name, limit in limits.items() if limit is not None}
@@ -54,15 +56,24 @@ class TokenBudget:
         self._check_log.enforce(check_requests(self._calls.to_judge()))
 
     def assert_no_regression(
-        self, growth: float = 0.1, slack: float = 50, name: str | None = None
+        self,
+        growth: float = 0.1,
+        slack: float = 50,
+        name: str | None = None,
+        *,
+        only: Iterable[str] | None = None,
     ) -> None:
-        """Fail if a figure has outgrown its baseline by both that share and `slack` tokens."""
+        """Fail if a figure has outgrown its baseline by both that share and `slack` tokens.
+
+        A prompt cache that has broken fails it too. `only` lists the figures that may fail it.
+        """
         __tracebackhide__ = True
-        tolerance, trace = Tolerance(growth, slack), self._calls.to_judge()
+        tolerance, trace = Tolerance(growth, slack, only), self._calls.to_judge()
         if not trace.calls:
             self._check_log.enforce(nothing_measured("assert_no_regression"))
         store = TextStore()
-        now, note = Snapshot(trace, store), provenance(trace.calls)
+        now = Snapshot(trace, store, recorded=self._check_log.recorded_texts)
+        note = provenance(trace.calls)
         self._check_log.enforce_baseline(
             self._check_log.baseline_key("budget", name, now.figures),
             Measurement(
@@ -72,6 +83,14 @@ class TokenBudget:
                 store.texts,
             ),
         )
+        for warning in cache_warnings(now, tolerance):
+            self._check_log.warn(warning)
+
+    def assert_cached(self, at_least: float) -> None:
+        """Fail if less than this share of the input is read from a cache that starts cold."""
+        __tracebackhide__ = True
+        floor = as_number(at_least, "at_least", low=0, high=1)
+        self._check_log.enforce(check_cached(self._calls.to_judge(), floor))
 
     def count(self, *, model: str | None = None, **request: Any) -> Parts:
         """The parts of a request that is not sent. It takes any field of a Messages request."""

@@ -2,17 +2,34 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pytest_context.counting.build_trace import build_trace
+from pytest_context.errors import ContextError
 from pytest_context.transcripts.loading import read_transcripts
 
 if TYPE_CHECKING:
     from pytest_context.capture.observation import Observation
     from pytest_context.checks import Check
+    from pytest_context.content import Json
     from pytest_context.exchange import Conversation
     from pytest_context.extensions import Extensions
     from pytest_context.trace import Trace
+
+
+def measure_replay(
+    extensions: Extensions, recording: Json, windows: list[Conversation]
+) -> tuple[str, str]:
+    """A replay that has stopped, against its recording. Nothing, if either has no figures."""
+    from pytest_context.analysis.budget.partial_replay import measure_so_far
+
+    with suppress(ContextError):
+        recorded = read_transcripts([recording], extensions.hook, extensions.model).conversations
+        old, new = (build_trace(each, extensions.meter()) for each in (recorded, windows))
+        if new.calls:
+            return measure_so_far(old, new)
+    return "", ""
 
 
 class CombinedTrace:

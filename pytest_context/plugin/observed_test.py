@@ -23,7 +23,7 @@ from pytest_context.extensions import Extensions, register_builtins
 from pytest_context.plugin.baselines import open_baselines, settle_baselines
 from pytest_context.plugin.budget import TokenBudget
 from pytest_context.plugin.collection import name_in_file, uses_us
-from pytest_context.plugin.combined_trace import CombinedTrace
+from pytest_context.plugin.combined_trace import CombinedTrace, measure_replay
 from pytest_context.plugin.folders import folders_of
 from pytest_context.plugin.markers import budget_limits
 from pytest_context.plugin.whole_run import WholeRunLog
@@ -78,6 +78,7 @@ class ObservedTest:
             record_command,
             self._baselines,
             location=(str(item.path), (item.location[1] or 0) + 1),
+            recorded_texts=lambda: self.observation.recorded_texts(),
             find_gap=lambda: self._calls.gap(),
         )
         self.observation = Observation(
@@ -88,6 +89,7 @@ class ObservedTest:
             record_command=record_command,
             cap=run.cap,
             folders=partial(folders_of, item),
+            measure=partial(measure_replay, self.extensions),
         )
         self._calls = CombinedTrace(self.observation, self.extensions)
         self.budget = TokenBudget(self._calls, self.check_log)
@@ -170,10 +172,13 @@ class ObservedTest:
         if not self._run.wants_result:
             return result
         from pytest_context.analysis.budget.diagnosis import describe_budget
+        from pytest_context.analysis.budget.spend import describe_spend
 
         trace = self._calls.build(with_trials=False)
         if trace.calls:
             result["budget"] = describe_budget(trace, self.observation.meter)
+        if (whole := self._calls.build()).calls:
+            result["spend"] = describe_spend(whole, self.check_log.checks)
         for section, describe in self.check_log.sections:
             result[section].append(describe())  # type: ignore[arg-type]
         return result

@@ -62,9 +62,10 @@ class BaselineFiles:
             raise UsageError(f"{error}. Restore it, or replace it: {remedy}") from None
         check = review.check
         if self.update == "all" and (check.outcome == "failed" or review.is_outdated):
-            return self._accept(path, now, check)
+            return self._accept(path, replace(now, figures=review.accepted or now.figures), check)
         if check.outcome == "failed":
             remedy = f"If this is intended: {self.command} --context-update=all"
+            remedy = f"{check.advice}\n{remedy}".lstrip()
             return replace(check, detail=f"{check.detail}\n\n{remedy}".lstrip())
         if check.outcome == "passed":
             self._maintain(path, stored, now, review)
@@ -80,7 +81,7 @@ class BaselineFiles:
         old, new = stored["experiment"], now.experiment
         differing = [name for name in sorted(old | new) if _differs(name, old, new)]
         if not differing:
-            return now.judge(Stored(stored["figures"], stored["version"]))
+            return now.judge(_as_stored(stored))
         changes = (f"{name} was {old.get(name)!r} and is {new.get(name)!r}" for name in differing)
         check = Check(_CHECK, "failed", f"baseline not comparable: {'; '.join(changes)}")
         # Judging scores may take further trials, which only an update is worth.
@@ -121,6 +122,8 @@ class BaselineFiles:
         if self.update in ("new", "all") and stored["version"] < VERSION:
             summary = f"upgraded to version {VERSION}\n\n{_old_against_new(review.check)}"
             self.pending[path] = Pending(renewed, VERSION, summary.rstrip())
+        elif self.update == "new" and review.is_incomplete:
+            self.pending[path] = Pending(renewed, VERSION, "added the figures that it lacked")
         elif self.update == "all" and stored.get("texts") != renewed.get("texts"):
             summary = "new system prompts or tool definitions, with the same figures"
             self.pending[path] = Pending(renewed, VERSION, summary)
@@ -140,6 +143,10 @@ def _reading(path: Path) -> Iterator[Json]:
         yield read_document(path, "baseline", VERSION)
     except MALFORMED as error:
         raise UnreadableFile(f"{path}: the baseline is corrupt: {error!r}") from None
+
+
+def _as_stored(document: Json) -> Stored:
+    return Stored(document["figures"], document["version"], document.get("texts", {}))
 
 
 def _content(now: Measurement) -> Json:
@@ -166,7 +173,7 @@ def _differs(name: str, old: Json, new: Json) -> bool:
 def _side_by_side(check: Check, stored: Json, now: Measurement) -> Check:
     """`check`, with old against new, and with the failure that the old figures would have given."""
     __tracebackhide__ = True
-    judged = now.judge(Stored(stored["figures"], stored["version"])).check
+    judged = now.judge(_as_stored(stored)).check
     finding = f": {judged.headline}" if check.outcome == "passed" else f"; {judged.headline}"
     detail = _old_against_new(judged) or "No figure differs."
     return replace(check, headline=check.headline + finding, detail=detail, changes=judged.changes)

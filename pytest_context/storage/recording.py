@@ -52,6 +52,8 @@ class Recording:
         self.seconds = 0.0
         # Where its `checkout` and its `temporary` folder were, if the calls name them.
         self.folders: dict[str, str] = {}
+        # By a call's position: how many of those just before it were running when it started.
+        self.overlaps: dict[int, int] = {}
         self._pieces: dict[str, Any] = {}
         self._latest: dict[tuple[int, str], list[str]] = {}
 
@@ -104,6 +106,10 @@ class Recording:
                 body[key] = latest[call.window, key] = items
             yield index, body
 
+    def span(self, index: int) -> tuple[float, float]:
+        """When a call started and finished, on a scale on which each finishes at its position."""
+        return index - self.overlaps.get(index, 0) - 0.5, index
+
     def texts(self) -> Iterator[str]:
         """Every string of the requests, and each response as it is stored."""
         calls = [[call.request["fields"], call.response] for call in self.calls]
@@ -128,11 +134,17 @@ class Recording:
 
     def save(self, path: Path) -> None:
         __tracebackhide__ = True
-        calls = [vars(call) for call in self.calls]
+        write_document(path, "recording", VERSION, self.document())
+
+    def document(self, stop: int | None = None) -> Json:
+        """As it is saved, with the calls before the position `stop`."""
+        calls = [vars(call) for call in self.calls[:stop]]
         content = {"calls": calls, "pieces": self._pieces, "seconds": round(self.seconds, 3)}
         if self.folders:
             content["folders"] = self.folders
-        write_document(path, "recording", VERSION, content)
+        if self.overlaps:
+            content["overlaps"] = {str(index): count for index, count in self.overlaps.items()}
+        return {**content, "format": "pytest-context-recording", "version": VERSION}
 
     @classmethod
     def load(cls, path: Path) -> Recording:
@@ -149,6 +161,7 @@ class Recording:
             recording.seconds = float(document["seconds"])
             recording._pieces = document["pieces"]
             recording.folders = {k: v.strip() for k, v in document.get("folders", {}).items()}
+            recording.overlaps = {int(k): int(n) for k, n in document.get("overlaps", {}).items()}
             for index, _ in recording.bodies():
                 _ = recording.calls[index].content
         except MALFORMED as error:

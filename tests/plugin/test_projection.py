@@ -175,20 +175,6 @@ def pytest_context_normalise_request(request):
     project.run("--context-strict").assert_outcomes(passed=1)
 
 
-def test_a_reply_that_calls_a_renamed_tool_is_not_replayed(project):
-    project.write(BUDGET)
-    project.record("--context-update=new")
-    project.change('{"read":', '{"fetch":')
-    project.run().stdout.fnmatch_lines(["E *MissingRecording: *calls `read`, which is not offered"])
-
-
-JOIN = """
-def test_join(token_budget):
-    lines = [f"{topic}: {ask(client, topic)}" for topic in TOPICS]
-    ask(client, "\\n".join(lines[::1]), system="Write.")
-"""
-
-
 def test_short_answers_joined_in_another_order_replay_exactly(project):
     project.model.script = lambda body: "no" if "crew" in str(body) else "yes"
     project.write(JOIN)

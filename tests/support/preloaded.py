@@ -4,9 +4,16 @@ The SDKs take seconds to import, and NumPy cannot be imported twice.
 """
 
 import anthropic
+import genai_prices.data
 import matplotlib.figure
 import openai
 
 from tests.support import graphs
 
-KEPT = anthropic.Anthropic(api_key="unused").messages, openai, matplotlib.figure, graphs
+KEPT = (
+    anthropic.Anthropic(api_key="unused").messages,
+    openai,
+    matplotlib.figure,
+    graphs,
+    genai_prices,
+)

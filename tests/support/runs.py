@@ -45,7 +45,7 @@ def snapshot(*agents, store=None):
 def review(before, after):
     """`before` is a list of agents, or stored figures."""
     figures = before if isinstance(before, dict) else snapshot(*before).figures
-    stored = Stored(json.loads(json.dumps(figures)), 2)
+    stored = Stored(json.loads(json.dumps(figures)), 2, {})
     return review_budget(stored, snapshot(*after), Tolerance(0.1, 50), "")
 
 

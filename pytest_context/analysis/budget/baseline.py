@@ -6,19 +6,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from pytest_context.analysis.budget import lost_prompt, version_1
+from pytest_context.analysis.budget.counterparts import Counterparts, worst_case
 from pytest_context.analysis.budget.measure_table import WINDOW_MEASURES
-from pytest_context.analysis.budget.moves import Counterparts, Move, Tolerance, cause_of, worst_case
+from pytest_context.analysis.budget.moves import Move, Tolerance
 from pytest_context.analysis.budget.pairing import Pairing, pair
+from pytest_context.analysis.budget.run_diff import RunDiff, leading_part
 from pytest_context.analysis.budget.snapshot import Snapshot, stored_traits
-from pytest_context.checks import MODELS_CALLED, Check, Review, Stored
+from pytest_context.checks import MODELS_CALLED, Check, ComparedSpend, Review, Stored
 from pytest_context.content import Json
-from pytest_context.trace import PART_NAMES, Call
+from pytest_context.trace import Call
 from pytest_context.wording import plain
 
-HELD_TO_THE_LARGEST = "it is a new window, held to the largest old one"
-
-# A part of a new window passes if it is under this share of the largest old context.
-_NEGLIGIBLE = 0.1
+_OF_THE_RUN = ("total", "effective_input", "cache", "cost")
 
 
 def models_called(calls: Iterable[Call]) -> Json:
@@ -27,14 +26,22 @@ def models_called(calls: Iterable[Call]) -> Json:
 
 def review_budget(stored: Stored, now: Snapshot, tolerance: Tolerance, note: str) -> Review:
     comparison = Comparison(stored, now)
-    moves = comparison.moves()
-    total = Move("total", "", stored.figures["total"], now.figures["total"], comparison.more_calls)
-    return comparison.review([*moves, total], leading_part(moves, tolerance), tolerance, note)
+    moves = [*comparison.diff.moves(), *comparison.diff.totals()]
+    return comparison.review(moves, leading_part(moves, tolerance), tolerance, note)
 
 
-def leading_part(moves: Iterable[Move], tolerance: Tolerance) -> Move | None:
-    parts = (move for move in moves if move.figure in PART_NAMES)
-    return max(parts, key=lambda m: (tolerance.exceeded(m.old, m.new), m.rise), default=None)
+def cache_warnings(now: Snapshot, tolerance: Tolerance) -> Iterator[str]:
+    """For a check that has passed: what still keeps one run from reading another's cache."""
+    if not tolerance.judges("effective_input"):
+        return
+    for kind, cause in now.cache.varying.items():
+        if kind != "date":
+            yield f"the cache is lost from run to run: {cause.phrase}"
+    if now.cache.openings.reordered_lines():
+        yield (
+            "the system prompt has its recorded words in another order. If that remains after "
+            "recording again, the cache is lost from run to run"
+        )
 
 
 class Comparison:
@@ -47,15 +54,18 @@ class Comparison:
         if self._is_version_1:
             new = version_1.budget_figures(now.trace)["windows"]
             self.counterparts = version_1.counterparts(old, new)
-            self._added = [name for name in new if name not in old]
+            added = [name for name in new if name not in old]
         else:
             new = now.figures["windows"]
             self._pairings = pair({key: stored_traits(old[key]) for key in old}, now.traits)
-            self.counterparts = list(map(self._counterparts, self._pairings))
-            self._added = list(dict.fromkeys(c.title for c in self.counterparts if not c.keys))
+            self.counterparts = [self._counterparts(each, stored.texts) for each in self._pairings]
+            added = list(dict.fromkeys(c.title for c in self.counterparts if not c.keys))
         self._has_several = len(new) > 1
+        self.diff = RunDiff(
+            self._old, now.figures, self.counterparts, added, self._has_several, now.cache
+        )
 
-    def _counterparts(self, pairing: Pairing) -> Counterparts:
+    def _counterparts(self, pairing: Pairing, old_texts: Json) -> Counterparts:
         old, new = self._old["windows"], self._now.figures["windows"]
         title, told = self._now.title(pairing.new)
         return Counterparts(
@@ -66,54 +76,31 @@ class Comparison:
             windows=[self._now.windows[key] for key in pairing.new],
             is_new=not pairing.old,
             told=told,
+            old_texts=old_texts,
+            new_texts=self._now.texts,
+            has_lost_windows=len(new) < len(old),
         )
-
-    def moves(self, figures: Iterable[str] = WINDOW_MEASURES) -> list[Move]:
-        """A window without a past of its own has moves only where it is over what it is held to."""
-        moves = []
-        for each in self.counterparts:
-            place = each.title if self._has_several or each.is_new else ""
-            for figure in filter(each.before.__contains__, figures):
-                old, new = each.before[figure], each.after[figure]
-                if not each.is_new and (each.keys or new > old):
-                    cause = cause_of(figure, each)
-                    moves.append(Move(figure, place, old, new, cause, each.told))
-                elif each.is_new and new > max(old, _NEGLIGIBLE * each.before["peak"]):
-                    moves.append(Move(figure, place, old, new, HELD_TO_THE_LARGEST, each.told))
-        return moves
-
-    @property
-    def more_calls(self) -> str:
-        old, new = self._old["calls"], self._now.figures["calls"]
-        rise = f"calls rose {old:,} -> {new:,}" if new > old else ""
-        return ", ".join(filter(None, [rise, self._new_windows]))
-
-    @property
-    def _new_windows(self) -> str:
-        names = ", ".join(f"`{plain(name)}`" for name in self._added)
-        return f"new window {names}" if names else ""
-
-    def explain_growth(self) -> str:
-        """The part that grew the most, and the tool behind it."""
-        lead = max(self.moves(PART_NAMES), key=lambda move: move.rise, default=None)
-        causes = [lead.sentence() if lead and lead.rise > 0 else "", self.more_calls]
-        return "; ".join(filter(None, causes)) or "no part of the context grew: the replies did"
 
     def review(
         self, moves: Sequence[Move], lead: Move | None, tolerance: Tolerance, note: str
     ) -> Review:
-        check = tolerance.judge(moves, lead, note)
+        old, new, diff = self._old, self._now.figures, self.diff
+        finding = diff.finding(moves, lead, tolerance, note)
+        spend = ComparedSpend("", old["total"], new["total"], old.get("cost"), new.get("cost"))
+        check = replace(tolerance.check(moves, finding, diff.effect(finding), note), spend=spend)
+        accepted = self._with_known_variation(new)
         if dropped := self.dropped_prompt(tolerance, note):
             also = f"also {check.headline}\n\n" if check.outcome == "failed" else ""
             detail = f"{also}{check.detail}".strip()
-            return Review(Check(check.name, "failed", dropped, detail, check.changes))
+            check = Check(check.name, "failed", dropped, detail, check.changes, spend=spend)
         if check.outcome == "failed":
-            return Review(check)
+            return Review(check, accepted=accepted)
         fall = tolerance.largest_fall(moves)
         # A baseline may be older than a measure.
-        entries = self._old["windows"].values()
+        entries = old["windows"].values()
         lacking = [name for name in WINDOW_MEASURES if any(name not in each for each in entries)]
-        added = "" if self._is_version_1 else self._new_windows
+        lacking += [] if "cache" in old else ["effective_input"]
+        added = "" if self._is_version_1 else diff.new_windows
         remarks = [
             f"not compared, as the baseline lacks it: {', '.join(lacking)}" if lacking else "",
             added,
@@ -121,11 +108,20 @@ class Comparison:
         return Review(
             replace(check, headline="; ".join(filter(None, [check.headline, *remarks]))),
             is_outdated=bool(fall or lacking or added or self._has_lost_a_window()),
-            fall=fall.sentence() if fall else "",
+            fall="; ".join(filter(None, [fall.sentence(), diff.effect()])) if fall else "",
             addition=added,
             lowered=self.lowered(tolerance),
             renewed=self.renewed(),
+            accepted=accepted,
+            is_incomplete=bool(lacking),
         )
+
+    def _with_known_variation(self, figures: Json) -> Json:
+        """A run that is being recorded cannot see that an id varies, so that is remembered."""
+        known = set(self._old.get("cache", {}).get("varies", ()))
+        known = known and known & self._now.cache.openings.kinds_held()
+        varies = sorted(known.union(self._now.figures["cache"]["varies"]))
+        return {**figures, "cache": {**figures["cache"], "varies": varies}}
 
     def _has_lost_a_window(self) -> bool:
         paired = {key for each in self.counterparts for key in each.keys}
@@ -149,11 +145,16 @@ class Comparison:
                     for name, now in windows[key].items()
                     if isinstance(now, int) and (old := each.before.get(name)) is not None
                 }
-        return {**self._now.figures, "total": self._old["total"], "windows": windows}
+        kept = {name: self._old[name] for name in _OF_THE_RUN if name in self._old}
+        renewed = {**self._now.figures, **kept, "windows": windows}
+        orders = self._now.figures["cache"]["tool_orders"]
+        return self._with_known_variation(
+            renewed | {"cache": renewed["cache"] | {"tool_orders": orders}}
+        )
 
     def dropped_prompt(self, tolerance: Tolerance, note: str) -> str:
         """A sentence, if a conversation loses most of its system prompt and did not before."""
-        if self._is_version_1:
+        if self._is_version_1 or not tolerance.judges("system"):
             return ""
         for title, loss in (*self._losses_within(tolerance), *self._losses_between()):
             if loss.is_most:

@@ -12,7 +12,7 @@ Example: of "Research the crew" and "Research the route", the first is known by 
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from heapq import nsmallest
@@ -66,6 +66,11 @@ def steady(text: str) -> str:
         if (here := Path.cwd()).name:
             text = re.sub(rf"(?<!\w){re.escape(str(here))}(?![\w-])", "[folder]", text)
     return _VARYING.sub(lambda found: f"[{found.lastgroup}]", redact(text))
+
+
+def varying_values(text: str) -> Iterator[re.Match[str]]:
+    """The dates, times and ids in a text. A temporary folder varies only under test."""
+    return (found for found in _VARYING.finditer(text) if found.lastgroup != "folder")
 
 
 @lru_cache(maxsize=64)

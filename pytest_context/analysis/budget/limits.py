@@ -9,8 +9,9 @@ from pytest_context.analysis.budget import measures
 from pytest_context.analysis.budget.advice import advise
 from pytest_context.analysis.budget.measure_table import MEASURES, WINDOW_MEASURES
 from pytest_context.checks import Check
+from pytest_context.counting.prices import has_prices_extra
 from pytest_context.errors import UsageError
-from pytest_context.trace import PART_NAMES, Call, Trace, Window, exchange_of, was_cut
+from pytest_context.trace import PART_NAMES, Call, Trace, Window, billing_of, exchange_of, was_cut
 from pytest_context.validation import as_limit, did_you_mean
 from pytest_context.wording import counted, plain, table
 
@@ -67,7 +68,8 @@ def check_limits(trace: Trace, limits: Mapping[str, float], window: str | None =
             held.append(f"{name} not in the transcript")
             continue
         readings = _readings(trace, windows, name)
-        held.append(f"{name} {_figure(max(value for value, _ in readings), limit)} of {limit:,}")
+        shown = (_dollars if name == "cost" else _figure)(max(v for v, _ in readings), limit)
+        held.append(f"{name} {shown} of {_limit(name, limit)}")
         breaches += [_breach(trace, w, name, v, limit) for v, w in readings if v > limit]
     if not breaches:
         return Check(_CHECK, "passed", ", ".join(held) + provenance(trace.calls))
@@ -124,12 +126,28 @@ def _is_left_out(name: str, windows: list[Window]) -> bool:
 
 
 def _readings(trace: Trace, windows: list[Window], name: str) -> list[tuple[float, Window]]:
+    __tracebackhide__ = True
     if name == "total":
         total = trace.total_tokens + sum(map(_given_up, trace.windows))
         return [(total, max(windows, key=lambda window: window.spent))]
+    if name in ("effective_input", "cost"):
+        value = trace.effective_input if name == "effective_input" else _known_cost(trace)
+        return [(value, max(windows, key=lambda window: window.spent))]
     if name == "calls":
         return [(len(trace.calls), max(windows, key=lambda window: len(window.calls)))]
     return [(measures.measure_of(window, name), window) for window in windows]
+
+
+def _known_cost(trace: Trace) -> float:
+    __tracebackhide__ = True
+    if (cost := trace.cost) is not None:
+        return cost
+    model = next(call.model for call in trace.calls if billing_of(call).cost(call) is None)
+    remedy = "give it in the ini key context_prices"
+    if not has_prices_extra():
+        remedy = f"install pytest-context[prices], or {remedy}"
+    subject = plain(model) or "a call that names no model"
+    raise UsageError(f"cost cannot be limited, as the price of {subject} is unknown: {remedy}")
 
 
 def _given_up(window: Window) -> int:
@@ -142,6 +160,11 @@ def _breach(trace: Trace, window: Window, name: str, value: float, limit: float)
     if name == "calls":
         line = f"{figure} model calls, limit {limit:,}: {place} made {len(window.calls):,}"
         line += _busiest_tool(window)
+    elif name in ("effective_input", "cost"):
+        amount = f"{figure} tokens" if name == "effective_input" else _dollars(value, limit)
+        line = f"{MEASURES[name].title} {amount} (simulated), limit {_limit(name, limit)}: "
+        line += f"{counted(len(trace.calls), 'call')}, {trace.cache_share:.0%} of their input "
+        line += f"cached; {blame(trace)}"
     elif name == "total":
         line = f"total spend {figure} tokens{provenance(trace.calls)}, limit {limit:,}: "
         line += f"{counted(len(trace.calls), 'call')}; {blame(trace)}"
@@ -151,7 +174,7 @@ def _breach(trace: Trace, window: Window, name: str, value: float, limit: float)
         line = f"{MEASURES[name].title} {figure} tokens{provenance(calls)}{where}, "
         line += f"limit {limit:,}: {measures.culprit(window, name)}"
     measure = name if name in WINDOW_MEASURES else "peak"
-    return _Breach(line, value / max(limit, 1), window, measure)
+    return _Breach(line, value / (limit or 1), window, measure)
 
 
 def _busiest_tool(window: Window) -> str:
@@ -159,6 +182,16 @@ def _busiest_tool(window: Window) -> str:
     names = [block.tool for reply in replies if reply for block in reply.tool_calls]
     tool, times = measures.largest({name: names.count(name) for name in set(names)})
     return f", and called `{tool}` {counted(times, 'time')}" if times else ""
+
+
+def _limit(name: str, limit: float) -> str:
+    return f"${limit:,.10f}".rstrip("0").rstrip(".") if name == "cost" else f"{limit:,}"
+
+
+def _dollars(value: float, limit: float) -> str:
+    """To a hundredth of a cent, or as far as it takes to show which side of the limit it is on."""
+    digits = next((n for n in range(4, 10) if (round(value, n) > limit) == (value > limit)), 10)
+    return f"${value:,.{digits}f}"
 
 
 def _figure(value: float, limit: float) -> str:

@@ -27,5 +27,9 @@ WINDOW_MEASURES = {
 MEASURES = {
     **WINDOW_MEASURES,
     "total": Measure("total spend", "input plus output, over all the calls"),
+    "effective_input": Measure(
+        "effective input", "the input, each token weighted by what the cache charges for it"
+    ),
+    "cost": Measure("cost", "dollars at list prices, from a cold cache"),
     "calls": Measure("model calls", "the number of calls"),
 }

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
 
 from pytest_context.analysis.budget import likeness, measures
+from pytest_context.analysis.budget.caching import CacheProfile
+from pytest_context.analysis.budget.contents import contents_of
 from pytest_context.analysis.budget.likeness import Terms, steady, terms_of
 from pytest_context.analysis.budget.lost_prompt import worst_loss
 from pytest_context.analysis.budget.pairing import Texts, Traits
@@ -66,12 +68,18 @@ class Snapshot:
     """The windows of a trace, under keys that do not depend on the order in which they ran.
 
     `figures` is what a baseline stores of them. `extra` adds to the figures of some windows.
+    `recorded` gives the texts of the test's recording.
     """
 
     def __init__(
-        self, trace: Trace, store: TextStore, extra: Mapping[Window, Json] | None = None
+        self,
+        trace: Trace,
+        store: TextStore,
+        extra: Mapping[Window, Json] | None = None,
+        recorded: Callable[[], Iterable[str]] = tuple,
     ) -> None:
-        self.trace = trace
+        self.trace, self.texts = trace, store.texts
+        self.cache = CacheProfile(trace.calls, recorded)
         steady_once = cache(steady)
         described = {
             window: _describe(window, steady_once(_system_of(window)))
@@ -98,6 +106,7 @@ class Snapshot:
                 **self._identity(key, samples[key], store),
                 "calls": len(window.calls),
                 "system_lost": worst_loss(window).tokens,
+                "contents": contents_of(window),
             }
             for key, window in self.windows.items()
         }
@@ -105,6 +114,7 @@ class Snapshot:
             "total": trace.total_tokens,
             "calls": len(trace.calls),
             "windows": entries,
+            **self.cache.figures(),
         }
 
     def title(self, keys: Sequence[str]) -> tuple[str, str]:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from itertools import product
 
 from pytest_context.analysis.budget import measures
+from pytest_context.analysis.budget.counterparts import Counterparts, worst_case
 from pytest_context.analysis.budget.measures import UNNAMED
-from pytest_context.analysis.budget.moves import Counterparts, worst_case
 from pytest_context.analysis.budget.pairing import one_to_one
 from pytest_context.content import Json
 from pytest_context.trace import PART_NAMES, Trace, Window, exchange_of

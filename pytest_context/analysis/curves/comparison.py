@@ -75,6 +75,11 @@ class Comparison:
         )
 
     @property
+    def dollar_ratio(self) -> dict[int, float]:
+        """The candidate's dollars per trial over the reference's, where both have a price."""
+        return self._ratios(lambda point: point.cost and point.cost / len(point.trials))
+
+    @property
     def latency_ratio(self) -> dict[int, float]:
         """The candidate's seconds per trial over the reference's, where both were timed."""
         return self._ratios(lambda point: point.seconds)
@@ -227,6 +232,7 @@ class Comparison:
             noisy=self._noisy() if fresh else [],
             too_few=self._too_few(),
             cost_ratio=ratios,
+            dollar_ratio=self.dollar_ratio,
             latency_ratio=self.latency_ratio,
             overflowing=[old.length for old, new in self._pairs if old.overflows or new.overflows],
             pays_from=self.pays_from if fresh else None,
@@ -236,6 +242,7 @@ class Comparison:
     def _data(self) -> ComparisonData:
         fresh, cost, latency = self._stale is None, self._cost_ratios, self.latency_ratio
         gain, noisy = (self.gain, self._noisy()) if fresh else ({}, [])
+        dollars = self.dollar_ratio
         return {
             "reference": {**describe_curve(self.reference), "name": self._reference_name},
             "candidate": {**describe_curve(self.candidate), "name": self._candidate_name},
@@ -246,6 +253,7 @@ class Comparison:
                     "within_noise": length in noisy,
                     "cost_ratio": cost.get(length),
                     "latency_ratio": latency.get(length),
+                    "dollar_ratio": dollars.get(length),
                 }
                 for length in lengths_of(self.candidate)
             ],

@@ -18,6 +18,7 @@ class ComparisonText:
     noisy: list[int]
     too_few: bool
     cost_ratio: dict[int, float]
+    dollar_ratio: dict[int, float]
     latency_ratio: dict[int, float]
     overflowing: list[int]
     pays_from: int | None
@@ -47,6 +48,8 @@ class ComparisonText:
         if not self.cost_ratio:
             return "Its cost in tokens was not measured" + (f"; it takes {time}" if time else "")
         sentence = f"It spends {_span(self.cost_ratio.values(), 'x')} the tokens"
+        if self.dollar_ratio:
+            sentence += f" ({_span(self.dollar_ratio.values(), 'x')} the dollars)"
         sentence += f" and takes {time}" if time else ""
         if self.overflowing:
             sentence += f", not counting what overflowed at {self.at(*self.overflowing)}"

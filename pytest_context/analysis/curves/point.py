@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from pytest_context.analysis.curves.statistics import standard_error
+from pytest_context.counting.billing import sum_if_known
 
 if TYPE_CHECKING:
     from pytest_context.checks import CheckLog
@@ -62,6 +63,11 @@ class Point:
     def tokens(self) -> int | None:
         """Input plus output, summed over the trials."""
         return sum(trial.trace.total_tokens for trial in self.trials) if is_measured(self) else None
+
+    @property
+    def cost(self) -> float | None:
+        """Dollars, summed over the trials, each from a cold cache. None if a price is unknown."""
+        return sum_if_known(t.trace.cost for t in self.trials) if is_measured(self) else None
 
     @property
     def peak(self) -> int | None:
@@ -124,4 +130,5 @@ def describe_point(point: Point) -> PointData:
         "worker_tokens": worker_tokens if is_measured(point) else None,
         "peak": point.peak,
         "seconds": point.seconds,
+        "dollars": point.cost,
     }

@@ -7,19 +7,23 @@ rise, and are judged for what a trial's total would hide.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import ceil
 from statistics import fmean
 from typing import TYPE_CHECKING, TypeAlias
 
-from pytest_context.analysis.budget.baseline import Comparison, leading_part
+from pytest_context.analysis.budget.baseline import Comparison
+from pytest_context.analysis.budget.counterparts import Cause
 from pytest_context.analysis.budget.limits import provenance
 from pytest_context.analysis.budget.measure_table import WINDOW_MEASURES
 from pytest_context.analysis.budget.moves import Tolerance
+from pytest_context.analysis.budget.run_diff import leading_part
 from pytest_context.analysis.budget.snapshot import Snapshot, TextStore
 from pytest_context.analysis.curves.design import Design
 from pytest_context.analysis.curves.point import Point, calls_of
 from pytest_context.analysis.curves.token_checks import NO_CALLS, NO_CALLS_ADVICE, unbilled
-from pytest_context.checks import Check, Review, Stored
+from pytest_context.checks import Check, ComparedSpend, Review, Stored
+from pytest_context.counting.billing import sum_if_known
 from pytest_context.validation import TIE
 from pytest_context.wording import table
 
@@ -60,7 +64,8 @@ class TrialTokens:
             if trial.trace.source != "declared"
         }
         budgets = {length: snapshot.figures for length, snapshot in self._ends.items()}
-        self.figures = _figures(self._tokens, budgets) if firsts else {}
+        self._dollars = sum_if_known(t.trace.cost for group in trials.values() for t in group)
+        self.figures = _figures(self._tokens, budgets, self._dollars) if firsts else {}
         self.texts = store.texts
 
     def review(self, stored: Stored) -> Review:
@@ -70,11 +75,12 @@ class TrialTokens:
         means = {n: m for n in old if (m := _means_over_shared_seeds(old[n], self._tokens[n]))}
         budgets = stored.figures["budgets"]
         ends = {
-            length: Comparison(Stored(budgets[length], stored.version), snapshot)
+            length: Comparison(stored._replace(figures=budgets[length]), snapshot)
             for length, snapshot in self._ends.items()
             if length in budgets
         }
-        check = self._judge_totals(old, means, ends)
+        check = replace(self._judge_totals(old, means, ends), spend=self._spend(stored, old, means))
+        cost = stored.figures.get("cost")
         if check.outcome == "failed":
             return Review(check)
         reviews = {n: self._review_windows(n, ends[n]) for n in ends if stored.version > 1}
@@ -82,7 +88,8 @@ class TrialTokens:
             if review.check.outcome == "failed":
                 headline = f"at {self._design.at(int(length))}, {review.check.headline}"
                 changes = [*check.changes, *review.check.changes]
-                return Review(Check(_CHECK, "failed", headline, review.check.detail, changes))
+                failed = replace(review.check, headline=headline, changes=changes)
+                return Review(replace(failed, spend=check.spend))
         fallen = {n: now / was for n, (was, now) in means.items() if now < was * (1 - self._growth)}
         falls = [f"at {self._design.at(int(n))}, {r.fall}" for n, r in reviews.items() if r.fall]
         if fallen:
@@ -90,6 +97,7 @@ class TrialTokens:
         recovered = any(None in old[n] and None not in self._tokens[n] for n in old)
         # Every repeat is lowered by the same share. The least of two runs would be too low.
         lowered = {n: [t and ceil(t * fallen.get(n, 1) - TIE) for t in old[n]] for n in old}
+        least = min(cost, self._dollars) if fallen and cost and self._dollars else cost
         renewed = {
             n: reviews[n].renewed if n in reviews else s.figures for n, s in self._ends.items()
         }
@@ -97,15 +105,23 @@ class TrialTokens:
             check,
             is_outdated=bool(recovered or falls) or any(r.is_outdated for r in reviews.values()),
             fall=falls[0] if falls else "",
-            lowered=_figures(lowered, budgets | {n: r.lowered for n, r in reviews.items()}),
-            renewed=_figures(old, renewed),
+            lowered=_figures(lowered, budgets | {n: r.lowered for n, r in reviews.items()}, least),
+            renewed=_figures(old, renewed, self._dollars if cost is None else cost),
+            is_incomplete=any(review.is_incomplete for review in reviews.values()),
         )
 
+    def _spend(self, stored: Stored, old: _Tokens, means: _Means) -> ComparedSpend:
+        """Dollars are stored as one sum, which compares only with that of the same trials."""
+        was, now = (sum(means[n][side] * len(self._tokens[n]) for n in means) for side in (0, 1))
+        is_same = all(len(old[n]) == len(self._tokens[n]) for n in old)
+        cost = stored.figures.get("cost") if is_same else None
+        return ComparedSpend(self._design.name, was, now, cost, self._dollars)
+
     def _review_windows(self, length: str, comparison: Comparison) -> Review:
-        """A lone window is all of its trial's total, so it can hide only a dropped prompt."""
+        """A lone window is all of its trial's total, so it hides only a lost prompt or cache."""
         figures = WINDOW_MEASURES if self._design.plan.deterministic else _STEADY_FIGURES
         snapshot, tolerance = self._ends[length], self._tolerance
-        moves = comparison.moves(figures) if len(snapshot.windows) > 1 else []
+        moves = comparison.diff.moves(figures) if len(snapshot.windows) > 1 else []
         note = provenance(snapshot.trace.calls)
         return comparison.review(moves, leading_part(moves, tolerance), tolerance, note)
 
@@ -127,10 +143,12 @@ class TrialTokens:
         ]
         worst = max(self._points, key=lambda point: rises.get(point.length, -1))
         rise, limit = rises.get(worst.length, 0), f"limit {self._growth:+.1%}"
+        cause = Cause()
         if rise > self._growth + TIE:
+            cause = self._cause(worst.length, ends)
             headline = (
                 f"{self._sentence('grew', worst.length, means)} ({rise:+.1%}, {limit})"
-                f"{provenance(calls_of(worst))}{self._cause(worst.length, ends)}"
+                f"{provenance(calls_of(worst))}{cause.phrase}"
             )
         elif overflowing := [n for n in old if None in new[n] and None not in old[n]]:
             headline = f"trials overflow at {at(*overflowing)}, and none did in the baseline"
@@ -144,27 +162,31 @@ class TrialTokens:
         rows = [[n, *means[n], f"{rises[n]:+.1%}" if n in rises else "-"] for n in means]
         headers = [self._design.plan.unit, "baseline", "now", "change"]
         detail = table(rows, headers, labels=0) if rows else ""
-        return Check(_CHECK, "failed", headline, detail, changes)
+        detail = "\n\n".join(filter(None, [cause.text, detail]))
+        return Check(_CHECK, "failed", headline, detail, changes, cause.gist, cause.advice)
 
     def _sentence(self, verb: str, length: int, means: _Means) -> str:
         was, now = means[length]
         return f"tokens per trial {verb} {was:,} -> {now:,} at {self._design.at(length)}"
 
-    def _cause(self, length: int, ends: Mapping[str, Comparison]) -> str:
+    def _cause(self, length: int, ends: Mapping[str, Comparison]) -> Cause:
         # For a length between the stored ones, the longer has all that the shorter has, and more.
         key = max(ends, key=lambda n: (int(n) == length, int(n)), default=None)
         if key is None:
-            return ""
+            return Cause()
         elsewhere = "" if int(key) == length else f"at {self._design.at(int(key))}, "
-        return f": {elsewhere}{ends[key].explain_growth()}"
+        cause = ends[key].diff.explain_growth()
+        phrase = f": {elsewhere}{cause.phrase}" if cause.phrase else ""
+        return replace(cause, phrase=phrase, gist=cause.gist or cause.phrase)
 
 
-def _figures(tokens: _Tokens, budgets: Json) -> Json:
+def _figures(tokens: _Tokens, budgets: Json, dollars: float | None) -> Json:
     lines = {
         str(length): " ".join(_OVERFLOW if spent is None else str(spent) for spent in repeats)
         for length, repeats in tokens.items()
     }
-    return {"tokens_per_trial": lines, "budgets": budgets}
+    cost = {} if dollars is None else {"cost": round(dollars, 6)}
+    return {"tokens_per_trial": lines, "budgets": budgets, **cost}
 
 
 def _parse(figures: Json, length: int) -> list[int | None]:

@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from pytest_context.analysis.budget.baseline import models_called
+from pytest_context.analysis.budget.baseline import cache_warnings, models_called
 from pytest_context.analysis.budget.limits import nothing_measured, provenance
 from pytest_context.analysis.budget.measures import name_matches
 from pytest_context.analysis.budget.moves import Tolerance
 from pytest_context.analysis.budget.snapshot import TextStore
 from pytest_context.analysis.workers import checks
-from pytest_context.analysis.workers.baseline import review_workers, snapshot_of
+from pytest_context.analysis.workers.baseline import WORKER_FIGURES, review_workers, snapshot_of
 from pytest_context.analysis.workers.checks import Bounds, Pattern
 from pytest_context.analysis.workers.worker import (
     Worker,
@@ -173,13 +173,19 @@ class OrchestratedRun:
         name: str | None = None,
         *,
         worker: str | None = None,
+        only: Iterable[str] | None = None,
     ) -> None:
-        """Fail if a figure of any window has outgrown its past by both that share and `slack`."""
+        """Fail if a figure of any window has outgrown its past by both that share and `slack`.
+
+        `only` lists the figures that may fail it.
+        """
         __tracebackhide__ = True
-        tolerance = Tolerance(growth, slack)
+        tolerance = Tolerance(growth, slack, only, WORKER_FIGURES)
         workers = self._select("assert_no_regression", worker)
         store = TextStore()
-        now = snapshot_of(workers, self.trace if worker is None else None, store)
+        now = snapshot_of(
+            workers, self.trace if worker is None else None, store, self._check_log.recorded_texts
+        )
         note = provenance(self.trace.calls)
         kind = f"workers-{worker}" if worker else "workers"
         self._check_log.enforce_baseline(
@@ -191,6 +197,8 @@ class OrchestratedRun:
                 store.texts,
             ),
         )
+        for warning in cache_warnings(now, tolerance):
+            self._check_log.warn(warning)
 
     def _select(self, check: str, pattern: str | None) -> list[Worker]:
         __tracebackhide__ = True

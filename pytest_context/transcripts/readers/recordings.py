@@ -67,7 +67,7 @@ def _read_turns(recording: Recording, default_model: str) -> list[StoredTurn]:
     turns = []
     # By the id of their response.
     running: dict[str, tuple[WireProtocol, Exchange]] = {}
-    for call, protocol, body in _requests(recording):
+    for index, (call, protocol, body) in enumerate(_requests(recording)):
         response = Response(call.status, call.content_type, call.content)
         if protocol is None:
             for name in running.keys() & str(body.get("path")).split("/"):
@@ -78,6 +78,7 @@ def _read_turns(recording: Recording, default_model: str) -> list[StoredTurn]:
             prompt = _read_prompt(reader, protocol, body)
             prompt = replace(prompt, model=prompt.model or default_model)
             exchange = Exchange(prompt, "replayed", seconds=float(call.seconds))
+            exchange.recorded_span = recording.span(index)
             reply = read_reply(protocol, response)
             _take_reply(exchange, reply)
             if body.get("background") and reply.body.get("status") in _RUNNING:

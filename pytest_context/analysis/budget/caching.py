@@ -1,0 +1,158 @@
+"""The checks on prompt caching: a floor on the cached share, and a cache that has broken.
+
+Against a baseline, a cache has broken if the first of these holds.
+
+1. `effective_input` has outgrown its tolerance, the cached share has fallen, and one kind of miss
+   has grown by at least half as much.
+2. The same is true if the model's minimum is set aside, and the input has not fallen. A test's
+   prompts are often too small to be cached, though those in production are not.
+3. Something that is `unsteady` has come into the tools or the system prompt.
+
+An edit of a prompt is none of these: each side is simulated from a cold cache.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+
+from pytest_context.analysis.budget import cache_misses
+from pytest_context.analysis.budget.cache_misses import AT_ANY_SIZE, IN_TURN, read_by
+from pytest_context.analysis.budget.counterparts import Cause
+from pytest_context.analysis.budget.limits import nothing_measured
+from pytest_context.analysis.budget.moves import Finding, Tolerance
+from pytest_context.analysis.budget.unsteady import Openings, reordered_tools
+from pytest_context.checks import Check
+from pytest_context.content import Json
+from pytest_context.counting.billing import Simulation, sum_if_known
+from pytest_context.trace import Call, Trace, billing_of
+
+_CHECK = "assert_cached"
+_LEAST_FALL = 0.02
+_COARSE_CLOCK = re.compile(r"\d:\d\d(?![:\d]*[.,]\d)")
+
+
+class CacheProfile:
+    """How some calls use the cache. `recorded` gives the texts of the test's recording."""
+
+    def __init__(self, calls: Sequence[Call], recorded: Callable[[], Iterable[str]]) -> None:
+        self._calls = calls
+        self.misses = cache_misses.find_misses(calls)
+        self.openings = Openings(cache_misses.requests_of(calls), recorded)
+
+    @cached_property
+    def varying(self) -> dict[str, Cause]:
+        return self.openings.varying()
+
+    def figures(self) -> Json:
+        """What a baseline stores. In each number, less is better."""
+        calls, total = self._calls, sum(call.input_tokens for call in self._calls)
+        cache = {
+            "input": total,
+            "unread": total - sum(read_by(call, IN_TURN) for call in calls),
+            "unread_at_any_size": total - sum(read_by(call, AT_ANY_SIZE) for call in calls),
+            "effective_at_any_size": self._effective(AT_ANY_SIZE),
+            "missed": {kind: n for kind, n in self.misses.tokens.items() if kind != "overlap"},
+            "tool_orders": self.openings.tool_orders(),
+            "varies": sorted(self.varying),
+        }
+        figures: Json = {"effective_input": self._effective(IN_TURN), "cache": cache}
+        cost = sum_if_known(billing_of(call).cost(call, IN_TURN) for call in calls)
+        return figures if cost is None else {**figures, "cost": round(cost, 6)}
+
+    def _effective(self, simulation: Simulation) -> int:
+        return round(sum(billing_of(c).effective_input(c, simulation) for c in self._calls))
+
+    def explain(self, kind: str) -> Cause:
+        return self.misses.explain(kind)
+
+
+def broken_cache(
+    old: Json, new: Json, profile: CacheProfile | None, tolerance: Tolerance
+) -> Finding | None:
+    """`old` and `new` are baselines' figures. `profile` is that of the new calls, if at hand."""
+    was, now = old["cache"], new["cache"]
+    scale = now["input"] / max(was["input"], 1)
+    rises = {kind: n - scale * was["missed"].get(kind, 0) for kind, n in now["missed"].items()}
+    views = [("unread", old["effective_input"], new["effective_input"], "simulated")]
+    if not tolerance.exceeded(now["input"], was["input"]):
+        effective = was["effective_at_any_size"], now["effective_at_any_size"]
+        views.append(("unread_at_any_size", *effective, "simulated without the model's minimum"))
+    for unread, before, after, source in views:
+        kinds = [kind for kind in rises if kind != "minimum" or unread == "unread"]
+        kind = max(kinds, key=rises.__getitem__, default="")
+        old_share, new_share = (1 - side[unread] / max(side["input"], 1) for side in (was, now))
+        is_worse = tolerance.exceeded(before, after) and new_share <= old_share - _LEAST_FALL
+        if is_worse and kind and 2 * sum(max(0, rises[k]) for k in kinds) >= after - before:
+            cause = profile.explain(kind) if profile else Cause(f"more is lost to the {kind}")
+            measure = f"cached input fell {old_share:.0%} -> {new_share:.0%} ({source})"
+            projection = None if unread == "unread" else after / max(before, 1) - 1
+            return Finding(measure, cause, projection)
+    return None
+
+
+def unsteady_opening(old: Json, new: Json, profile: CacheProfile | None) -> Finding | None:
+    was, now = old["cache"], new["cache"]
+    kinds = [kind for kind in now["varies"] if kind not in was["varies"]]
+    kinds = [kind for kind in kinds if not (kind == "date" and "time" in was["varies"])]
+    cause = reordered_tools(was["tool_orders"], now["tool_orders"])
+    if kinds:
+        cause = profile.varying[kinds[-1]] if profile else Cause(f"the prompt's {kinds[-1]} varies")
+    return Finding("the cache is lost from run to run", cause) if cause else None
+
+
+def is_left_to_chance(old: Json, profile: CacheProfile) -> bool:
+    """Whether a clock that the baseline knows of happened to tick between two of these calls."""
+    misses = profile.misses.by_kind.get("system", [])
+    return (
+        "time" in old["cache"]["varies"]
+        and bool(misses)
+        and all(
+            miss.difference and _is_coarse_clock(miss.difference.new, miss.difference.offset)
+            for miss in misses
+        )
+    )
+
+
+def _is_coarse_clock(text: str, offset: int) -> bool:
+    around = text[max(0, offset - 8) : offset + 12]
+    return bool(_COARSE_CLOCK.search(around)) and not re.search(r":\d\d[.,]\d", around)
+
+
+def check_cached(trace: Trace, at_least: float) -> Check:
+    if not trace.calls:
+        return nothing_measured(_CHECK)
+    requests, share = cache_misses.requests_of(trace.calls), trace.cache_share
+    source = "simulated" if requests else "reported"
+    if any(each.rules.caches != "at markers" for each in requests):
+        source += ", a best case"
+    digits = 0 if round(share, 2) != round(at_least, 2) or share == at_least else 2
+    measure = f"cached input {share:.{digits}%} ({source}), required at least {at_least * 100:g}%"
+    if share >= at_least:
+        return Check(_CHECK, "passed", measure)
+    cause = _why_uncached(trace, at_least)
+    detail = "\n\n".join(filter(None, [cause.text, cause.advice]))
+    return Check(
+        _CHECK, "failed", f"{measure}: {cause.phrase}", detail, cause=cause.gist or cause.phrase
+    )
+
+
+def _why_uncached(trace: Trace, at_least: float) -> Cause:
+    requests, misses = cache_misses.requests_of(trace.calls), cache_misses.find_misses(trace.calls)
+    if not requests:
+        return Cause("the transcript does not hold the requests, so the cause is not known")
+    if all(each.rules.caches == "never" for each in requests):
+        return Cause("the model has no prompt cache")
+    if all(each.is_explicit and not each.breakpoints for each in requests):
+        return Cause("there is no breakpoint")
+    lost = misses.tokens
+    kind = max(lost, key=lost.__getitem__, default="")
+    if kind and 10 * lost[kind] >= (at_least - trace.cache_share) * trace.input_tokens:
+        return misses.explain(kind)
+    largest = max(requests, key=lambda each: each.size(max(each.breakpoints, default=each.end)))
+    if (
+        size := largest.size(max(largest.breakpoints, default=largest.end))
+    ) < largest.rules.minimum:
+        return cache_misses.under_minimum(largest, size)
+    return Cause("the rest is sent for the first time, and the cache starts empty")

@@ -1,0 +1,193 @@
+"""The figures of two runs: which have moved, and the one finding that best says why.
+
+1. A cache that has broken leads, unless more compaction broke it.
+2. Otherwise the part of a context that has grown the most leads. If it is within its tolerance,
+   the figure that is not leads, with that part's cause.
+3. Where the cause concerns a whole window, such as a compaction that has stopped, its peak leads.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from pytest_context.analysis.budget import caching
+from pytest_context.analysis.budget.counterparts import Cause, Counterparts
+from pytest_context.analysis.budget.fixed_causes import system_cause, tools_cause
+from pytest_context.analysis.budget.measure_table import MEASURES, WINDOW_MEASURES
+from pytest_context.analysis.budget.message_causes import (
+    history_cause,
+    more_compaction,
+    results_cause,
+)
+from pytest_context.analysis.budget.moves import Finding, Move, Tolerance
+from pytest_context.content import Json
+from pytest_context.trace import PART_NAMES
+from pytest_context.wording import plain
+
+HELD_TO_THE_LARGEST = "it is a new window, held to the largest old one"
+
+_CAUSES = {
+    "system": system_cause,
+    "tools": tools_cause,
+    "history": history_cause,
+    "tool_results": results_cause,
+}
+# A part of a new window passes if it is under this share of the largest old context.
+_NEGLIGIBLE = 0.1
+
+
+@dataclass(frozen=True)
+class RunDiff:
+    """`old` and `new` are figures as a baseline stores them."""
+
+    old: Json
+    new: Json
+    counterparts: Sequence[Counterparts]
+    # The titles of the windows that only the new run has.
+    added: Sequence[str] = ()
+    has_several: bool = False
+    cache: caching.CacheProfile | None = None
+
+    def moves(self, figures: Iterable[str] = WINDOW_MEASURES) -> list[Move]:
+        """A window without a past of its own has moves only where it is over what it is held to."""
+        moves = []
+        for each in self.counterparts:
+            place = each.title if self.has_several or each.is_new else ""
+            for figure in (name for name in figures if name in each.before and name in each.after):
+                old, new = each.before[figure], each.after[figure]
+                if not each.is_new and (each.keys or new > old):
+                    moves.append(
+                        Move(figure, place, old, new, partial(_cause, figure, each), each.told)
+                    )
+                elif each.is_new and new > max(old, _NEGLIGIBLE * each.before["peak"]):
+                    moves.append(
+                        Move(
+                            figure, place, old, new, partial(Cause, HELD_TO_THE_LARGEST), each.told
+                        )
+                    )
+        return moves
+
+    def totals(self) -> list[Move]:
+        old, new = self.old, self.new
+        moves = [Move("total", "", old["total"], new["total"], self.explain_growth)]
+        if self._judges_cache and not self._has_begun_to_cache:
+            figures = old["effective_input"], new["effective_input"]
+            moves.append(Move("effective_input", "", *figures, self._explain_effective_input))
+        return moves
+
+    @cached_property
+    def _judges_cache(self) -> bool:
+        if "cache" not in self.old or "cache" not in self.new:
+            return False
+        return not (self.cache and caching.is_left_to_chance(self.old, self.cache))
+
+    @property
+    def _has_begun_to_cache(self) -> bool:
+        """A first breakpoint costs a short test more than it saves, and is no regression."""
+        was, now = (
+            side["effective_input"] - side["cache"]["input"] for side in (self.old, self.new)
+        )
+        return bool(was == 0 < now) and self.new["cache"]["missed"].keys().isdisjoint(
+            ("system", "tools")
+        )
+
+    @property
+    def new_windows(self) -> str:
+        names = ", ".join(f"`{plain(name)}`" for name in self.added)
+        return f"new window {names}" if names else ""
+
+    def explain_growth(self) -> Cause:
+        """Why the whole run spends more."""
+        lead = max(self.moves(PART_NAMES), key=lambda move: move.rise, default=None)
+        old, new = self.old["calls"], self.new["calls"]
+        calls = f"calls rose {old:,} -> {new:,}" if new > old else ""
+        if (compaction := self._more_compaction()) and not _is_material(lead):
+            return replace(
+                compaction, phrase=", so ".join(filter(None, [compaction.phrase, calls]))
+            )
+        more = ", ".join(filter(None, [calls, self.new_windows]))
+        if lead and lead.rise > 0 and (_is_material(lead) or not more):
+            phrase = ", and ".join(filter(None, [more, lead.cause.phrase or lead.sentence()]))
+            return replace(lead.cause, phrase=phrase, gist=lead.cause.gist or lead.cause.phrase)
+        if self.new["total"] <= self.old["total"]:
+            return Cause()
+        return Cause(more or "no part of the context grew: the replies did")
+
+    def _more_compaction(self) -> Cause | None:
+        return next(filter(None, map(more_compaction, self.counterparts)), None)
+
+    def _explain_effective_input(self) -> Cause:
+        was, now = self.old["cache"], self.new["cache"]
+        if self.new["effective_input"] < self.old["effective_input"]:
+            return Cause()
+        if now["unread"] <= was["unread"] * 1.02:
+            return Cause("what is written to the cache costs more, as with a longer `ttl`")
+        return self._more_compaction() or self.explain_growth()
+
+    def cache_finding(self, tolerance: Tolerance) -> Finding | None:
+        if not (self._judges_cache and tolerance.judges("effective_input")):
+            return None
+        found = caching.broken_cache(self.old, self.new, self.cache, tolerance)
+        if found and (compaction := self._more_compaction()):
+            return replace(found, cause=compaction)
+        return found
+
+    def finding(
+        self, moves: Sequence[Move], lead: Move | None, tolerance: Tolerance, note: str
+    ) -> Finding | None:
+        """None if nothing fails. `lead` is the move that best names the cause."""
+        failed = [move for move in moves if tolerance.fails(move)]
+        broken = self.cache_finding(tolerance)
+        # Larger results bring on more compaction, and are then the cause of the cache's misses too.
+        if broken and not (lead in failed and self._more_compaction()):
+            return broken
+        if not failed:
+            is_judged = "cache" in self.old and "cache" in self.new
+            if is_judged and tolerance.judges("effective_input"):
+                return caching.unsteady_opening(self.old, self.new, self.cache)
+            return None
+        first = lead if lead and lead in failed else failed[0]
+        if first.cause.is_of_window:
+            peaks = (
+                m
+                for m in failed
+                if (m.figure, m.place, m.told) == ("peak", first.place, first.told)
+            )
+            return replace(next(peaks, first).finding(note), cause=first.cause)
+        return first.finding(note)
+
+    def effect(self, finding: Finding | None = None) -> str:
+        """On the whole run: in dollars where both are known, or else in tokens at their prices."""
+        if finding and finding.projection is not None:
+            return f"over that minimum its input would cost {finding.projection:+,.0%}"
+        old, new = self.old, self.new
+        if old.get("cost") and new.get("cost"):
+            change = new["cost"] / old["cost"] - 1
+        elif "cache" in old and "cache" in new:
+            was, now = (s["effective_input"] + s["total"] - s["cache"]["input"] for s in (old, new))
+            change = now / max(was, 1) - 1
+        else:
+            change = new["total"] / max(old["total"], 1) - 1
+        return f"the run costs {change:+,.0%}" if abs(change) >= 0.005 else ""
+
+
+def leading_part(moves: Iterable[Move], tolerance: Tolerance) -> Move | None:
+    parts = (move for move in moves if move.figure in PART_NAMES)
+    return max(parts, key=lambda m: (tolerance.exceeded(m.old, m.new), m.rise), default=None)
+
+
+def _is_material(move: Move | None) -> bool:
+    return move is not None and Tolerance(0.1, 20).exceeded(move.old, move.new)
+
+
+def _cause(figure: str, each: Counterparts) -> Cause:
+    """That of the part behind the figure. Of a fall, only a shorter prompt or tool has one."""
+    sign = 1 if each.after[figure] > each.before[figure] else -1
+    among = MEASURES[figure].parts if figure in MEASURES else ()
+    parts = [part for part in among if part in each.before and part in each.after]
+    part = max(parts, key=lambda name: sign * (each.after[name] - each.before[name]), default="")
+    if not part or (sign < 0 and part not in ("system", "tools")):
+        return Cause()
+    return _CAUSES[part](each)
