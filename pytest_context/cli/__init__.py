@@ -1,7 +1,7 @@
 """The `pytest-context` command.
 
 Each subcommand has a file of its name, whose `add_command` declares its options and what it runs.
-`files` loads a trace for them, and `output` prints.
+`files` loads a trace for them, `comparison` pairs the files of `diff`, and `output` prints.
 """
 
 import argparse
@@ -10,7 +10,7 @@ import io
 import sys
 from collections.abc import Sequence
 
-from pytest_context.cli import audit, prune, report, show
+from pytest_context.cli import audit, diff, prune, report, show
 from pytest_context.cli.output import UNREADABLE, tell
 from pytest_context.errors import ContextError
 
@@ -44,6 +44,6 @@ def _parser() -> argparse.ArgumentParser:
         description="Audit, read and compare saved runs, merge test results, and prune folders.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (audit, show, report, prune):
+    for command in (audit, show, diff, report, prune):
         command.add_command(commands.add_parser)
     return parser

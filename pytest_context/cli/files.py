@@ -31,7 +31,7 @@ class TraceLoader:
         """About all that has been loaded so far."""
         return list(dict.fromkeys([*self._warnings, *self.meter.notes]))
 
-    def load(self, paths: Sequence[Path]) -> Trace:
-        loaded = read_transcripts(paths, self._hook, self._model)
+    def load(self, paths: Sequence[Path], *, may_be_empty: bool = False) -> Trace:
+        loaded = read_transcripts(paths, self._hook, self._model, may_be_empty=may_be_empty)
         self._warnings += loaded.warnings
         return build_trace(loaded.conversations, self.meter)

@@ -36,7 +36,13 @@ class Loaded:
     warnings: list[str]
 
 
-def read_transcripts(sources: Iterable[object], hook: pluggy.HookRelay, model: str = "") -> Loaded:
+def read_transcripts(
+    sources: Iterable[object],
+    hook: pluggy.HookRelay,
+    model: str = "",
+    *,
+    may_be_empty: bool = False,
+) -> Loaded:
     """Read paths and in-memory data together, so that a call in several of them counts once.
 
     `model` stands in where a transcript names none.
@@ -56,7 +62,7 @@ def read_transcripts(sources: Iterable[object], hook: pluggy.HookRelay, model: s
         name = source.path.stem if source.path and len(given) > 1 else "main"
         _read_source(WindowBuilder(state, source, Conversation(name)), hook)
     loaded = Loaded(state.finish(), list(dict.fromkeys(state.warnings)))
-    if not loaded.conversations:
+    if not loaded.conversations and not may_be_empty:
         names = ", ".join(str(s) if isinstance(s, Path) else "the data given" for s in given)
         raise UsageError(
             f"{names}: no model call was found" if given else "no transcript was given"
