@@ -277,8 +277,8 @@ def test_our_other_files_are_refused_by_name(path, name):
         (lambda file: file.pop("calls"), "the recording is corrupt"),
         (lambda file: file.update(calls=[]), "no model call was found"),
         (lambda file: file["calls"][1].update(api="next"), "call 2 .* an unknown API"),
-        (lambda file: file["calls"][0].update(status="ok"), "a field has the wrong type"),
-        (lambda file: file["calls"][0].update(label=3), "a field has the wrong type"),
+        (lambda file: file["calls"][0].update(status="ok"), "call 1 has an invalid `status`"),
+        (lambda file: file["calls"][0].update(label=3), "call 1 has an invalid `label`"),
     ],
 )
 def test_an_unreadable_recording_gets_one_line(change, cause, tmp_path):

@@ -32,6 +32,10 @@ from pytest_context.wording import excerpt
 
 _EXCLUDED_LABEL = "(judge)"
 _RUNNING = ("queued", "in_progress")
+_FIELD_TYPES: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(("api", "label", "started_by", "content_type"), (str,)),
+    **dict.fromkeys(("window", "status", "seconds"), (int, float)),
+}
 _OTHER_FILES = {
     "pytest-context-baseline": "a baseline, which holds no calls. Give the test's recording",
     "pytest-context-result": "a result, which holds no calls. `pytest-context report` reads it",
@@ -77,7 +81,7 @@ def _read_turns(recording: Recording, default_model: str) -> list[StoredTurn]:
         elif call.label != _EXCLUDED_LABEL:
             prompt = _read_prompt(reader, protocol, body)
             prompt = replace(prompt, model=prompt.model or default_model)
-            exchange = Exchange(prompt, "replayed", seconds=float(call.seconds))
+            exchange = Exchange(prompt, "replayed", seconds=call.seconds)
             exchange.recorded_span = recording.span(index)
             reply = read_reply(protocol, response)
             _take_reply(exchange, reply)
@@ -90,12 +94,8 @@ def _read_turns(recording: Recording, default_model: str) -> list[StoredTurn]:
 def _requests(recording: Recording) -> Iterator[tuple[RecordedCall, WireProtocol | None, Json]]:
     for index, body in recording.bodies():
         call = recording.calls[index]
+        _check_fields(call, index + 1)
         protocol = protocol_named(call.api)
-        if call.api != name_of(protocol):
-            raise Malformed(
-                f"call {index + 1} was recorded with an unknown API, "
-                f"{excerpt(str(call.api), 30)}. Upgrade pytest-context"
-            )
         if protocol is None:
             # Earlier releases recorded `responses.compact` as a request that is no turn.
             method, _, path = str(body.get("path")).partition(" ")
@@ -103,6 +103,17 @@ def _requests(recording: Recording) -> Iterator[tuple[RecordedCall, WireProtocol
             if endpoint and endpoint.protocol and endpoint.protocol.is_request(body):
                 protocol, body = endpoint.protocol, {**body, **endpoint.implied}
         yield call, protocol, body
+
+
+def _check_fields(call: RecordedCall, number: int) -> None:
+    for name, kinds in _FIELD_TYPES.items():
+        if not isinstance(getattr(call, name), kinds):
+            raise Malformed(f"the recording is corrupt: call {number} has an invalid `{name}`")
+    if call.api != name_of(protocol_named(call.api)):
+        raise Malformed(
+            f"call {number} was recorded with an unknown API, {excerpt(call.api, 30)}. "
+            "Upgrade pytest-context"
+        )
 
 
 def _read_prompt(reader: PromptReader, protocol: WireProtocol, body: Json) -> Prompt:
