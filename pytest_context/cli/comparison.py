@@ -43,7 +43,7 @@ class Comparison:
         self.added: list[tuple[Path, str]] = []
         self.gone: list[tuple[Path, str]] = []
         self.sweep_baselines: list[tuple[Path, str]] = []
-        # Files that differ in nothing that a model read, such as their timings.
+        # Files that differ in no figure or prompt, but in their timings, say.
         self.rewritten: list[tuple[Path, str]] = []
         self.errors: list[str] = []
 

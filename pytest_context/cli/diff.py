@@ -54,6 +54,8 @@ def _diff_paths(old: Path, new: Path, loader: TraceLoader) -> int:
     before, after = (
         {new / name: path for name, path in context_files(root).items()} for root in (old, new)
     )
+    if before and after and before.keys().isdisjoint(after):
+        warn(f"no file has the same path under {old} and {new}. Are they at the same level?")
     return _diff(before, after, loader, is_one_file=False)
 
 
@@ -103,7 +105,7 @@ def _sections(comparison: Comparison) -> Iterator[str]:
         ("New", comparison.added),
         ("Gone", comparison.gone),
         ("Baselines of sweeps that changed", comparison.sweep_baselines),
-        ("Rewritten, with the same context", comparison.rewritten),
+        ("Rewritten, with no change in figures or prompts", comparison.rewritten),
     ):
         if places:
             yield "\n".join([f"{title}:", *(f"  {_place(*each)}" for each in places)])

@@ -121,6 +121,13 @@ def test_a_copy_of_the_folder_under_another_name(diff):
     assert diff("before", "__context__")[1].splitlines()[1] == f"  in {TEST}"
 
 
+def test_folders_at_different_levels_get_a_warning(diff):
+    for side in ("old", "new"):
+        record(f"{side}/{TEST}/recording.json")
+    status, _, err = diff("old/__context__", "new")
+    assert (status, "no file has the same path" in err) == (0, True)
+
+
 def test_what_is_new_or_gone_is_listed_at_its_widest(diff):
     for name in (
         "old/a/trials/s/0-0",
@@ -146,7 +153,10 @@ def test_identical_files_are_not_parsed(diff):
 def test_a_new_recording_of_the_same_context_is_no_change(diff):
     record("old/recording.json")
     record("new/recording.json", seconds=2.0)
-    assert diff("old", "new")[1] == "Rewritten, with the same context:\n  new/recording.json\n"
+    assert (
+        diff("old", "new")[1]
+        == "Rewritten, with no change in figures or prompts:\n  new/recording.json\n"
+    )
 
 
 @pytest.mark.parametrize(
