@@ -283,6 +283,13 @@ def test_git_from_a_subfolder_with_any_name(diff, git, monkeypatch, folder, path
     assert (out.splitlines()[1], "same change" in out) == (f"  in {place}", False)
 
 
+def test_git_takes_a_files_name_literally(diff, git):
+    record(":run.json")
+    commit(git)
+    record(":run.json", rules=1)
+    assert RULE in diff("--git", "HEAD", ":run.json")[1]
+
+
 def test_git_reads_a_file_as_a_checkout_would(diff, git):
     for direction in ("clean", "smudge"):
         git("config", f"filter.swap.{direction}", "tr '{}' '}{'")

@@ -102,8 +102,21 @@ def test_a_conversation_that_passes_through_two_nodes_is_one_window(loaded):
     assert shape(trace) == [("draft", 2, None)]
 
 
-def test_a_frameworks_summary_is_spend_and_no_turn(model, loaded):
-    model.script = reads(5)
+def test_a_summary_in_plain_code_is_spend_and_no_turn(model, client, loaded):
+    def compact(messages):
+        if len(messages) < 6:
+            return messages
+        summary = ask(client, f"Summarise this conversation: {text_of(messages)}")
+        return [{"role": "user", "content": f"So far: {summary}"}, *messages[-2:]]
+
+    model.script = reads(4)
+    trace = loaded(lambda: loop(client, "Read it all.", READ, edit=compact))
+    assert (shape(trace), len(trace.calls)) == ([("agent", 5, None)], 6)
+
+
+def test_a_frameworks_summary_is_spend_and_no_turn_however_short(model, loaded):
+    reading = reads(5)
+    model.script = lambda body: reading(body) if body.get("tools") else ""
     summarise = SummarizationMiddleware(
         graphs.chat(), trigger=("messages", 6), keep=("messages", 2)
     )
