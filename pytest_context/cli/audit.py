@@ -45,7 +45,7 @@ def add_command(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     add_model_option(parser)
     parser.add_argument("--window", metavar="PATTERN", help="hold only these windows to the limits")
-    limits = parser.add_argument_group("limits, inclusive and in tokens")
+    limits = parser.add_argument_group("limits, inclusive, and in tokens unless stated")
     for name, measure in MEASURES.items():
         flag = f"--max-{name.replace('_', '-')}"
         limits.add_argument(flag, dest=name, type=_limit, metavar="N", help=measure.description)
