@@ -1,6 +1,6 @@
-"""Make five pull requests' worth of changes, each to its own copy, and test them offline.
+"""Make seven pull requests' worth of changes, each to its own copy, and test them offline.
 
-Four bloat the agent, and must fail with their cause in the first line. The fifth only rewords a
+Six make the agent dearer, and must fail with their cause in the first line. The last only rewords a
 prompt, and must pass with a warning. The exit status is 1 if any of them does otherwise.
 """
 
@@ -8,8 +8,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -50,7 +51,18 @@ class Change:
     new: str
     cause: str | None
     """What the failure's first line must name. None for a change that must pass."""
+    earlier: Sequence[tuple[str, str]] = ()
+    """Edits to the same file that are made first, and accepted into the baselines."""
+    tests: str = "tests"
 
+
+CACHING = [
+    (
+        '"content": step.question}',
+        '"content": [dict(type="text", text=step.question, cache_control={"type": "ephemeral"})]}',
+    ),
+    ("from itertools", "from datetime import datetime\nfrom itertools"),
+]
 
 CHANGES = [
     Change(
@@ -82,6 +94,23 @@ CHANGES = [
         cause="researcher",
     ),
     Change(
+        "The time in the system prompt, once caching is on",
+        "agent.py",
+        "system=self.system,",
+        'system=f"The time is {datetime.now()}. {self.system}",',
+        cause="cached input fell",
+        earlier=CACHING,
+        tests="tests/test_budget.py",
+    ),
+    Change(
+        "A compaction that has stopped",
+        "compaction.py",
+        "if size(messages) <= limit:",
+        "if size(messages) <= (limit or 20_000):",
+        cause="now never does",
+        tests="tests/test_compaction.py::test_compaction_keeps_the_thread_short",
+    ),
+    Change(
         "A harmless rewording",
         "prompts.py",
         'MONOLITH = "Answer from the documents.',
@@ -109,8 +138,14 @@ def try_change(change: Change) -> tuple[bool, str]:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, PROJECT.name)
         shutil.copytree(PROJECT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+        command = [*PYTEST, change.tests]
+        for old, new in change.earlier:
+            apply(replace(change, old=old, new=new), copy)
+        if change.earlier:
+            accept = [*command, "--context-update=all"]
+            subprocess.run(accept, cwd=copy, capture_output=True, check=True)
         apply(change, copy)
-        run = subprocess.run(PYTEST, cwd=copy, capture_output=True, text=True, check=False)
+        run = subprocess.run(command, cwd=copy, capture_output=True, text=True, check=False)
         error, _, line = first_failure(copy / "junit.xml").partition(": ")
 
     if change.cause is None:

@@ -31,6 +31,12 @@ def test_compaction_keeps_the_task_and_the_draft(token_budget, model, documents)
     token_budget.assert_well_formed()
 
 
+def test_compaction_keeps_the_thread_short(token_budget, model, documents):
+    Orchestrator(model, documents, compact_above=0).run(TASK)
+
+    token_budget.assert_no_regression()
+
+
 @pytest.mark.small_model
 def test_a_compaction_that_eats_the_draft_is_caught(token_budget, model, documents, monkeypatch):
     monkeypatch.setattr(Desk, "recap", lambda desk: "\n".join(sorted(desk.notes)))

@@ -267,7 +267,8 @@ class Scope:
         if miss.nearest:
             call.exchange.recorded, call.exchange.usage = miss.nearest.seen, miss.nearest.usage
         call.exchange.finished = self.tick()
-        windows = self.conversations(unanswered=call)
+        # A window that was never recorded has nothing to be measured against.
+        windows = self.conversations(unanswered=call if miss.nearest or self.calls == 1 else None)
         figures, text = self._config.measure(replayer.recorded_so_far(miss), windows)
         stop = f"{self.subject} cannot be replayed: {miss}"
         text = text or "".join(f"Before that, {change}" for change in replayer.changes[:1])

@@ -1,7 +1,7 @@
 """Lists of messages in Anthropic's, OpenAI's or LangChain's format, or a mixture of them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_context.content import Json, Message
@@ -171,5 +171,6 @@ def read_response(response: object) -> Entry | None:
 
 def _described(message: Message, response: Json, usage: Usage | None = None) -> Entry:
     # A gateway may save one provider's usage beside the other's message.
-    usage = openai.read_either_usage(as_data(response.get("usage"))) or usage
+    saved = openai.read_either_usage(as_data(response.get("usage")))
+    usage = replace(saved, terms=usage.terms) if saved and usage else saved or usage
     return Entry(message, usage, str(response.get("model") or ""), str(response.get("id") or ""))

@@ -120,7 +120,7 @@ def test_a_server_that_is_no_longer_asked_to_clear(model, client, observe):
 def nearest(model, client, observe, monkeypatch):
     """The recorded calls of one task, and the one nearest to where another agent is stopped."""
     misses: list[NoCounterpart] = []
-    monkeypatch.setattr(Replayer, "explain", lambda _, miss: misses.append(miss))
+    monkeypatch.setattr(Replayer, "recorded_so_far", lambda _, miss: misses.append(miss))
 
     def run(agent):
         model.script = team

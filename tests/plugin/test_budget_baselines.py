@@ -24,7 +24,7 @@ def test_a_large_unnamed_agent_does_not_hide_a_small_one(project):
     project.change("You pick a", "You choose a")
     project.run().assert_outcomes(passed=1)
     project.change('" * 10', '" * 30')
-    project.run().stdout.fnmatch_lines(["E *: system in `agent (You choose a title *)` grew *"])
+    project.run().stdout.fnmatch_lines(["E *: system grew * in `agent (You choose a title *)`*"])
 
 
 def test_a_baseline_needs_one_model_in_common(project):
@@ -66,5 +66,5 @@ def test_a_field_that_counts_as_system_is_named_beside_the_prompt(name, value, p
     )
     project.record("--context-update=new")
     project.change('" * 10', '" * 300')
-    cause = f"the system prompt or the request's `{name}` is longer"
+    cause = f"the request's `{name}` is longer;*"
     project.run().stdout.fnmatch_lines([f"E *: system grew *: {cause}"])

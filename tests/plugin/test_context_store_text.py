@@ -62,7 +62,7 @@ def test_without_text_windows_are_still_paired(project, text):
     assert not any(word in text() for word in ("You ", "cargo", "Research", "The read tool"))
     project.run(*HASHES).assert_outcomes(passed=1)
     project.change('"You route. " * 5', '"You route. " * 100')
-    project.run(*HASHES).stdout.fnmatch_lines(["E *: system in `agent (You route *)` grew *"])
+    project.run(*HASHES).stdout.fnmatch_lines(["E *: system grew * in `agent (You route *)`*"])
 
 
 def test_switching_it_off_takes_the_text_out_at_the_next_update(project, text):

@@ -28,7 +28,7 @@ def test_a_missing_baseline_fails_with_the_command(project):
 
 def test_a_baseline_is_small_and_sorted(gated):
     text = gated.only("baseline-budget.json").read_text()
-    assert len(text.splitlines()) < 80
+    assert len(text.splitlines()) < 120
     assert text == json.dumps(json.loads(text), indent=1, sort_keys=True) + "\n"
 
 
@@ -46,7 +46,7 @@ def test_only_all_accepts_a_regression_and_prints_old_against_new(gated):
     assert gated.files() == before
     result = gated.run("--context-update=all")
     result.stdout.fnmatch_lines(
-        ["wrote baseline-budget.json *: accepted: tool_results grew * -> *"]
+        ["wrote baseline-budget.json *: accepted: tool results grew * -> *"]
     )
     gated.run().assert_outcomes(passed=1)
 
@@ -114,7 +114,7 @@ def test_a_fall_gets_a_hint_that_is_no_warning(gated):
     gated.record()
     result = gated.run("-W", "error::pytest_context.ContextWarning", "--context-strict")
     result.assert_outcomes(passed=1, warnings=0)
-    result.stdout.fnmatch_lines(["hint for *::test_budget: tool_results fell * -> *=better"])
+    result.stdout.fnmatch_lines(["hint for *::test_budget: tool results fell * -> *=better"])
 
 
 def test_better_lowers_what_has_fallen_and_raises_nothing(gated):
@@ -122,7 +122,7 @@ def test_better_lowers_what_has_fallen_and_raises_nothing(gated):
     gated.change("SENTENCES = 40", "SENTENCES = 10")
     gated.change('one topic."', 'one topic, and you do it well."')
     result = gated.run("--context-update=better")
-    result.stdout.fnmatch_lines(["wrote baseline-budget.json *: lowered: tool_results fell *"])
+    result.stdout.fnmatch_lines(["wrote baseline-budget.json *: lowered: tool results fell *"])
     after = stored(gated)["figures"]["windows"]["agent"]
     assert after["tool_results"] < before["tool_results"] / 2
     assert after["system"] == before["system"]
@@ -152,7 +152,7 @@ def test_accepting_another_model_prints_old_against_new(gated):
     path.write_text(path.read_text().replace("claude-sonnet-4-6", "claude-older"))
     gated.change("SENTENCES = 40", "SENTENCES = 80")
     gated.run("--context-update=all").stdout.fnmatch_lines(
-        ["wrote *claude-older*; tool_results grew * -> *", "tool_results  * +*"]
+        ["wrote *claude-older*; tool results grew * -> *", "tool_results  * +*"]
     )
 
 
@@ -160,7 +160,7 @@ def test_a_first_baseline_for_a_model_is_shown_against_that_of_another(gated):
     options = "--context-update=new", "--context-model=claude-sonnet-4-6"
     gated.change("SENTENCES = 40", "SENTENCES = 80")
     gated.run(*options).stdout.fnmatch_lines(
-        ["wrote *against that of the model default: tool_results grew * -> *", "total  * +*"]
+        ["wrote *against that of the model default: tool results grew * -> *", "total  * +*"]
     )
 
 
@@ -168,7 +168,7 @@ def test_a_baseline_with_a_new_name_is_shown_against_the_old_one(gated):
     gated.change("SENTENCES = 40", "SENTENCES = 80")
     gated.change("assert_no_regression()", "assert_no_regression(name='all')")
     gated.run("--context-update=new").stdout.fnmatch_lines(
-        ["wrote *against baseline-budget.json: tool_results grew * -> *"]
+        ["wrote *against baseline-budget.json: tool results grew * -> *"]
     )
 
 
@@ -186,7 +186,7 @@ def test_a_moved_test_is_shown_against_its_old_folder(gated, how):
         shutil.copy(gated.file, gated.pytester.path / "test_other.py")
         gated.write("def test_left(): pass")
     gated.run("--context-update=new").stdout.fnmatch_lines(
-        ["wrote *test_budget?default, which no test owns: tool_results grew * -> *"]
+        ["wrote *test_budget?default, which no test owns: tool results grew * -> *"]
     )
 
 

@@ -32,15 +32,18 @@ REWORDING = "You research one topic.", "You study a single topic."
 @pytest.mark.parametrize(
     ("change", "line"),
     [
-        (LONGER_PROMPT, "system grew * (projected): the system prompt is longer"),
-        (("SENTENCES = 40", "SENTENCES = 80"), "tool_results grew *: `read` returned ??? more"),
+        (LONGER_PROMPT, "system grew * (projected): the system prompt gained *; the run costs +*%"),
+        (
+            ("SENTENCES = 40", "SENTENCES = 80"),
+            "tool results grew *: `read` returns larger results, *",
+        ),
         (
             (
                 "client = ",
                 "TOOLS |= {f'extra{n}': str for n in range(25)} "
                 "| {'the_longest_of_all': str}\nclient = ",
             ),
-            "tools grew * (projected): 26 new, the largest the_longest_of_all (*)",
+            "tools grew * (projected): 26 tools were added, the largest `the_longest_of_all` *",
         ),
     ],
 )
@@ -109,7 +112,7 @@ def test_a_worker_that_starts_leaking_fails_offline(project):
     project.run().assert_outcomes(passed=1, warnings=0)
     project.change("lambda m: m[-1].text", "str")
     project.run().stdout.fnmatch_lines(
-        ["E *: crossing in `worker` grew * (projected): it leaks *`read`*"]
+        ["E *: crossing grew * (projected) in `worker`*: it leaks *`read`*"]
     )
 
 
@@ -173,6 +176,13 @@ def pytest_context_normalise_request(request):
         ids="def pytest_context_normalise_request(request): request['messages'][0]['content'] = ''"
     )
     project.run("--context-strict").assert_outcomes(passed=1)
+
+
+JOIN = """
+def test_join(token_budget):
+    lines = [f"{topic}: {ask(client, topic)}" for topic in TOPICS]
+    ask(client, "\\n".join(lines[::1]), system="Write.")
+"""
 
 
 def test_short_answers_joined_in_another_order_replay_exactly(project):

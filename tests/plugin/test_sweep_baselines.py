@@ -258,4 +258,4 @@ def test_a_large_window_of_a_trial_does_not_hide_a_small_one(call):
     call("--context-update=new", body=body).assert_outcomes(passed=1)
     call(body=body, system=REWORDED).assert_outcomes(passed=1)
     result = call(body=body, system=BRIEF * 3)
-    result.stdout.fnmatch_lines(["E *: at 0 documents, system in `agent (Be brief *)` grew *"])
+    result.stdout.fnmatch_lines(["E *: at 0 documents, system grew * in `agent (Be brief *)`*"])

@@ -35,7 +35,7 @@ def test_a_small_worker_that_leaks_fails_beside_a_large_one_of_its_role(team):
     team.change("LEAKING = None", "LEAKING = True")
     team.run().stdout.fnmatch_lines(
         [
-            'E *: crossing in `*` grew *: it leaks * (the one told "Research the *")',
+            'E *: crossing grew * in `*`, the one told "Research the *": it leaks *',
             "E *leaked in *over",
         ]
     )
@@ -43,12 +43,14 @@ def test_a_small_worker_that_leaks_fails_beside_a_large_one_of_its_role(team):
 
 def test_the_orchestrator_is_held_to_its_own_past(team):
     team.change('"You lead."', '"You lead. " * 50')
-    team.run().stdout.fnmatch_lines(["E *: system in `agent` grew *"])
+    team.run().stdout.fnmatch_lines(["E *: system grew * in `agent`*"])
 
 
 def test_better_lowers_each_worker(team):
     team.change("SENTENCES = 40", "SENTENCES = 10")
-    team.run("--context-update=better").stdout.fnmatch_lines(["wrote *lowered: tool_results in *"])
+    team.run("--context-update=better").stdout.fnmatch_lines(
+        ["wrote *lowered: tool results fell * in *"]
+    )
     team.change("SENTENCES = 10", "SENTENCES = 40")
     team.run().assert_outcomes(failed=1)
 

@@ -57,7 +57,7 @@ def test_better_lowers_a_version_1_file_and_leaves_it_at_that_version(pytester):
     released = json.loads(path.read_text())
     path.write_text(path.read_text().replace('"crossing": 5', '"crossing": 500'))
     result = pytester.runpytest("suite.py", "--context-mode=replay", "--context-update=better")
-    result.stdout.fnmatch_lines(["wrote *: lowered: crossing in `worker` fell 500 -> 5"])
+    result.stdout.fnmatch_lines(["wrote *: lowered: crossing fell 500 -> 5 in `worker`"])
     assert json.loads(path.read_text()) == released
 
 
@@ -67,7 +67,7 @@ def test_the_stored_hashes_still_tell_a_small_window_from_a_large_one(pytester):
     suite.write_bytes(suite.read_bytes().replace(b'", 1)', b'", 90)'))
     result = pytester.runpytest("suite.py", "--context-mode=replay")
     result.assert_outcomes(failed=2, passed=1)
-    result.stdout.fnmatch_lines(["E *: tool_results in * grew * (the one told *"] * 2)
+    result.stdout.fnmatch_lines(["E *: tool results grew * in *, the one told *"] * 2)
 
 
 @VERSIONS

@@ -8,6 +8,7 @@ from pytest_context.analysis.budget.snapshot import Snapshot, TextStore
 from pytest_context.checks import Stored
 from pytest_context.counting.build_trace import build_trace
 from pytest_context.exchange import Conversation
+from tests.support.cached_agents import trace_of
 from tests.support.exchanges import Calls, calls, prose, results, said, user
 from tests.support.metering import word_meter
 
@@ -53,3 +54,11 @@ def failure(before, after):
     """The headline of the failure, or "" for a pass."""
     check = review(before, after).check
     return check.headline if check.outcome == "failed" else ""
+
+
+def judge(before, after, *, only=None, recorded=()):
+    """The check of one list of requests against the baseline of another."""
+    old, new = TextStore(), TextStore()
+    stored = json.loads(json.dumps([Snapshot(trace_of(before), old).figures, old.texts]))
+    now = Snapshot(trace_of(after), new, recorded=lambda: recorded)
+    return review_budget(Stored(stored[0], 2, stored[1]), now, Tolerance(0.1, 50, only), "").check

@@ -95,7 +95,7 @@ class Comparison:
             check = Check(check.name, "failed", dropped, detail, check.changes, spend=spend)
         if check.outcome == "failed":
             return Review(check, accepted=accepted)
-        fall = tolerance.largest_fall(moves)
+        fall = tolerance.largest_fall(moves) or diff.gain_under_minimum(tolerance)
         # A baseline may be older than a measure.
         entries = old["windows"].values()
         lacking = [name for name in WINDOW_MEASURES if any(name not in each for each in entries)]

@@ -18,7 +18,7 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -93,9 +93,17 @@ def find_misses(calls: Sequence[Call]) -> Misses:
             "overlap": in_turn - ran,
         }
         for kind, tokens in losses.items():
-            if kind and tokens >= _LEAST_LOSS:
+            if kind and tokens >= (0 if difference and kind == difference.kind else _LEAST_LOSS):
                 found[kind].append(_Miss(tokens, earlier, later, difference))
-    return Misses(dict(found), compared)
+    kinds = (kind for kind in found if max(miss.tokens for miss in found[kind]) >= _LEAST_LOSS)
+    return Misses({kind: found[kind] for kind in kinds}, compared)
+
+
+def leading_kind(tokens: Mapping[str, float]) -> str:
+    """A text that changes is the fault, even where more breakpoints would have saved more."""
+    return max(
+        tokens, key=lambda kind: tokens[kind] / (10 if kind == "breakpoints" else 1), default=""
+    )
 
 
 def read_by(call: Call, simulation: Simulation) -> int:

@@ -64,9 +64,6 @@ class CacheProfile:
     def _effective(self, simulation: Simulation) -> int:
         return round(sum(billing_of(c).effective_input(c, simulation) for c in self._calls))
 
-    def explain(self, kind: str) -> Cause:
-        return self.misses.explain(kind)
-
 
 def broken_cache(
     old: Json, new: Json, profile: CacheProfile | None, tolerance: Tolerance
@@ -81,11 +78,13 @@ def broken_cache(
         views.append(("unread_at_any_size", *effective, "simulated without the model's minimum"))
     for unread, before, after, source in views:
         kinds = [kind for kind in rises if kind != "minimum" or unread == "unread"]
-        kind = max(kinds, key=rises.__getitem__, default="")
+        kind = cache_misses.leading_kind({each: rises[each] for each in kinds})
         old_share, new_share = (1 - side[unread] / max(side["input"], 1) for side in (was, now))
         is_worse = tolerance.exceeded(before, after) and new_share <= old_share - _LEAST_FALL
         if is_worse and kind and 2 * sum(max(0, rises[k]) for k in kinds) >= after - before:
-            cause = profile.explain(kind) if profile else Cause(f"more is lost to the {kind}")
+            cause = (
+                profile.misses.explain(kind) if profile else Cause(f"more is lost to the {kind}")
+            )
             measure = f"cached input fell {old_share:.0%} -> {new_share:.0%} ({source})"
             projection = None if unread == "unread" else after / max(before, 1) - 1
             return Finding(measure, cause, projection)
@@ -147,8 +146,8 @@ def _why_uncached(trace: Trace, at_least: float) -> Cause:
     if all(each.is_explicit and not each.breakpoints for each in requests):
         return Cause("there is no breakpoint")
     lost = misses.tokens
-    kind = max(lost, key=lost.__getitem__, default="")
-    if kind and 10 * lost[kind] >= (at_least - trace.cache_share) * trace.input_tokens:
+    kind = cache_misses.leading_kind(lost)
+    if kind and 10 * sum(lost.values()) >= (at_least - trace.cache_share) * trace.input_tokens:
         return misses.explain(kind)
     largest = max(requests, key=lambda each: each.size(max(each.breakpoints, default=each.end)))
     if (

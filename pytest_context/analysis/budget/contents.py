@@ -12,9 +12,9 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
 from itertools import pairwise
 
+from pytest_context.analysis.budget.compactions import compacting_turns, last_run
 from pytest_context.analysis.budget.measures import worst_call
 from pytest_context.content import Block, History, Json, Message, Prompt
 from pytest_context.trace import Window, conversation_of, exchange_of
@@ -34,12 +34,10 @@ FORMS = {
 }
 # A shorter text, such as "Go on." or a stock error, is expected to recur.
 _SHORTEST_COPY, _SHORTEST_COPIED_LINE = 30, 80
-# Characters that have to leave the history for that to count as a compaction.
-_LEAST_DROPPED = 50
 
 
-def contents_of(window: Window) -> Json:
-    """Only what is not zero is given."""
+def contents_of(window: Window, restarts: int) -> Json:
+    """Only what is not zero is given. `restarts` count among its compactions."""
     prompts = [exchange_of(call).seen for call in window.calls]
     fullest = (worst_call(window, part) for part in ("system", "history", "tool_results"))
     sources: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -50,8 +48,8 @@ def contents_of(window: Window) -> Json:
         sources[source].update(made=len(sizes), mean=sum(sizes) // len(sizes))
     turns = compacting_turns(window)
     totals = {
-        "compactions": len(turns),
-        "compactions_in_a_row": _last_run(turns),
+        "compactions": len(turns) + restarts,
+        "compactions_in_a_row": last_run(turns),
         "summaries": len(conversation_of(window).summaries),
         "tasks": _tasks(exchange_of(worst_call(window, "history")).seen.history),
         "opening_replies": sum(m.role == "assistant" for m in prompts[0].history.messages()),
@@ -128,35 +126,6 @@ def _sizes_as_made(prompts: Iterable[Prompt]) -> dict[str, list[int]]:
             for block in (block for block in message.blocks if block.kind == "tool_result"):
                 sizes[RESULT + block.tool].setdefault(block.call_id, len(block.text))
     return {source: list(by_call.values()) for source, by_call in sizes.items()}
-
-
-def compacting_turns(window: Window) -> list[int]:
-    """The turns whose request lacks replies or results that the one before it held.
-
-    That covers summaries, trimming and cleared results, whether or not the context fell.
-    """
-
-    @cache
-    def size(message: Message) -> int:
-        return sum(len(b.text) + len(b.call_id) for b in message.blocks if is_traffic(message, b))
-
-    def is_traffic(message: Message, block: Block) -> bool:
-        return _source_of(message, block) not in ("user", "reasoning")
-
-    turns = []
-    histories = (exchange_of(call).seen.history for call in window.calls)
-    for turn, (before, now) in enumerate(pairwise(histories), 2):
-        if now.since(before) is None:
-            old, new = before.messages(), now.messages()
-            replies = [n for n, each in enumerate(new) if each.role == "assistant"]
-            kept = new[: replies[-1]] if replies and new[replies[-1]] not in old else new
-            turns += [turn] if sum(map(size, old)) - sum(map(size, kept)) > _LEAST_DROPPED else []
-    return turns
-
-
-def _last_run(turns: list[int]) -> int:
-    """How many of the last turns follow one another."""
-    return sum(turns[-1] - turn == back for back, turn in enumerate(reversed(turns)))
 
 
 def _tasks(history: History) -> int:

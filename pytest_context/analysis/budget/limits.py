@@ -143,7 +143,7 @@ def _known_cost(trace: Trace) -> float:
     if (cost := trace.cost) is not None:
         return cost
     model = next(call.model for call in trace.calls if billing_of(call).cost(call) is None)
-    remedy = "give it in the ini key context_prices"
+    remedy = "give it in pytest's ini key context_prices"
     if not has_prices_extra():
         remedy = f"install pytest-context[prices], or {remedy}"
     subject = plain(model) or "a call that names no model"

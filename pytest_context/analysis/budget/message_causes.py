@@ -2,9 +2,9 @@
 
 The source that has gained the most is examined, and the first rule that fits decides.
 
-1. Tasks that had a window each now share one, or the first call opens with more old replies:
+1. The window was compacted, and no longer is.
+2. Tasks that had a window each now share one, or the first call opens with more old replies:
    history is carried from one task to the next.
-2. The window was compacted, and no longer is.
 3. Half of the gain or more is base64, escapes, indentation, or text that the request already
    holds, and that share has risen.
 4. It holds more images or documents.
@@ -134,6 +134,13 @@ def more_compaction(each: Counterparts) -> Cause | None:
 
 def _window_cause(each: Counterparts) -> Cause | None:
     was, now = Counter(_totals(each.before)), Counter(_totals(each.after))
+    if was["compactions"] and not now["compactions"]:
+        phrase = f"compaction ran {_times(was['compactions'])} and now never does"
+        advice = (
+            "Check what its trigger reads. Anthropic's `input_tokens` leaves out cached tokens."
+        )
+        advice = advice if _uses_markers(each) else ""
+        return Cause(phrase, "", advice, "compaction has stopped", is_of_window=True)
     is_merged = each.has_lost_windows and now["tasks"] > was["tasks"]
     if is_merged or (
         now["opening_replies"] > was["opening_replies"] and now["tasks"] > was["tasks"]
@@ -142,13 +149,6 @@ def _window_cause(each: Counterparts) -> Cause | None:
         phrase = f"{gist}: a call holds {now['tasks'] + 1:,} tasks, and held {was['tasks'] + 1:,}"
         advice = "Look for a list of messages, or a thread id, that outlives its task."
         return Cause(phrase, _first_message(each), advice, gist, is_of_window=True)
-    if was["compactions"] and not now["compactions"]:
-        phrase = f"compaction ran {_times(was['compactions'])} and now never does"
-        advice = (
-            "Check what its trigger reads. Anthropic's `input_tokens` leaves out cached tokens."
-        )
-        advice = advice if _uses_markers(each) else ""
-        return Cause(phrase, "", advice, "compaction has stopped", is_of_window=True)
     return None
 
 

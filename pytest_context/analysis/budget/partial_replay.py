@@ -10,13 +10,15 @@ from pytest_context.wording import counted
 def measure_so_far(recorded: Trace, replayed: Trace) -> tuple[str, str]:
     """A phrase for the first line, and the text that has changed.
 
-    `replayed` ends with the call that has no counterpart, and `recorded` at the same point.
+    Both traces end at that call.
     """
     diff, note = compare_traces(recorded, replayed), provenance(replayed.calls)
     moves = [*diff.moves(), *diff.totals()]
     # Other parts may only look smaller because the run has stopped.
     shrunk = [m for m in moves if m.figure in ("system", "tools") and USUAL.exceeded(m.new, m.old)]
-    finding = diff.finding(moves, leading_part(moves, USUAL), USUAL, note)
+    # A recording sorts its keys, so it cannot show that anything is unsteady from run to run.
+    has_grown = any(map(USUAL.fails, moves)) or diff.cache_finding(USUAL)
+    finding = diff.finding(moves, leading_part(moves, USUAL), USUAL, note) if has_grown else None
     if finding := finding or largest_change(shrunk, note):
         effect = diff.effect(finding)
         return finding.sentence + (f"; so far {effect}" if effect else ""), finding.cause.text

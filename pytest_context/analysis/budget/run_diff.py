@@ -71,7 +71,8 @@ class RunDiff:
 
     def totals(self) -> list[Move]:
         old, new = self.old, self.new
-        moves = [Move("total", "", old["total"], new["total"], self.explain_growth)]
+        explain = self.explain_growth if new["total"] > old["total"] else Cause
+        moves = [Move("total", "", old["total"], new["total"], explain)]
         if self._judges_cache and not self._has_begun_to_cache:
             figures = old["effective_input"], new["effective_input"]
             moves.append(Move("effective_input", "", *figures, self._explain_effective_input))
@@ -109,10 +110,8 @@ class RunDiff:
             )
         more = ", ".join(filter(None, [calls, self.new_windows]))
         if lead and lead.rise > 0 and (_is_material(lead) or not more):
-            phrase = ", and ".join(filter(None, [more, lead.cause.phrase or lead.sentence()]))
+            phrase = ", and ".join(filter(None, [more, lead.sentence()]))
             return replace(lead.cause, phrase=phrase, gist=lead.cause.gist or lead.cause.phrase)
-        if self.new["total"] <= self.old["total"]:
-            return Cause()
         return Cause(more or "no part of the context grew: the replies did")
 
     def _more_compaction(self) -> Cause | None:
@@ -124,7 +123,17 @@ class RunDiff:
             return Cause()
         if now["unread"] <= was["unread"] * 1.02:
             return Cause("what is written to the cache costs more, as with a longer `ttl`")
-        return self._more_compaction() or self.explain_growth()
+        return self.explain_growth()
+
+    def gain_under_minimum(self, tolerance: Tolerance) -> Move | None:
+        """A test too small to be cached gains nothing from a breakpoint, but must keep it."""
+        if not (self._judges_cache and tolerance.judges("effective_input")):
+            return None
+        was, now = self.old["cache"], self.new["cache"]
+        old, new = was["effective_at_any_size"], now["effective_at_any_size"]
+        is_better = new * was["input"] < old * now["input"] and tolerance.exceeded(new, old)
+        title = "effective input without the model's minimum"
+        return Move(title, "", old, new) if is_better else None
 
     def cache_finding(self, tolerance: Tolerance) -> Finding | None:
         if not (self._judges_cache and tolerance.judges("effective_input")):

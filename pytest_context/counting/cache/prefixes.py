@@ -224,7 +224,7 @@ def _as_cached(message: Message, reordered: Mapping[str, str], drops_thinking: b
 
     def change(block: Block) -> Block:
         if block.kind == "tool_call" and block.call_id in reordered:
-            return replace(block, text=reordered[block.call_id])
+            return replace(block, text=f"{reordered[block.call_id]} (its keys have moved)")
         return _DROPPED_THINKING if drops_thinking and block.kind == "thinking" else block
 
     return Message(message.role, tuple(map(change, message.blocks)))

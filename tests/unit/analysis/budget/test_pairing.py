@@ -1,6 +1,7 @@
 """Each window is held to its own past, and only interchangeable ones share a worst case."""
 
 import uuid
+from fnmatch import fnmatch
 
 import pytest
 from hypothesis import given
@@ -106,7 +107,9 @@ def test_roles_that_share_an_opening_are_apart_even_when_it_is_rewritten(opening
 
     rewritten = opening.replace("shared", "common")
     assert not failure(run(opening, 50), run(rewritten, 50)[::-1])
-    assert failure(run(opening, 50), run(rewritten, 2_900)[::-1]).startswith("system in `agent")
+    assert fnmatch(
+        failure(run(opening, 50), run(rewritten, 2_900)[::-1]), "system grew * in `agent*"
+    )
 
 
 def test_bare_requests_of_very_different_lengths_are_not_one_role():
@@ -126,15 +129,15 @@ def test_a_small_role_that_is_handed_the_prompt_of_a_large_one_is_still_itself()
     writer = text("write", 2_000)
     before = [LARGE, agent("Write.", writer), agent("Route.", "You route.")]
     after = [LARGE, agent("Route.", f"You route. {writer}"), agent("Write.", writer)]
-    assert failure(before, after).startswith("system in `agent (You route)` grew")
+    assert fnmatch(failure(before, after), "system grew * in `agent (You route)`*")
 
 
 def test_a_name_comes_before_likeness():
     def run(first, second):
         return [agent("Go.", text("long", 900), name=first), agent("Go.", "Short.", name=second)]
 
-    assert failure(run("writer", "router"), run("router", "writer")).startswith(
-        "system in `router`"
+    assert fnmatch(
+        failure(run("writer", "router"), run("router", "writer")), "system grew * in `router`*"
     )
 
 
@@ -145,13 +148,13 @@ def test_renamed_windows_are_each_held_to_their_own_past():
 
     before = run(["writer", "router"], 50)
     assert not failure(before, run(["author", "switch"], 50))
-    assert failure(before, run(["author", "switch"], 900)).startswith("system in `switch` grew")
+    assert fnmatch(failure(before, run(["author", "switch"], 900)), "system grew * in `switch`*")
 
 
 def test_an_unnamed_window_with_nothing_left_in_common_is_held_to_the_one_that_has_gone():
     before = [LARGE, agent("Route.", "You route.")]
-    assert failure(before, [LARGE, agent("Pick.", text("pick", 500))]).startswith(
-        "system in `agent`"
+    assert fnmatch(
+        failure(before, [LARGE, agent("Pick.", text("pick", 500))]), "system grew * in `agent`*"
     )
 
 
@@ -162,7 +165,7 @@ def test_a_new_window_is_named_and_held_to_the_largest_old_one():
     assert passed.check.headline.endswith("new window `critic`")
     assert not passed.fall
     large = agent("Judge.", text("judge", 9_000), name="critic")
-    assert failure(before, [LARGE, large]).endswith("new window, held to the largest old one")
+    assert "new window, held to the largest old one" in failure(before, [LARGE, large])
 
 
 def test_a_further_worker_is_held_to_its_role():
