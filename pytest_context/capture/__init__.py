@@ -3,8 +3,9 @@
 1. `observation` starts the `patches/` for one test.
 2. Each request is read (`http_request`, `body_cache`) and given to a `scope`: the test's own, or
    that of a `trial_attempt`.
-3. `replay` answers it from the recording, or `request_diff` says why it cannot. A live request
-   goes out under the `spend_cap`, and is a `pending_response` until its last byte.
+3. `replay` answers it from the recording, and `request_diff` says what has changed. A changed
+   request gets the `fitted_reply` of one of its `counterparts`, with any `renamed_tools`. A live
+   request goes out under the `spend_cap`, and is a `pending_response` until its last byte.
 4. `failures` remembers what went wrong, since the agent may swallow the exception.
 5. `gaps` has what makes a trace unfit to judge: a call that was not measured, one still running in
    the `background`, or a `broken_replay`. `refusals` and `excluded` decide what else is in it.

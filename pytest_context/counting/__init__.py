@@ -6,4 +6,5 @@
    Where a replayed request has changed, `projection` works out that total.
 3. `window_meter` does this for each call of a window, keeping `running_totals`.
 4. `meter` does it for every window, and `build_trace` returns the `Trace`.
+5. `billing` gives its calls what they read from the simulated `cache/`, and their `prices`.
 """

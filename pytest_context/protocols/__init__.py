@@ -2,7 +2,9 @@
 
 1. `registry` decides which protocol a request speaks. `wire` has the record that describes one.
 2. `anthropic` and `openai` read its body. `langchain` reads LangChain's messages.
-   `blocks` reads the content of all three, and `fields` whatever is unknown in it.
+   `blocks` reads the content of all three, and `fields` whatever is unknown in it. `caching`
+   reads what only a prompt cache sees.
 3. `event_streams` folds a stream into one body, which `responses` reads.
 4. `server_state` adds what the provider kept or removed on its side.
+5. `reply_edits`, `whole_bodies` and `unfolding` turn a recorded reply into another response.
 """

@@ -17,8 +17,15 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
-from pytest_context.analysis.budget import cache_misses
-from pytest_context.analysis.budget.cache_misses import AT_ANY_SIZE, IN_TURN, read_by
+from pytest_context.analysis.budget.cache_misses import (
+    AT_ANY_SIZE,
+    IN_TURN,
+    find_misses,
+    leading_kind,
+    read_by,
+    requests_of,
+    under_minimum,
+)
 from pytest_context.analysis.budget.counterparts import Cause
 from pytest_context.analysis.budget.limits import nothing_measured
 from pytest_context.analysis.budget.moves import Finding, Tolerance
@@ -38,8 +45,8 @@ class CacheProfile:
 
     def __init__(self, calls: Sequence[Call], recorded: Callable[[], Iterable[str]]) -> None:
         self._calls = calls
-        self.misses = cache_misses.find_misses(calls)
-        self.openings = Openings(cache_misses.requests_of(calls), recorded)
+        self.misses = find_misses(calls)
+        self.openings = Openings(requests_of(calls), recorded)
 
     @cached_property
     def varying(self) -> dict[str, Cause]:
@@ -78,7 +85,7 @@ def broken_cache(
         views.append(("unread_at_any_size", *effective, "simulated without the model's minimum"))
     for unread, before, after, source in views:
         kinds = [kind for kind in rises if kind != "minimum" or unread == "unread"]
-        kind = cache_misses.leading_kind({each: rises[each] for each in kinds})
+        kind = leading_kind({each: rises[each] for each in kinds})
         old_share, new_share = (1 - side[unread] / max(side["input"], 1) for side in (was, now))
         is_worse = tolerance.exceeded(before, after) and new_share <= old_share - _LEAST_FALL
         if is_worse and kind and 2 * sum(max(0, rises[k]) for k in kinds) >= after - before:
@@ -122,7 +129,7 @@ def _is_coarse_clock(text: str, offset: int) -> bool:
 def check_cached(trace: Trace, at_least: float) -> Check:
     if not trace.calls:
         return nothing_measured(_CHECK)
-    requests, share = cache_misses.requests_of(trace.calls), trace.cache_share
+    requests, share = requests_of(trace.calls), trace.cache_share
     source = "simulated" if requests else "reported"
     if any(each.rules.caches != "at markers" for each in requests):
         source += ", a best case"
@@ -138,7 +145,7 @@ def check_cached(trace: Trace, at_least: float) -> Check:
 
 
 def _why_uncached(trace: Trace, at_least: float) -> Cause:
-    requests, misses = cache_misses.requests_of(trace.calls), cache_misses.find_misses(trace.calls)
+    requests, misses = requests_of(trace.calls), find_misses(trace.calls)
     if not requests:
         return Cause("the transcript does not hold the requests, so the cause is not known")
     if all(each.rules.caches == "never" for each in requests):
@@ -146,12 +153,12 @@ def _why_uncached(trace: Trace, at_least: float) -> Cause:
     if all(each.is_explicit and not each.breakpoints for each in requests):
         return Cause("there is no breakpoint")
     lost = misses.tokens
-    kind = cache_misses.leading_kind(lost)
+    kind = leading_kind(lost)
     if kind and 10 * sum(lost.values()) >= (at_least - trace.cache_share) * trace.input_tokens:
         return misses.explain(kind)
     largest = max(requests, key=lambda each: each.size(max(each.breakpoints, default=each.end)))
     if (
         size := largest.size(max(largest.breakpoints, default=largest.end))
     ) < largest.rules.minimum:
-        return cache_misses.under_minimum(largest, size)
+        return under_minimum(largest, size)
     return Cause("the rest is sent for the first time, and the cache starts empty")

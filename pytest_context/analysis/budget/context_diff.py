@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pytest_context.analysis.budget import fixed_causes, version_1
+from pytest_context.analysis.budget import version_1
 from pytest_context.analysis.budget.baseline import Comparison
+from pytest_context.analysis.budget.fixed_causes import changed_texts
 from pytest_context.analysis.budget.limits import provenance
 from pytest_context.analysis.budget.measure_table import WINDOW_MEASURES
 from pytest_context.analysis.budget.moves import Finding, Move, Tolerance
@@ -71,7 +72,7 @@ def _describe(diff: RunDiff, note: str) -> Difference:
     finding = finding or largest_change(moves, note)
     texts = [finding.cause.text] if finding else []
     for each in diff.counterparts:
-        texts += [] if each.is_new else fixed_causes.changed_texts(each)
+        texts += [] if each.is_new else changed_texts(each)
     rows = [[m.title, round(m.old), round(m.new), f"{m.rise:+,.0f}"] for m in moves if m.rise]
     figures = table(rows, ["figure", "old", "new", "change"]) if rows else ""
     shown = list(dict.fromkeys(filter(None, texts)))[:_MOST_TEXTS]

@@ -12,7 +12,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from pytest_context.analysis.budget import caching
+from pytest_context.analysis.budget.caching import (
+    CacheProfile,
+    broken_cache,
+    is_left_to_chance,
+    unsteady_opening,
+)
 from pytest_context.analysis.budget.counterparts import Cause, Counterparts
 from pytest_context.analysis.budget.fixed_causes import system_cause, tools_cause
 from pytest_context.analysis.budget.measure_table import MEASURES, WINDOW_MEASURES
@@ -48,7 +53,7 @@ class RunDiff:
     # The titles of the windows that only the new run has.
     added: Sequence[str] = ()
     has_several: bool = False
-    cache: caching.CacheProfile | None = None
+    cache: CacheProfile | None = None
 
     def moves(self, figures: Iterable[str] = WINDOW_MEASURES) -> list[Move]:
         """A window without a past of its own has moves only where it is over what it is held to."""
@@ -82,7 +87,7 @@ class RunDiff:
     def _judges_cache(self) -> bool:
         if "cache" not in self.old or "cache" not in self.new:
             return False
-        return not (self.cache and caching.is_left_to_chance(self.old, self.cache))
+        return not (self.cache and is_left_to_chance(self.old, self.cache))
 
     @property
     def _has_begun_to_cache(self) -> bool:
@@ -138,7 +143,7 @@ class RunDiff:
     def cache_finding(self, tolerance: Tolerance) -> Finding | None:
         if not (self._judges_cache and tolerance.judges("effective_input")):
             return None
-        found = caching.broken_cache(self.old, self.new, self.cache, tolerance)
+        found = broken_cache(self.old, self.new, self.cache, tolerance)
         if found and (compaction := self._more_compaction()):
             return replace(found, cause=compaction)
         return found
@@ -155,7 +160,7 @@ class RunDiff:
         if not failed:
             is_judged = "cache" in self.old and "cache" in self.new
             if is_judged and tolerance.judges("effective_input"):
-                return caching.unsteady_opening(self.old, self.new, self.cache)
+                return unsteady_opening(self.old, self.new, self.cache)
             return None
         first = lead if lead and lead in failed else failed[0]
         if first.cause.is_of_window:
