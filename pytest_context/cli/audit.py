@@ -81,7 +81,8 @@ def _run(options: argparse.Namespace) -> int:
     else:
         verdict = ["", f"{check.outcome.upper()}: {check.message}"] if check else []
         guessed = any(call.source == "estimated" and not call.model for call in trace.calls)
-        write("\n".join([*render_budget(budget), *(_NO_MODEL if guessed else ()), *verdict]))
+        lines = render_budget(budget, advice=check is None or check.outcome == "failed")
+        write("\n".join([*lines, *(_NO_MODEL if guessed else ()), *verdict]))
     for warning in loader.warnings:
         warn(warning)
     return _OVER_A_LIMIT if check and check.outcome == "failed" else 0

@@ -141,3 +141,8 @@ def test_the_command_needs_no_pytest_and_survives_an_ascii_terminal(tmp_path):
     )
     assert (done.returncode, done.stderr) == (0, "")
     assert "\\u691c" in done.stdout
+
+
+@pytest.mark.parametrize(("limit", "has_advice"), [(9_000, False), (8_000, True)])
+def test_an_audit_that_passes_gives_no_advice(run, log, limit, has_advice):
+    assert ("Failure to expect" in run("audit", log, f"--max-peak={limit}")[1]) == has_advice

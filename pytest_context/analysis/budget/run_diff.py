@@ -41,6 +41,8 @@ _CAUSES = {
 }
 # A part of a new window passes if it is under this share of the largest old context.
 _NEGLIGIBLE = 0.1
+# A smaller rise explains nothing.
+_MATERIAL = Tolerance(0.1, 20)
 
 
 @dataclass(frozen=True)
@@ -62,16 +64,12 @@ class RunDiff:
             place = each.title if self.has_several or each.is_new else ""
             for figure in (name for name in figures if name in each.before and name in each.after):
                 old, new = each.before[figure], each.after[figure]
-                if not each.is_new and (each.keys or new > old):
-                    moves.append(
-                        Move(figure, place, old, new, partial(_cause, figure, each), each.told)
-                    )
-                elif each.is_new and new > max(old, _NEGLIGIBLE * each.before["peak"]):
-                    moves.append(
-                        Move(
-                            figure, place, old, new, partial(Cause, HELD_TO_THE_LARGEST), each.told
-                        )
-                    )
+                if each.is_new:
+                    is_told = new > max(old, _NEGLIGIBLE * each.before["peak"])
+                    explain = partial(Cause, HELD_TO_THE_LARGEST)
+                else:
+                    is_told, explain = each.keys or new > old, partial(_cause, figure, each)
+                moves += [Move(figure, place, old, new, explain, each.told)] if is_told else []
         return moves
 
     def totals(self) -> list[Move]:
@@ -92,12 +90,10 @@ class RunDiff:
     @property
     def _has_begun_to_cache(self) -> bool:
         """A first breakpoint costs a short test more than it saves, and is no regression."""
-        was, now = (
-            side["effective_input"] - side["cache"]["input"] for side in (self.old, self.new)
-        )
-        return bool(was == 0 < now) and self.new["cache"]["missed"].keys().isdisjoint(
-            ("system", "tools")
-        )
+        was, now = self.old["cache"]["input"], self.new["cache"]["input"]
+        is_first = self.old["effective_input"] == was and self.new["effective_input"] > now
+        is_steady = self.new["cache"]["missed"].keys().isdisjoint(("system", "tools"))
+        return bool(is_first and is_steady and not _MATERIAL.exceeded(was, now))
 
     @property
     def new_windows(self) -> str:
@@ -126,7 +122,9 @@ class RunDiff:
         was, now = self.old["cache"], self.new["cache"]
         if self.new["effective_input"] < self.old["effective_input"]:
             return Cause()
-        if now["unread"] <= was["unread"] * 1.02:
+        if not _MATERIAL.exceeded(was["unread"], now["unread"]) and not _MATERIAL.exceeded(
+            was["input"], now["input"]
+        ):
             return Cause("what is written to the cache costs more, as with a longer `ttl`")
         return self.explain_growth()
 
@@ -164,11 +162,8 @@ class RunDiff:
             return None
         first = lead if lead and lead in failed else failed[0]
         if first.cause.is_of_window:
-            peaks = (
-                m
-                for m in failed
-                if (m.figure, m.place, m.told) == ("peak", first.place, first.told)
-            )
+            peak = "peak", first.place, first.told
+            peaks = (move for move in failed if (move.figure, move.place, move.told) == peak)
             return replace(next(peaks, first).finding(note), cause=first.cause)
         return first.finding(note)
 
@@ -193,7 +188,7 @@ def leading_part(moves: Iterable[Move], tolerance: Tolerance) -> Move | None:
 
 
 def _is_material(move: Move | None) -> bool:
-    return move is not None and Tolerance(0.1, 20).exceeded(move.old, move.new)
+    return move is not None and _MATERIAL.exceeded(move.old, move.new)
 
 
 def _cause(figure: str, each: Counterparts) -> Cause:

@@ -119,6 +119,9 @@ def test_an_edit_is_no_break(after):
 def test_a_first_breakpoint_is_no_regression_though_one_call_only_writes():
     before = tool_loop(1, lambda _, messages: {"messages": messages})
     assert judge(before, tool_loop(1)).outcome == "passed"
+    assert (
+        judge(before, tool_loop(1, system=RULES * 2), only=["effective_input"]).outcome == "failed"
+    )
 
 
 def test_a_longer_lifetime_is_dearer():
