@@ -193,8 +193,10 @@ class Replayer:
         latest = self._latest.get(window)
         if latest is None:
             if (index := search.first()) is None:
+                last = prompt.history.message
+                said = last.text or " ".join(block.text for block in last.blocks)
                 raise NoCounterpart(
-                    f"window `{name}`, at {excerpt(prompt.history.message.text, 50)}, "
+                    f"window `{name}`, at {excerpt(said, 50)}, "
                     f"has no counterpart among the {counted(len(windows.all), 'window')} recorded"
                 )
             was_carried = self._prompt(index).history.length > prompt.history.length

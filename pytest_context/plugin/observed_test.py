@@ -16,9 +16,15 @@ from pytest_context.analysis.budget.limits import check_limits
 from pytest_context.capture.failures import ForcedStop
 from pytest_context.capture.observation import Observation
 from pytest_context.capture.patches import require_private_names
-from pytest_context.checks import record_again
+from pytest_context.checks import Check, record_again
 from pytest_context.content import Json
-from pytest_context.errors import ContextError, ContextRegression, StaleRecording, UsageError
+from pytest_context.errors import (
+    ContextError,
+    ContextRegression,
+    MissingRecording,
+    StaleRecording,
+    UsageError,
+)
 from pytest_context.extensions import Extensions, register_builtins
 from pytest_context.plugin.baselines import open_baselines, settle_baselines
 from pytest_context.plugin.budget import TokenBudget
@@ -163,9 +169,16 @@ class ObservedTest:
             **bare_result(self._item, outcome),
             "origins": sorted(origins | {"transcript" for _ in self._calls.sources}),
             "live_tokens": self._item.stash.get(_SPENT_EARLIER, 0) + self.observation.live_tokens,
-            "checks": [check.data() for check in self.check_log.checks],
+            "checks": [check.data() for check in (*self.check_log.checks, *self._stopped_replay())],
             "warnings": self.check_log.warnings,
         }
+
+    def _stopped_replay(self) -> list[Check]:
+        """As a failed check, so that the reports give its first line too."""
+        halts = (scope.failures.halted for scope in self.observation.scopes)
+        missing = next((halt for halt in halts if isinstance(halt, MissingRecording)), None)
+        headline, _, detail = str(missing).partition("\n")
+        return [Check("replay", "failed", headline, detail.strip())] if missing else []
 
     def _result(self) -> TestData:
         result = self.outline(self._outcome)

@@ -62,7 +62,9 @@ def test_an_id_that_remains_different_after_recording_fails_until_it_is_accepted
     project.run("--context-mode=record", "--context-update=new").assert_outcomes(passed=1)
     for mode in ("replay", "live"):
         result = project.run(f"--context-mode={mode}")
-        result.stdout.fnmatch_lines(["E *: the cache is lost from run to run: * holds an id, at *"])
+        result.stdout.fnmatch_lines(
+            ["E *: the cache is lost from run to run: * holds an id that differs *"]
+        )
     project.run("--context-update=all").assert_outcomes(passed=1)
     project.change('"rules", 100', '"rules", 200')
     project.run("--context-mode=record", "--context-update=all").assert_outcomes(passed=1)
@@ -189,10 +191,11 @@ def test_a_replay_that_cannot_go_on_first_gives_what_it_has_measured(project):
         ["E *MissingRecording: * input tokens in 2 calls, against * in 2 recorded; then *"]
     )
     project.change("SYSTEM = document", 'SYSTEM = document("tides") + " " + document')
-    project.run().stdout.fnmatch_lines(
+    project.run("--context-markdown=comment.md").stdout.fnmatch_lines(
         [
             'E *MissingRecording: system grew * (projected): the system prompt gained "*tides*; '
             'so far the run costs +*; then this test cannot be replayed: *"Now sing."*',
             "E * + ?doc-tides? Entry 0*",
         ]
     )
+    assert "the system prompt gained" in (project.pytester.path / "comment.md").read_text()

@@ -11,7 +11,8 @@ prompt. `version_1` pairs the windows of an older file.
 `run_diff` picks the figure that leads a failure. `fixed_causes` explains it from the stored texts,
 and `message_causes` from each window's `contents` and `compactions`; `text_diff` and
 `changed_blocks` show the text. `caching` judges the cache, by its `cache_misses` and by what is
-`unsteady`. `context_diff` and `partial_replay` give the same account where nothing is judged.
+`unsteady` by the `clock`.
+`context_diff` and `partial_replay` give the same account where nothing is judged.
 
 `history_checks` stands apart: it decides whether a list of messages is well formed.
 """

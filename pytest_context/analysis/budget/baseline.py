@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from pytest_context.analysis.budget import lost_prompt, version_1
+from pytest_context.analysis.budget.caching import BETWEEN_RUNS
 from pytest_context.analysis.budget.counterparts import Counterparts, worst_case
+from pytest_context.analysis.budget.fixed_causes import has_same_tools
 from pytest_context.analysis.budget.measure_table import WINDOW_MEASURES
 from pytest_context.analysis.budget.moves import Move, Tolerance
 from pytest_context.analysis.budget.pairing import Pairing, pair
@@ -34,9 +36,14 @@ def cache_warnings(now: Snapshot, tolerance: Tolerance) -> Iterator[str]:
     """For a check that has passed: what still keeps one run from reading another's cache."""
     if not tolerance.judges("effective_input"):
         return
-    for kind, cause in now.cache.varying.items():
-        if kind != "date":
-            yield f"the cache is lost from run to run: {cause.phrase}"
+    for kind, varying in now.cache.varying.items():
+        if kind != "date" and varying.is_certain:
+            yield f"{BETWEEN_RUNS}: {varying.cause.phrase}"
+    if place := now.cache.openings.clock_before_messages():
+        yield (
+            f"the system prompt ends with the time, at {place}. If that is read anew for each "
+            "call, the messages after it lose their cache whenever the clock ticks"
+        )
     if now.cache.openings.reordered_lines():
         yield (
             "the system prompt has its recorded words in another order. If that remains after "
@@ -68,7 +75,7 @@ class Comparison:
     def _counterparts(self, pairing: Pairing, old_texts: Json) -> Counterparts:
         old, new = self._old["windows"], self._now.figures["windows"]
         title, told = self._now.title(pairing.new)
-        return Counterparts(
+        each = Counterparts(
             title,
             before=worst_case([old[key] for key in pairing.old or old]),
             after=worst_case([new[key] for key in pairing.new]),
@@ -80,6 +87,12 @@ class Comparison:
             new_texts=self._now.texts,
             has_lost_windows=len(new) < len(old),
         )
+        excess = each.after["tools"] - each.before.get("tools", each.after["tools"])
+        if excess <= 0 or not has_same_tools(each):
+            return each
+        # The split has charged the tools with the counter's error on some other text.
+        steady = {name: each.after[name] - excess for name in ("tools", "fixed")}
+        return replace(each, after=each.after | steady)
 
     def review(
         self, moves: Sequence[Move], lead: Move | None, tolerance: Tolerance, note: str

@@ -5,7 +5,8 @@ the latest first call that opens much as it does, if there is one. Of the tokens
 of the two has:
 
 1. those from the first difference on are lost to that difference;
-2. those before it that are not read are lost to the place of the breakpoints;
+2. those before it that are not read are `unmarked`, or if nothing differs, lost to the place of
+   the `breakpoints`;
 3. those that would be read if the model had no minimum are lost to that;
 4. those that would be read if the calls ran one at a time are lost to their overlap.
 
@@ -20,6 +21,7 @@ import os
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 from pytest_context.analysis.budget.counterparts import Cause
@@ -38,6 +40,7 @@ AT_ANY_SIZE = Simulation(overlaps=False, minimum=False)
 # Sizes within a request are estimates, so a smaller loss is none.
 _LEAST_LOSS = 20
 _RECENT_WINDOWS, _ALIKE, _LEAD_IN = 8, 0.7, 40
+_SAMPLES, _SAMPLE_CHARACTERS = 16, 30
 
 
 class _Miss(NamedTuple):
@@ -65,7 +68,7 @@ class Misses:
         if kind == "overlap":
             phrase = f"{counted(len(misses), 'call')} started before an earlier one had written it"
             return Cause(phrase, advice="Let one call go first, and then start the others.")
-        if kind == "breakpoints" or first.difference is None:
+        if kind == "unmarked" or first.difference is None:
             return _breakpoint_cause(max(reversed(misses), key=lambda miss: miss.tokens))
         if len(misses) == self.compared > 1:
             when = "at every call"
@@ -88,7 +91,9 @@ def find_misses(calls: Sequence[Call]) -> Misses:
         ran, in_turn, any_size = (read_by(later.call, s) for s in (AS_IT_RAN, IN_TURN, AT_ANY_SIZE))
         losses = {
             difference.kind if difference else "": most - max(shared, any_size),
-            "breakpoints": shared - any_size if later.breakpoints or later.is_explicit else 0,
+            "unmarked" if difference else "breakpoints": shared - any_size
+            if later.breakpoints or later.is_explicit
+            else 0,
             "minimum": any_size if any_size < later.rules.minimum and not in_turn else 0,
             "overlap": in_turn - ran,
         }
@@ -102,7 +107,7 @@ def find_misses(calls: Sequence[Call]) -> Misses:
 def leading_kind(tokens: Mapping[str, float]) -> str:
     """A text that changes is the fault, even where more breakpoints would have saved more."""
     return max(
-        tokens, key=lambda kind: tokens[kind] / (10 if kind == "breakpoints" else 1), default=""
+        tokens, key=lambda kind: tokens[kind] / (10 if kind == "unmarked" else 1), default=""
     )
 
 
@@ -124,11 +129,15 @@ def _pairs(calls: Sequence[Call]) -> Iterator[tuple[Prefixes, Prefixes]]:
             yield billing.requests[before], request
             continue
         opening = _opening_text(request)
-        for text, other in firsts:
-            is_same_cache = other.history.root is request.history.root
-            if is_same_cache and other.call.model == request.call.model and _alike(text, opening):
-                yield other, request
-                break
+        near = [
+            (text, other) for text, other in firsts if other.history.root is request.history.root
+        ]
+        alike = (
+            o for text, o in near if o.call.model == request.call.model and _alike(text, opening)
+        )
+        on_another_model = (other for text, other in near if text == opening)
+        if earlier := next(chain(alike, on_another_model), None):
+            yield earlier, request
         firsts.appendleft((opening, request))
 
 
@@ -139,9 +148,11 @@ def _opening_text(request: Prefixes) -> str:
 
 
 def _alike(one: str, other: str) -> bool:
-    start = len(os.path.commonprefix([one, other]))  # noqa: RUF071
-    end = len(os.path.commonprefix([one[start:][::-1], other[start:][::-1]]))  # noqa: RUF071
-    return start + end >= _ALIKE * max(len(one), len(other), 1)
+    """Whether most samples of the longer text are in the other."""
+    shorter, longer = sorted([one, other], key=len)
+    starts = range(0, len(longer), len(longer) // _SAMPLES + 1)
+    found = sum(longer[at : at + _SAMPLE_CHARACTERS] in shorter for at in starts)
+    return bool(starts) and found >= _ALIKE * len(starts)
 
 
 def under_minimum(request: Prefixes, tokens: int) -> Cause:

@@ -6,14 +6,15 @@ Against a baseline, a cache has broken if the first of these holds.
    has grown by at least half as much.
 2. The same is true if the model's minimum is set aside, and the input has not fallen. A test's
    prompts are often too small to be cached, though those in production are not.
-3. Something that is `unsteady` has come into the tools or the system prompt.
+3. The cached share has fallen, and requests that only grow now go unread for want of a breakpoint.
+   However small that loss is in a test, it grows with each turn.
+4. Something that is `unsteady` has come into the tools or the system prompt.
 
 An edit of a prompt is none of these: each side is simulated from a cold cache.
 """
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
@@ -26,18 +27,20 @@ from pytest_context.analysis.budget.cache_misses import (
     requests_of,
     under_minimum,
 )
+from pytest_context.analysis.budget.clock import is_coarse
 from pytest_context.analysis.budget.counterparts import Cause
 from pytest_context.analysis.budget.limits import nothing_measured
 from pytest_context.analysis.budget.moves import Finding, Tolerance
-from pytest_context.analysis.budget.unsteady import Openings, reordered_tools
+from pytest_context.analysis.budget.unsteady import Openings, Varying, reordered_tools
 from pytest_context.checks import Check
 from pytest_context.content import Json
 from pytest_context.counting.billing import Simulation, sum_if_known
 from pytest_context.trace import Call, Trace, billing_of
 
+BETWEEN_RUNS = "the cache is lost from run to run"
+
 _CHECK = "assert_cached"
 _LEAST_FALL = 0.02
-_COARSE_CLOCK = re.compile(r"\d:\d\d(?![:\d]*[.,]\d)")
 
 
 class CacheProfile:
@@ -49,7 +52,7 @@ class CacheProfile:
         self.openings = Openings(requests_of(calls), recorded)
 
     @cached_property
-    def varying(self) -> dict[str, Cause]:
+    def varying(self) -> dict[str, Varying]:
         return self.openings.varying()
 
     def figures(self) -> Json:
@@ -63,6 +66,7 @@ class CacheProfile:
             "missed": {kind: n for kind, n in self.misses.tokens.items() if kind != "overlap"},
             "tool_orders": self.openings.tool_orders(),
             "varies": sorted(self.varying),
+            "values": self.openings.count_values(),
         }
         figures: Json = {"effective_input": self._effective(IN_TURN), "cache": cache}
         cost = sum_if_known(billing_of(call).cost(call, IN_TURN) for call in calls)
@@ -79,8 +83,10 @@ def broken_cache(
     was, now = old["cache"], new["cache"]
     scale = now["input"] / max(was["input"], 1)
     rises = {kind: n - scale * was["missed"].get(kind, 0) for kind, n in now["missed"].items()}
+    stuck = rises.get("breakpoints", 0)
+    is_stuck = stuck > max(tolerance.slack, now["missed"].get("breakpoints", 0) / 2)
     views = [("unread", old["effective_input"], new["effective_input"], "simulated")]
-    if not tolerance.exceeded(now["input"], was["input"]):
+    if is_stuck or not tolerance.exceeded(now["input"], was["input"]):
         effective = was["effective_at_any_size"], now["effective_at_any_size"]
         views.append(("unread_at_any_size", *effective, "simulated without the model's minimum"))
     for unread, before, after, source in views:
@@ -88,7 +94,10 @@ def broken_cache(
         kind = leading_kind({each: rises[each] for each in kinds})
         old_share, new_share = (1 - side[unread] / max(side["input"], 1) for side in (was, now))
         is_worse = tolerance.exceeded(before, after) and new_share <= old_share - _LEAST_FALL
-        if is_worse and kind and 2 * sum(max(0, rises[k]) for k in kinds) >= after - before:
+        is_explained = is_worse and 2 * sum(max(0, rises[k]) for k in kinds) >= after - before
+        if is_stuck and new_share < old_share and not is_explained:
+            kind, is_explained = "breakpoints", True
+        if kind and is_explained:
             cause = (
                 profile.misses.explain(kind) if profile else Cause(f"more is lost to the {kind}")
             )
@@ -102,28 +111,26 @@ def unsteady_opening(old: Json, new: Json, profile: CacheProfile | None) -> Find
     was, now = old["cache"], new["cache"]
     kinds = [kind for kind in now["varies"] if kind not in was["varies"]]
     kinds = [kind for kind in kinds if not (kind == "date" and "time" in was["varies"])]
+    if profile and now["values"] <= was.get("values", 0):
+        # A fixed date is today's one day, and a fixed time the present one every day.
+        kinds = [kind for kind in kinds if profile.varying[kind].differs_from_recording]
     cause = reordered_tools(was["tool_orders"], now["tool_orders"])
     if kinds:
-        cause = profile.varying[kinds[-1]] if profile else Cause(f"the prompt's {kinds[-1]} varies")
-    return Finding("the cache is lost from run to run", cause) if cause else None
+        cause = (
+            profile.varying[kinds[-1]].cause
+            if profile
+            else Cause(f"the prompt's {kinds[-1]} varies")
+        )
+    return Finding(BETWEEN_RUNS, cause) if cause else None
 
 
 def is_left_to_chance(old: Json, profile: CacheProfile) -> bool:
     """Whether a clock that the baseline knows of happened to tick between two of these calls."""
-    misses = profile.misses.by_kind.get("system", [])
-    return (
-        "time" in old["cache"]["varies"]
-        and bool(misses)
-        and all(
-            miss.difference and _is_coarse_clock(miss.difference.new, miss.difference.offset)
-            for miss in misses
-        )
+    differences = filter(
+        None, (miss.difference for miss in profile.misses.by_kind.get("system", ()))
     )
-
-
-def _is_coarse_clock(text: str, offset: int) -> bool:
-    around = text[max(0, offset - 8) : offset + 12]
-    return bool(_COARSE_CLOCK.search(around)) and not re.search(r":\d\d[.,]\d", around)
+    around = [each.new[max(0, each.offset - 8) : each.offset + 12] for each in differences]
+    return "time" in old["cache"]["varies"] and bool(around) and all(map(is_coarse, around))
 
 
 def check_cached(trace: Trace, at_least: float) -> Check:

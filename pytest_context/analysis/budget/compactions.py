@@ -5,27 +5,32 @@ from functools import cache
 from itertools import pairwise
 
 from pytest_context.content import Message
-from pytest_context.trace import Window, exchange_of
+from pytest_context.trace import Window, conversation_of, exchange_of
 
 # Characters that have to leave the history for that to count as a compaction.
 _LEAST_DROPPED = 50
 
 
-def compacting_turns(window: Window) -> list[int]:
+def compacting_turns(window: Window) -> tuple[list[int], int]:
     """The turns whose request lacks replies or results that the one before it held.
 
-    That covers summaries, trimming and cleared results, whether or not the context fell.
+    That covers summaries, trimming and cleared results, whether or not the context fell. A lone
+    message after a final answer is a new task instead, unless a call summarised. Those are counted.
     """
-    size = cache(_traffic_in)
-    turns = []
-    histories = (exchange_of(call).seen.history for call in window.calls)
-    for turn, (before, now) in enumerate(pairwise(histories), 2):
-        if now.since(before) is None:
+    size, has_summaries = cache(_traffic_in), bool(conversation_of(window).summaries)
+    turns, fresh_starts = [], 0
+    for turn, (earlier, later) in enumerate(pairwise(map(exchange_of, window.calls)), 2):
+        before, now = earlier.seen.history, later.seen.history
+        if now.since(before) is not None:
+            continue
+        if now.length == 1 and not (earlier.open_calls or later.edited or has_summaries):
+            fresh_starts += 1
+        else:
             old, new = before.messages(), now.messages()
             replies = [n for n, each in enumerate(new) if each.role == "assistant"]
             kept = new[: replies[-1]] if replies and new[replies[-1]] not in old else new
             turns += [turn] if sum(map(size, old)) - sum(map(size, kept)) > _LEAST_DROPPED else []
-    return turns
+    return turns, fresh_starts
 
 
 def last_run(turns: list[int]) -> int:

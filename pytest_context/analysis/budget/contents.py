@@ -10,7 +10,7 @@ than two of them, has {"made": 6, "mean": 2000, "held": 2, "characters": 4000} f
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
@@ -21,17 +21,14 @@ from pytest_context.trace import Window, conversation_of, exchange_of
 
 RESULT = "result:"
 
-# Forms that take many tokens for what they say.
-FORMS = {
-    "base64": re.compile(
-        r"(?<![\w+/-])(?=[\w+/-]{0,60}[0-9+/])(?=[\w+/-]{0,60}[A-Z])(?:[\w+/-]{60,}(?:\r?\n|\\n)?)+",
-        re.ASCII,
-    ),
-    "escapes": re.compile(r"\\u[0-9a-fA-F]{4}|\\x[0-9a-fA-F]{2}"),
-    "indentation": re.compile(
-        r"""(?<=[\[{,"'\d\]}el]) ?(?:\n|\\n)(?: |\t|\\t)+(?=[-\[{"'\d\]}\\])"""
-    ),
-}
+_BASE64 = re.compile(r"(?<![\w+/-])(?:[\w+/-]{60,}(?:\r?\n|\\n)?)+", re.ASCII)
+_ESCAPES = re.compile(r"\\u[0-9a-fA-F]{4}|\\x[0-9a-fA-F]{2}")
+_INDENTATION = re.compile(r"""(?<=[\[{,"'\d\]}el]) ?(?:\n|\\n)(?: |\t|\\t)+(?=[-\[{"'\d\]}\\])""")
+# Two fifths of base64 are capitals. Of a path in camel case, a tenth are.
+_LEAST_CAPITALS, _SAMPLE = 0.25, 400
+_ROUNDED = ("characters", "mean", "repeated", "base64", "escapes", "indentation")
+# How many of the latest long blocks are sought inside a later one.
+_RECENT_BLOCKS = 4
 # A shorter text, such as "Go on." or a stock error, is expected to recur.
 _SHORTEST_COPY, _SHORTEST_COPIED_LINE = 30, 80
 
@@ -39,17 +36,21 @@ _SHORTEST_COPY, _SHORTEST_COPIED_LINE = 30, 80
 def contents_of(window: Window, restarts: int) -> Json:
     """Only what is not zero is given. `restarts` count among its compactions."""
     prompts = [exchange_of(call).seen for call in window.calls]
-    fullest = (worst_call(window, part) for part in ("system", "history", "tool_results"))
+    fullest = [worst_call(window, part) for part in ("system", "history", "tool_results")]
     sources: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for call in dict.fromkeys(fullest):
         for source, figures in _held_in(exchange_of(call).seen).items():
             sources[source] |= figures
     for source, sizes in _sizes_as_made(prompts).items():
         sources[source].update(made=len(sizes), mean=sum(sizes) // len(sizes))
-    turns = compacting_turns(window)
+    turns, fresh_starts = compacting_turns(window)
+    held = [[b.kind for b in exchange_of(call).seen.history.blocks()] for call in fullest]
     totals = {
         "compactions": len(turns) + restarts,
         "compactions_in_a_row": last_run(turns),
+        "fresh_starts": fresh_starts,
+        "results": max(kinds.count("tool_result") for kinds in held),
+        "messages": max(prompt.history.length for prompt in prompts),
         "summaries": len(conversation_of(window).summaries),
         "tasks": _tasks(exchange_of(worst_call(window, "history")).seen.history),
         "opening_replies": sum(m.role == "assistant" for m in prompts[0].history.messages()),
@@ -60,8 +61,7 @@ def contents_of(window: Window, restarts: int) -> Json:
 
 def _rounded(figures: dict[str, int]) -> Json:
     """So that a longer id or folder name leaves the stored figure as it is."""
-    sizes = ("characters", "mean", "repeated", *FORMS)
-    return {k: int(float(f"{n:.2g}")) if k in sizes else n for k, n in figures.items() if n}
+    return {k: int(float(f"{n:.2g}")) if k in _ROUNDED else n for k, n in figures.items() if n}
 
 
 def blocks_by_source(prompt: Prompt) -> Iterator[tuple[str, Block]]:
@@ -89,14 +89,23 @@ def _held_in(prompt: Prompt) -> dict[str, Counter[str]]:
             media=len(block.media),
             copies=2 * len(copied) > len(block.text),
             repeated=len(copied),
-            **{name: sum(map(len, form.findall(block.text))) for name, form in FORMS.items()},
+            base64=sum(map(len, filter(_is_base64, _BASE64.findall(block.text)))),
+            escapes=sum(map(len, _ESCAPES.findall(block.text))),
+            indentation=sum(map(len, _INDENTATION.findall(block.text))),
         )
     return held
+
+
+def _is_base64(run: str) -> bool:
+    start = run[:_SAMPLE]
+    is_sequence = start.isalpha() and start.isupper()
+    return not is_sequence and sum(map(str.isupper, start)) >= _LEAST_CAPITALS * len(start)
 
 
 def with_copies(prompt: Prompt) -> Iterator[tuple[str, Block, str]]:
     """Each block after its source, and the text in it that the request has already held."""
     seen: set[str] = set()
+    recent: deque[str] = deque(maxlen=_RECENT_BLOCKS)
     for source, block in blocks_by_source(prompt):
         text, copied = block.text.strip(), []
         if len(text) >= _SHORTEST_COPY and text in seen and source != "calls":
@@ -107,7 +116,9 @@ def with_copies(prompt: Prompt) -> Iterator[tuple[str, Block, str]]:
                 copied += [line] if line in seen else []
                 seen.add(line)
         seen.add(text)
-        yield source, block, "\n".join(copied)
+        quoted = [earlier for earlier in recent if earlier in text]
+        recent.extend([text] if len(text) >= 2 * _SHORTEST_COPIED_LINE else [])
+        yield source, block, max(["\n".join(copied), *quoted], key=len)
 
 
 def _halves(text: str) -> list[str]:

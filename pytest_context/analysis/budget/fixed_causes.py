@@ -1,6 +1,7 @@
 """Why a system prompt or the tool definitions have grown or shrunk, from their stored texts."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from pytest_context.analysis.budget.text_diff import (
 )
 from pytest_context.content import Json
 from pytest_context.protocols.fields import counted_settings
+from pytest_context.storage.recording import digest
 from pytest_context.trace import Window, exchange_of
 from pytest_context.wording import counted, plain
 
@@ -46,7 +48,9 @@ def system_cause(each: Counterparts) -> Cause:
     if rise > 0 and names and (len(new) - len(old)) * _CHARACTERS_A_TOKEN < rise:
         return Cause(f"the request's {' or '.join(names)} is longer", text)
     if change := describe_change(passages, grew=rise > 0):
-        return Cause(f"the system prompt {change}", text)
+        # Two additions may open with the same words.
+        gist = f"the system prompt {change} ({digest([p.added.split() for p in passages[:1]])})"
+        return Cause(f"the system prompt {change}", text, gist=gist)
     return Cause(unknown.phrase, text)
 
 
@@ -57,7 +61,9 @@ def changed_texts(each: Counterparts) -> Iterator[str]:
     if old is not None and new is not None:
         yield short_diff("The system prompt", changed_passages(old, new))
     was, now = each.before["tools_by_name"], each.after["tools_by_name"]
-    for fewer, more, grew in ((was, now, True), (now, was, False)):
+    if renamed := _renamed(each):
+        yield renamed.text
+    for fewer, more, grew in () if renamed else ((was, now, True), (now, was, False)):
         if extra := {name: tokens for name, tokens in more.items() if name not in fewer}:
             yield _came_or_went(each, extra, grew=grew).text
     for name in sorted(was.keys() & now.keys()):
@@ -93,6 +99,11 @@ def tools_cause(each: Counterparts) -> Cause:
     small, large = fewer["tools_by_name"], more["tools_by_name"]
     extra = {name: tokens for name, tokens in large.items() if name not in small}
     edits = {name: large[name] - small[name] for name in large if name in small}
+    if renamed := _renamed(each):
+        return renamed
+    if grew and (repeated := _repeated_tools(each.windows)):
+        rest = f" and {counted(len(repeated) - 1, 'other')} are" if len(repeated) > 1 else " is"
+        return Cause(f"the tool `{plain(min(repeated))}`{rest} sent twice")
     net = sum(extra.values()) - sum(small[name] for name in small if name not in large)
     if extra and net > 0 and net >= sum(edits.values()):
         return _came_or_went(each, extra, grew=grew)
@@ -110,6 +121,46 @@ def tools_cause(each: Counterparts) -> Cause:
     if others := sum(tokens * 10 >= edits[name] for tokens in edits.values()) - 1:
         phrase += f", and {counted(others, 'other')} {'grew' if grew else 'shrank'}"
     return Cause(phrase, short_diff(f"The definition of `{plain(name)}`", passages), gist=gist)
+
+
+def _renamed(each: Counterparts) -> Cause | None:
+    """One tool has gone and one has come, and they have a parameter in common."""
+    was, now = each.before["tools_by_name"], each.after["tools_by_name"]
+    gone, come = was.keys() - now.keys(), now.keys() - was.keys()
+    if not len(gone) == len(come) == 1:
+        return None
+    [before], [after] = gone, come
+    old, new = (
+        _definition(before, each.before, each.old_texts),
+        _definition(after, each.after, each.new_texts),
+    )
+    parameters = [{line for line in text.splitlines() if ".type: " in line} for text in (old, new)]
+    others = sum(abs(now[name] - was[name]) for name in was.keys() & now.keys())
+    if parameters[0].isdisjoint(parameters[1]) or others > abs(now[after] - was[before]):
+        return None
+    passages = changed_passages(old, new)
+    edits = [passage for passage in passages if passage.added not in after]
+    change = describe_change(edits, grew=now[after] > was[before])
+    phrase = f"the tool `{plain(before)}` is now `{plain(after)}`" + (
+        f", and {change}" if change else ""
+    )
+    return Cause(phrase, short_diff(f"The definition of `{plain(after)}`", passages))
+
+
+def has_same_tools(each: Counterparts) -> bool:
+    """False for a tool of the provider's own too, whose text may change out of our sight."""
+    old, new = (
+        [texts.get("tool_definitions", {}).get(key) for key in entry.get("tool_definitions", ())]
+        for entry, texts in ((each.before, each.old_texts), (each.after, each.new_texts))
+    )
+    is_plain = all(isinstance(tool, dict) for tool in new) and not _repeated_tools(each.windows)
+    return bool(new) and old == new and is_plain
+
+
+def _repeated_tools(windows: Sequence[Window]) -> set[str]:
+    offered = {exchange_of(call).prompt.declared_tools for w in windows for call in w.calls}
+    times = (Counter(tool.full_name for tool in tools) for tools in offered)
+    return {name for each in times for name in each if each[name] > 1}
 
 
 def _came_or_went(each: Counterparts, tools: dict[str, int], *, grew: bool) -> Cause:

@@ -27,6 +27,8 @@ from pytest_context.analysis.budget.text_diff import (
 from pytest_context.content import Json
 from pytest_context.wording import counted, plain
 
+EVERY_TURN = "compaction now runs at every turn"
+
 _FORMS = {
     "base64": ("base64 as text", "Send it as an image or a document block, or save it to a file."),
     "escapes": ("`\\u` escapes as text", "Write the JSON with `ensure_ascii=False`."),
@@ -41,50 +43,62 @@ _HISTORY_SOURCES = {
 # How far a form's share of a source must rise. One that was always there only grew with the rest.
 _SHARE_RISE = 0.1
 _IN_A_ROW = 3
+_LARGER = 1.1
 
 
 def results_cause(each: Counterparts) -> Cause:
     old, new = each.before["tool_results_by_name"], each.after["tool_results_by_name"]
-    name = max(sorted(new), key=lambda tool: new[tool] - _former(old, new, tool, 0), default="")
-    if not name or (rise := new[name] - _former(old, new, name, 0)) <= 0:
-        return Cause()
-    tool, source = f"`{plain(name)}`", RESULT + name
+    rises = {tool: tokens - _former(old, new, tool, 0) for tool, tokens in sorted(new.items())}
+    name = max(rises, key=rises.__getitem__, default="")
+    tool, source, rise = f"`{plain(name)}`", RESULT + name, rises.get(name, 0)
     if not _has_contents(each):
-        return with_diff(
-            Cause(f"{tool} returned {rise:,} more", gist=f"{tool} returned more"), each, source
-        )
-    if cause := _window_cause(each):
-        return cause
-    if cause := wasteful_form(each, source, f"{tool} now returns"):
-        return with_diff(cause, each, source)
+        cause = Cause(f"{tool} returned {rise:,} more", gist=f"{tool} returned more")
+        return with_diff(cause, each, source) if rise > 0 else Cause()
+    if cause_of_window := _window_cause(each):
+        return cause_of_window
+    if form := wasteful_form(each, source, f"{tool} now returns"):
+        return with_diff(form, each, source)
     was, now = _sides(each, source)
-    if was and (cause := _copies(each, [source], "result", f" of {tool}")):
-        return cause
-    if not was:
+    # A tool that gives each call the same answer did so before that answer grew.
+    is_same_answer = now["held"] <= was["held"] and now["copies"] > was["copies"]
+    if was and not is_same_answer and (copies := _copies(each, [source], "result", f" of {tool}")):
+        return copies
+    if not was and not each.before["contents"].get("compactions"):
         phrase = f"{tool} is now called, and returns {rise:,}"
         return with_diff(Cause(phrase, gist=f"{tool} is now called"), each, source)
     if now["media"] * was["held"] > was["media"] * now["held"]:
         return Cause(f"{tool} now returns more images or documents")
-    size = now["mean"] / max(was["mean"], 1)
-    number = max(
-        now["held"] / max(was["held"], 1),
-        now["characters"] / max(was["characters"], 1) / max(size, 0.01),
-    )
-    if size >= number:
-        gist = f"{tool} returns larger results"
-        phrase = f"{gist}, {was['mean']:,} -> {now['mean']:,} characters each" if size > 1 else gist
-        return with_diff(Cause(phrase, gist=gist), each, source)
-    return _more_results(tool, was, now)
+    size = now["mean"] / was["mean"] if was["mean"] else 1
+    whole_results = now["characters"] / max(was["characters"], 1) / max(size, 0.01)
+    number = max(now["held"] / max(was["held"], 1), whole_results)
+    if size < max(number, _LARGER) and (more := _more_results(each, source, tool)):
+        return more
+    gist = f"{tool} returns larger results"
+    phrase = f"{gist}, {was['mean']:,} -> {now['mean']:,} characters each" if size > 1 else gist
+    return with_diff(Cause(phrase, gist=gist), each, source)
 
 
-def _more_results(tool: str, was: Counter[str], now: Counter[str]) -> Cause:
-    if now["made"] > was["made"] and was["held"] >= was["made"]:
+def _more_results(each: Counterparts, source: str, tool: str) -> Cause | None:
+    was, now = _sides(each, source)
+    before, after = Counter(_totals(each.before)), Counter(_totals(each.after))
+    if now["made"] > was["made"] and not before["compactions"]:
         gist = f"{tool} is called more often"
         return Cause(f"{gist}, {was['made']:,} -> {counted(now['made'], 'result')}", gist=gist)
-    gist = f"more results of {tool} are kept"
-    if now["held"] > was["held"]:
-        return Cause(f"{gist}, {was['held']:,} -> {counted(now['held'], 'result')}", gist=gist)
-    return Cause(f"{gist} whole")
+    held, holds = now["held"] - was["held"], after["results"] - before["results"]
+    if held > 0 and held >= holds:
+        phrase = f"more results of {tool} are kept, {was['held']:,} -> {now['held']:,} results"
+    elif holds > 0:
+        phrase = f"more results are kept, {before['results']:,} -> {after['results']:,} results"
+    elif before["compactions"] and now["characters"] > _LARGER * was["characters"]:
+        phrase = f"more results of {tool} are kept whole"
+    else:
+        return None
+    return Cause(phrase + _less_compaction(each), gist="more results are kept")
+
+
+def _less_compaction(each: Counterparts) -> str:
+    was, now = (side["contents"].get("compactions", 0) for side in (each.before, each.after))
+    return f", as compaction ran {_times(was)} and now runs {_times(now)}" if now < was else ""
 
 
 def history_cause(each: Counterparts) -> Cause:
@@ -108,9 +122,10 @@ def history_cause(each: Counterparts) -> Cause:
     if each.after["calls"] > each.before["calls"] and now["held"] > was["held"]:
         turns = f"{each.before['calls']:,} -> {each.after['calls']:,}"
         return Cause(f"it takes more turns, {turns}", gist="it takes more turns")
-    if now["held"] >= was["held"] + 2 and source != "user":
-        gist = f"more of {subject} is kept"
-        return Cause(f"{gist}, {was['held']:,} -> {counted(now['held'], 'block')}", gist=gist)
+    before, after = (side["contents"].get("messages", 0) for side in (each.before, each.after))
+    if after > before and _gain(each, "assistant", "held") + _gain(each, "calls", "held") > 0:
+        phrase = f"more turns are kept, {before:,} -> {after:,} messages{_less_compaction(each)}"
+        return Cause(phrase, gist="more turns are kept")
     change = describe_change(passages_of(each, source), grew=True)
     verb = "are" if source == "calls" else "is"
     return with_diff(Cause(f"{subject} {change or f'{verb} longer'}"), each, source)
@@ -124,10 +139,10 @@ def more_compaction(each: Counterparts) -> Cause | None:
     old, new = (max(side["compactions"], side["summaries"]) for side in (was, now))
     if new <= old:
         return None
-    before = f"compaction ran {_times(old)}" if old else "compaction never ran"
+    before = f"compaction ran {_times(old)}" if old else "compaction did not run"
     if now["compactions_in_a_row"] >= max(_IN_A_ROW, was["compactions_in_a_row"] + 1):
         advice = "Check that the compacted history is kept, and that it is well under the trigger."
-        gist = "compaction now runs at every turn"
+        gist = EVERY_TURN
         return Cause(f"{before} and now runs at every turn", "", advice if old else "", gist)
     return Cause(f"{before} and now runs {_times(new)}", gist="compaction runs more often")
 
@@ -141,10 +156,9 @@ def _window_cause(each: Counterparts) -> Cause | None:
         )
         advice = advice if _uses_markers(each) else ""
         return Cause(phrase, "", advice, "compaction has stopped", is_of_window=True)
-    is_merged = each.has_lost_windows and now["tasks"] > was["tasks"]
-    if is_merged or (
-        now["opening_replies"] > was["opening_replies"] and now["tasks"] > was["tasks"]
-    ):
+    starts_less = each.has_lost_windows or now["fresh_starts"] < was["fresh_starts"]
+    opens_with_more = now["opening_replies"] > was["opening_replies"]
+    if now["tasks"] > was["tasks"] and (starts_less or opens_with_more):
         gist = "history is carried from one task to the next"
         phrase = f"{gist}: a call holds {now['tasks'] + 1:,} tasks, and held {was['tasks'] + 1:,}"
         advice = "Look for a list of messages, or a thread id, that outlives its task."
@@ -168,7 +182,7 @@ def wasteful_form(each: Counterparts, source: str, subject: str) -> Cause | None
         return None
     for form, (name, advice) in _FORMS.items():
         if _explains(each, [source], form):
-            return Cause(f"{subject} {name}", advice=advice)
+            return Cause(f"{subject} {name}", advice=advice, gist=name)
     return None
 
 

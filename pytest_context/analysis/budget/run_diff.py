@@ -1,6 +1,6 @@
 """The figures of two runs: which have moved, and the one finding that best says why.
 
-1. A cache that has broken leads, unless more compaction broke it.
+1. A cache that has broken leads, unless the growth of a part matters more.
 2. Otherwise the part of a context that has grown the most leads. If it is within its tolerance,
    the figure that is not leads, with that part's cause.
 3. Where the cause concerns a whole window, such as a compaction that has stopped, its peak leads.
@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from pytest_context.analysis.budget.caching import (
+    BETWEEN_RUNS,
     CacheProfile,
     broken_cache,
     is_left_to_chance,
@@ -22,6 +23,7 @@ from pytest_context.analysis.budget.counterparts import Cause, Counterparts
 from pytest_context.analysis.budget.fixed_causes import system_cause, tools_cause
 from pytest_context.analysis.budget.measure_table import MEASURES, WINDOW_MEASURES
 from pytest_context.analysis.budget.message_causes import (
+    EVERY_TURN,
     history_cause,
     more_compaction,
     results_cause,
@@ -43,6 +45,7 @@ _CAUSES = {
 _NEGLIGIBLE = 0.1
 # A smaller rise explains nothing.
 _MATERIAL = Tolerance(0.1, 20)
+_SWOLLEN = Tolerance(0.3, 50)
 
 
 @dataclass(frozen=True)
@@ -152,20 +155,42 @@ class RunDiff:
         """None if nothing fails. `lead` is the move that best names the cause."""
         failed = [move for move in moves if tolerance.fails(move)]
         broken = self.cache_finding(tolerance)
-        # Larger results bring on more compaction, and are then the cause of the cache's misses too.
-        if broken and not (lead in failed and self._more_compaction()):
+        if broken and not (lead in failed and self._growth_matters_more(broken)):
             return broken
         if not failed:
-            is_judged = "cache" in self.old and "cache" in self.new
-            if is_judged and tolerance.judges("effective_input"):
-                return unsteady_opening(self.old, self.new, self.cache)
-            return None
+            return self._summaries_at_every_turn(tolerance) or self._unsteady(tolerance)
         first = lead if lead and lead in failed else failed[0]
-        if first.cause.is_of_window:
+        cause = first.cause
+        if broken:
+            cause = replace(cause, text=f"{cause.text}\n\nAlso, {broken.sentence}.".lstrip())
+        if cause.is_of_window:
             peak = "peak", first.place, first.told
-            peaks = (move for move in failed if (move.figure, move.place, move.told) == peak)
-            return replace(next(peaks, first).finding(note), cause=first.cause)
-        return first.finding(note)
+            first = next((m for m in failed if (m.figure, m.place, m.told) == peak), first)
+        return replace(first.finding(note), cause=cause)
+
+    def _growth_matters_more(self, broken: Finding) -> bool:
+        """Text that is inserted, or that brings on more compaction, loses the cache as well."""
+        has_swollen = _SWOLLEN.exceeded(self.old["total"], self.new["total"])
+        return has_swollen or broken.projection is not None or bool(self._more_compaction())
+
+    def _unsteady(self, tolerance: Tolerance) -> Finding | None:
+        is_judged = (
+            "cache" in self.old and "cache" in self.new and tolerance.judges("effective_input")
+        )
+        return unsteady_opening(self.old, self.new, self.cache) if is_judged else None
+
+    def _summaries_at_every_turn(self, tolerance: Tolerance) -> Finding | None:
+        """Their output is dear, while the short contexts that they leave keep the total down."""
+        old, new, cause = self.old["calls"], self.new["calls"], self._more_compaction()
+        if (
+            tolerance.only
+            or not cause
+            or cause.gist != EVERY_TURN
+            or self.new["total"] <= self.old["total"]
+        ):
+            return None
+        is_more = new > old * (1 + tolerance.growth)
+        return Finding(f"calls rose {old:,} -> {new:,}", cause) if is_more else None
 
     def effect(self, finding: Finding | None = None) -> str:
         """On the whole run: in dollars where both are known, or else in tokens at their prices."""
@@ -179,7 +204,10 @@ class RunDiff:
             change = now / max(was, 1) - 1
         else:
             change = new["total"] / max(old["total"], 1) - 1
-        return f"the run costs {change:+,.0%}" if abs(change) >= 0.005 else ""
+        if abs(change) >= 0.005:
+            return f"the run costs {change:+,.0%}"
+        # What is lost between runs is no part of this one's cost.
+        return "" if finding and finding.measure == BETWEEN_RUNS else "the run costs the same"
 
 
 def leading_part(moves: Iterable[Move], tolerance: Tolerance) -> Move | None:

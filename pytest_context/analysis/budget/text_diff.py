@@ -18,6 +18,7 @@ _HEADING = re.compile(
     r"|[A-Z][A-Z _-]{3,40}:?|\w[\w ]{1,40}:)\s*$",
     re.MULTILINE,
 )
+_RULE = re.compile(r"^ *[-=*_~#]{4,} *$", re.MULTILINE)
 # Matching takes time by the square. Past this many sentences, the change is one passage.
 _MOST_SENTENCES = 3_000
 _MOST_PASSAGES = 200
@@ -45,14 +46,15 @@ def changed_passages(old: str, new: str) -> list[Passage]:
     lead, was, now = now[:start], was[start : len(was) - end], now[start : len(now) - end]
     spans = [(0, len(was), 0, len(now))]
     if max(len(was), len(now)) <= _MOST_SENTENCES:
-        old_keys, new_keys = ([each.rstrip() for each in side] for side in (was, now))
+        old_keys, new_keys = ([each.strip() for each in side] for side in (was, now))
         codes = SequenceMatcher(lambda key: not key, old_keys, new_keys).get_opcodes()
         spans = [code[1:] for code in codes if code[0] != "equal"]
     largest = sorted(spans, key=lambda s: -sum(map(len, [*was[s[0] : s[1]], *now[s[2] : s[3]]])))
     passages = (
         _trimmed(was[a:b], now[c:d], lead + now[:c]) for a, b, c, d in largest[:_MOST_PASSAGES]
     )
-    return sorted((p for p in passages if p.added != p.removed), key=lambda p: -abs(p.gain))
+    changed = sorted((p for p in passages if p.added != p.removed), key=lambda p: -abs(p.gain))
+    return changed or ([_trimmed(was, now, lead)] if was != now else [])
 
 
 def _trimmed(removed: Sequence[str], added: Sequence[str], before: Sequence[str]) -> Passage:
@@ -80,7 +82,7 @@ def describe_change(passages: Sequence[Passage], *, grew: bool) -> str:
     moved = [p for p in passages if (p.gain > 0 if grew else p.gain < 0)]
     if not moved:
         return ""
-    text = (moved[0].added if grew else moved[0].removed).strip()
+    text = _RULE.sub("", moved[0].added if grew else moved[0].removed).strip()
     verb = "gained" if grew else "lost"
     if not text:
         return f"{verb} {counted(abs(moved[0].gain), 'character')} of white space"
@@ -94,7 +96,7 @@ def describe_change(passages: Sequence[Passage], *, grew: bool) -> str:
 
 
 def _heading_above(passage: Passage) -> str:
-    whole_lines = passage.before.rpartition("\n")[0]
+    whole_lines = "".join(passage.before.rpartition("\n")[0].split("```")[::2])
     headings: list[str] = _HEADING.findall(whole_lines)
     still_open = (h for h in reversed(headings) if f"</{h[1:]}" not in passage.before)
     return next(still_open, "")

@@ -2,7 +2,8 @@
 
 Only the tools and the system prompt are examined, and only where the request caches them.
 
-1. A date in them is today's, or a time in them is the present one.
+1. A date in them is today's, or a time in them is the present one. That fails only where they
+   hold more such values than in the baseline.
 2. They equal a text of the recording but for dates, times or ids.
 3. The same tools come in another order than in the baseline, or the keys or lists in them do.
 
@@ -16,11 +17,18 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import UTC, datetime
-from functools import cache
-from typing import Any
+from functools import cache, cached_property
+from itertools import chain, repeat
+from typing import Any, NamedTuple
 
 from pytest_context.analysis.budget.cache_misses import quote_up_to
+from pytest_context.analysis.budget.clock import (
+    has_seconds,
+    is_coarse,
+    is_present,
+    is_today,
+    kind_of,
+)
 from pytest_context.analysis.budget.counterparts import Cause
 from pytest_context.analysis.budget.likeness import steady, varying_values
 from pytest_context.analysis.budget.text_diff import changed_passages, short_diff
@@ -32,11 +40,19 @@ from pytest_context.storage.recording import digest
 from pytest_context.trace import exchange_of
 from pytest_context.wording import plain
 
-_CLOCK = re.compile(r"(?<![\d+-])(\d\d?):(\d\d)(?::(\d\d))?")
-_NAMES = {"time": "the time", "date": "the date", "id": "an id"}
+_NAMES = {"time": "a time", "date": "a date", "id": "an id"}
+_SYSTEM = "the system prompt"
+_FREE_END = 500
 # How long before the calls a prompt may have been made, and how far values may change its length.
 _SECONDS, _CHARACTERS = 10, 200
-_ADVICE = "Move it to the end of the last message. If it is an edit that will stay, record again."
+_ADVICE = "Move it to the end of the last message."
+
+
+class Varying(NamedTuple):
+    cause: Cause
+    differs_from_recording: bool
+    # False for a time without seconds, which may be a fixed one that happens to be the present.
+    is_certain: bool
 
 
 class Openings:
@@ -47,36 +63,64 @@ class Openings:
         self._seconds = _SECONDS + sum(
             each.call.seconds for each in requests if exchange_of(each.call).origin != "replayed"
         )
-        cached = [each for each in requests if _is_cached(each)]
-        self._tools = list(dict.fromkeys(each.caching.tools for each in cached))
-        self._texts = {text: "the system prompt" for each in cached for text in _system_of(each)}
+        self._cached = [each for each in requests if _is_cached(each)]
+        self._tools = list(dict.fromkeys(each.caching.tools for each in self._cached))
+        # Each text with its subject, and the characters at its end that are free to vary.
+        self._texts = {text: (_SYSTEM, free) for r in self._cached for text, free in _system_of(r)}
         for tool in dict.fromkeys(tool for tools in self._tools for tool in tools):
             subject = f"the tool `{plain(tool.name)}`"
-            self._texts |= dict.fromkeys(strings_in(json.loads(tool.text)), subject)
+            self._texts |= dict.fromkeys(strings_in(json.loads(tool.text)), (subject, 0))
+
+    @cached_property
+    def _values(self) -> dict[str, list[re.Match[str]]]:
+        """For each text that has any, its dates, times and ids, as found in its redacted form."""
+        found = {}
+        for text, (_, free) in self._texts.items():
+            values = varying_values(redact(text)) if any(varying_values(text)) else ()
+            found[text] = [each for each in values if len(each.string) - each.start() > free]
+        return {text: values for text, values in found.items() if values}
+
+    def count_values(self) -> int:
+        """The same however many calls have their own form of a text."""
+        return sum({steady(text): len(values) for text, values in self._values.items()}.values())
 
     def kinds_held(self) -> set[str]:
-        return {_kind(value) for text in self._texts for value in varying_values(text)}
+        return {kind_of(value) for values in self._values.values() for value in values}
 
-    def varying(self) -> dict[str, Cause]:
+    def varying(self) -> dict[str, Varying]:
         """By rules 1 and 2: for "date", "time" and "id", where the first that varies is."""
-        found: dict[str, Cause] = {}
-        for raw, subject in self._texts.items():
-            if not any(varying_values(raw)):
-                continue
-            text = redact(raw)
-            values = list(varying_values(text))
-            earlier = self._recorded_form(raw)
-            was = [each[0] for each in varying_values(earlier)]
-            has_today = any(_is_today(each[0]) for each in values)
-            for position, value in enumerate(values):
-                is_now = _is_today(value[0]) or self._is_present(value[0], has_today)
-                if is_now or was[position : position + 1] not in ([], [value[0]]):
-                    gist = f"{subject} holds {_NAMES[_kind(value)]}"
-                    phrase = f"{gist}, at {quote_up_to(text, value.end())}"
-                    passages = changed_passages(earlier, text) if earlier else []
-                    diff = short_diff("Against the recording", passages)
-                    found.setdefault(_kind(value), Cause(phrase, diff, _ADVICE, gist))
+        found: dict[str, Varying] = {}
+        for text, values in self._values.items():
+            earlier = self._recorded_form(text)
+            for value, was in zip(
+                values, chain(varying_values(earlier), repeat(None)), strict=False
+            ):
+                differs = was is not None and was[0] != value[0]
+                is_now = is_today(value[0]) or is_present(value[0], self._seconds)
+                kind = kind_of(value)
+                if (is_now or differs) and (kind not in found or differs > found[kind][1]):
+                    cause = _cause(self._texts[text][0], value, earlier, is_now=is_now)
+                    is_certain = differs or has_seconds(value[0]) or is_today(value[0])
+                    found[kind] = Varying(cause, differs, is_certain)
         return found
+
+    def clock_before_messages(self) -> str:
+        """Where the free end of a system prompt has the present time, in a cached conversation.
+
+        With a fraction of a second, the calls themselves show whether it changes.
+        """
+        going_on = (r for r in self._cached if r.history.length > 1 and _caches_messages(r))
+        for text in dict.fromkeys(text for each in going_on for text in each.prompt.system):
+            free = self._texts.get(text, (_SYSTEM, len(text)))[1]
+            end = redact(text)[-free:] if free else ""
+            for value in varying_values(end):
+                if (
+                    is_coarse(value[0])
+                    and has_seconds(value[0])
+                    and is_present(value[0], self._seconds)
+                ):
+                    return quote_up_to(end, value.end())
+        return ""
 
     def _recorded_form(self, text: str) -> str:
         """The recorded text that differs from this one only in its values, if there is one."""
@@ -86,19 +130,9 @@ class Openings:
         form = steady(text)
         return next((redact(each) for each in near if steady(each) == form), "")
 
-    def _is_present(self, value: str, has_today: bool) -> bool:
-        """A fixed "09:00" is the present time once a day, so it needs seconds or today's date."""
-        clock = _CLOCK.search(value)
-        if not clock or not (clock[3] or has_today) or re.search(r"\d{4}", value[: clock.start()]):
-            return False
-        given = int(clock[1]) * 3600 + int(clock[2]) * 60 + int(clock[3] or 0)
-        hours = 12 if value.endswith("M") else 24
-        ages = ((n.hour * 3600 + n.minute * 60 + n.second - given) % (hours * 3600) for n in _now())
-        return min(ages) <= self._seconds + (0 if clock[3] else 60)
-
     def reordered_lines(self) -> bool:
         """Whether a system prompt has its recorded lines in another order. That may be an edit."""
-        prompts = (text for text, subject in self._texts.items() if subject == "the system prompt")
+        prompts = (text for text, (subject, _) in self._texts.items() if subject == _SYSTEM)
         return any(
             len(each) == len(text) and Counter(each.split()) == Counter(text.split())
             for text in prompts
@@ -118,17 +152,36 @@ class Openings:
         return orders
 
 
+def _cause(subject: str, value: re.Match[str], recorded: str, *, is_now: bool) -> Cause:
+    kind = kind_of(value)
+    what = f"the {kind}" if is_now else f"{_NAMES[kind]} that differs from the recorded one"
+    gist = f"{subject} holds {what}"
+    passages = changed_passages(recorded, value.string) if recorded else []
+    phrase = f"{gist}, at {quote_up_to(value.string, value.end())}"
+    advice = _ADVICE if is_now else f"{_ADVICE} If it is an edit that will stay, record again."
+    return Cause(phrase, short_diff("Against the recording", passages), advice, gist)
+
+
 def reordered_tools(old: Json, new: Json) -> Cause | None:
-    for key in sorted(old.keys() & new.keys()):
-        if old[key] and new[key] and old[key] != new[key]:
-            was, now = old[key]["names"], new[key]["names"]
-            if was == now:
-                phrase = "the keys or lists of a tool's schema are in another order than they were"
-                return Cause(phrase, advice="If that order comes from a set, sort it.")
-            passages = changed_passages(*(names.replace(" ", "\n") for names in (was, now)))
+    """A set of tools that has been edited is held to the order of the old one most like it."""
+    known = [order["names"].split() for order in old.values() if order]
+    for key, order in sorted(new.items()):
+        if not (order and known) or old.get(key) in ({}, order):
+            continue
+        now = order["names"].split()
+        was = (
+            old[key]["names"].split()
+            if key in old
+            else max(known, key=lambda names: len({*names} & {*now}))
+        )
+        if [name for name in was if name in now] != [name for name in now if name in was]:
+            passages = changed_passages("\n".join(was), "\n".join(now))
             advice = "If that order comes from a set, sort the tools by name."
             phrase = "the tools are in another order than they were"
             return Cause(phrase, short_diff("The tools", passages), advice)
+        if key in old:
+            phrase = "the keys or lists of a tool's schema are in another order than they were"
+            return Cause(phrase, advice="If that order comes from a set, sort it.")
     return None
 
 
@@ -152,29 +205,18 @@ def _is_cached(request: Prefixes) -> bool:
     return request.rules.caches != "never" and request.total >= request.rules.minimum
 
 
-def _system_of(request: Prefixes) -> Iterator[str]:
-    """Its texts as far as the last breakpoint, where they are also before an earlier one.
+def _caches_messages(request: Prefixes) -> bool:
+    return not request.is_explicit or max(request.breakpoints).section > SYSTEM
 
-    What follows a breakpoint on the system prompt has been put there because it varies.
+
+def _system_of(request: Prefixes) -> Iterator[tuple[str, int]]:
+    """The texts that runs are meant to share, each with the characters at its end that are not.
+
+    What follows a breakpoint on the system prompt has been put there because it varies. A model
+    that caches any prefix loses little by a value near the end.
     """
     marked = [at.count for at in request.breakpoints if at.section == SYSTEM]
-    goes_on = not request.is_explicit or max(request.breakpoints).section > SYSTEM
-    yield from request.prompt.system[: min(marked, default=None if goes_on else 0)]
-
-
-def _kind(value: re.Match[str]) -> str:
-    return "time" if _CLOCK.search(value[0]) else str(value.lastgroup)
-
-
-def _now() -> list[datetime]:
-    return [datetime.now(), datetime.now(UTC)]
-
-
-def _is_today(value: str) -> bool:
-    date = _CLOCK.split(value)[0]
-    numbers = sorted(map(int, re.findall(r"\d+", date))) if len(date) <= 40 else []
-    return any(
-        numbers == sorted([now.year, now.month, now.day])
-        or (numbers == [now.day, now.year] and f"{now:%b}" in date)
-        for now in _now()
-    )
+    texts = request.prompt.system[: min(marked, default=None if _caches_messages(request) else 0)]
+    free = _FREE_END if request.rules.caches == "any prefix" else 0
+    for number, text in enumerate(texts, 1):
+        yield text, free if number == len(texts) else 0

@@ -1,10 +1,14 @@
 """A cache that breaks fails with its cause, and an edit does not."""
 
-from datetime import date, datetime
+import time
+from datetime import date, datetime, timedelta
 
 import pytest
 
+from pytest_context.analysis.budget.baseline import cache_warnings
 from pytest_context.analysis.budget.caching import check_cached
+from pytest_context.analysis.budget.moves import Tolerance
+from pytest_context.analysis.budget.snapshot import Snapshot, TextStore
 from tests.support.agents import TOPICS, document
 from tests.support.cached_agents import (
     MARK,
@@ -59,6 +63,43 @@ def test_a_breakpoint_that_moves_from_the_shared_prompt_to_each_question():
 
     check = judge(ask([text(RULES, **MARK)]), ask(RULES, **MARK))
     assert "no breakpoint marks the end of what is the same, before message 1" in check.headline
+
+
+@pytest.mark.parametrize(
+    "system", [RULES * 20, RULES * 9], ids=["the same prompt", "a shorter one"]
+)
+def test_a_breakpoint_that_stops_moving_fails_however_little_it_costs_here(system):
+    stuck = tool_loop(4, lambda _, messages: {"messages": marked(messages, 0)}, system=system)
+    assert "stays at message 1" in judge(tool_loop(4, system=RULES * 20), stuck).headline
+
+
+def test_questions_that_share_one_long_message_on_openai():
+    def ask(stamp):
+        said = (f"{stamp(n)}{RULES} What of the {topic}?" for n, topic in enumerate(TOPICS))
+        return [{"model": "gpt-5", "messages": [{"role": "user", "content": s}]} for s in said]
+
+    assert (
+        "message 1 changes at every call" in judge(ask(lambda _: ""), ask("{}. ".format)).headline
+    )
+
+
+def test_a_floor_names_a_change_of_model():
+    requests = tool_loop(1) + tool_loop(1, model="claude-sonnet-4-5")
+    assert "`model` changes" in check_cached(trace_of(requests), 0.3).headline
+
+
+def test_larger_results_lead_a_small_miss():
+    def change(number, _):
+        return {"tool_choice": {"type": "none"}} if number == 1 else {}
+
+    after = tool_loop(3, change, result=lambda number: document(f"p{number}", 900))
+    assert judge(tool_loop(3), after).headline.startswith("tool results grew")
+
+
+def test_trimming_that_shrinks_a_test_too_small_to_be_cached_is_no_break():
+    small = {"model": "claude-haiku-4-5", "system": "Be brief."}
+    trimmed = tool_loop(9, lambda _, m: {"messages": marked([m[0], *m[1:][-6:]])}, **small)
+    assert judge(tool_loop(9, **small), trimmed).outcome == "passed"
 
 
 def test_a_floor_that_holds():
@@ -140,7 +181,11 @@ def test_only_can_leave_the_cache_out():
     [
         (lambda: f"{datetime.now():%H:%M:%S}", "the time"),
         (lambda: datetime.now().isoformat(), "the time"),
+        (lambda: f"{datetime.now():%I:%M %p}", "the time"),
+        (lambda: f"{datetime.now() - timedelta(hours=5, minutes=30):%H:%M:%S}", "the time"),
+        (lambda: round(time.time() * 1000) - 1, "the time"),
         (lambda: date.today().isoformat(), "the date"),
+        (lambda: f"{datetime.now():%Y%m%d_%H%M%S}", "the date"),
         (lambda: f"{date.today():%B %d, %Y}", "the date"),
     ],
 )
@@ -167,6 +212,34 @@ def test_a_known_clock_that_ticks_between_two_calls_is_left_to_chance():
     assert judge(before, ticking).outcome == "passed"
 
 
+def test_a_fixed_date_whose_day_has_come_is_no_break():
+    before, after = (
+        tool_loop(system=f"Due {day}. {RULES}") for day in ("2019-03-01", date.today())
+    )
+    assert judge(before, after).outcome == "passed"
+
+
+def test_on_openai_the_date_may_end_the_prompt_or_stand_in_a_small_one():
+    def outcome(old, new):
+        return judge(chat_loop(2, system=lambda _: old), chat_loop(2, system=lambda _: new)).outcome
+
+    today, small = f"Today is {date.today()}.", document("rules", 15)
+    assert outcome(RULES, f"{today} {RULES}") == "failed"
+    assert outcome(RULES, f"{RULES} {today}") == outcome(small, f"{today} {small}") == "passed"
+
+
+def test_what_may_be_innocent_only_warns():
+    def warnings(system, *recorded):
+        now = Snapshot(trace_of(tool_loop(system=system)), TextStore(), recorded=lambda: recorded)
+        return " ".join(cache_warnings(now, Tolerance(0.1, 50)))
+
+    assert "ends with the time" in warnings([text(RULES, **MARK), text(f"{datetime.now():%X}")])
+    assert "words in another order" in warnings(
+        f"North.\nSouth.\n{RULES}", f"South.\nNorth.\n{RULES}"
+    )
+    assert warnings(f"We open at {datetime.now():%H:%M}. {RULES}", RULES) == ""
+
+
 def test_an_id_that_differs_from_the_recorded_one():
     first, second = (f"Session {digit * 8}-1111-2222-3333-{digit * 12}. {RULES}" for digit in "12")
     before, after = tool_loop(system=first), tool_loop(system=second)
@@ -177,6 +250,8 @@ def test_an_id_that_differs_from_the_recorded_one():
 def test_tools_in_another_order_than_in_the_baseline():
     check = judge(tool_loop(), tool_loop(tools=TOOLS[::-1]))
     assert check.headline.endswith("the tools are in another order than they were")
+    edited = [TOOLS[1] | {"description": "Notes."}, TOOLS[0]]
+    assert "in another order" in judge(tool_loop(), tool_loop(tools=edited)).headline
     schema = {**TOOLS[0]["input_schema"], "required": ["page", "topic"]}
     check = judge(tool_loop(), tool_loop(tools=[TOOLS[0] | {"input_schema": schema}, TOOLS[1]]))
     assert "a tool's schema are in another order" in check.headline

@@ -55,6 +55,9 @@ def test_one_edit_has_one_cause_in_tests_of_any_size():
 
 
 EDITED_TOOL = {**TOOLS[0], "description": "The read tool. Prefer it. " + document("advice", 9)}
+PATHS = "\n".join(
+    f"services/billing/src/main/java/com/acme/billing/v2/Line{n}Controller" for n in range(60)
+)
 NOISE = base64.b64encode(random.Random(1).randbytes(3_000)).decode()
 
 
@@ -88,6 +91,31 @@ NOISE = base64.b64encode(random.Random(1).randbytes(3_000)).decode()
             loop(result=lambda n: document(f"p{n}", 20) * 2),
             "the results of `read` is sent twice",
         ),
+        (returning("Main.java"), returning(PATHS), "`read` returns larger results"),
+        (returning(NOISE[:400]), returning(NOISE), "`read` returns larger results"),
+        (
+            loop(result=lambda _: "ok"),
+            loop(result=lambda _: RULES),
+            "`read` returns larger results",
+        ),
+        (loop(), loop(tools=TOOLS * 2), "the tool `note` and 1 other are sent twice"),
+        (
+            loop(),
+            loop(tools=[EDITED_TOOL | {"name": "fetch"}, TOOLS[1]]),
+            'the tool `read` is now `fetch`, and gained "Prefer it.',
+        ),
+        (
+            loop(),
+            json.loads(json.dumps(returning(RULES)).replace('"read"', '"fetch"')),
+            "`fetch` returns larger results",
+        ),
+        (edited(last_turns(1)), edited(last_turns(7)), "compaction ran 7 times and now runs once"),
+        (
+            loop(system="# Code\n```\n# load\nrun()\n```\nTest it.\n# End"),
+            loop(system=f"  # Code\n  ```\n  # load\n  run()\n  ```\n  Test it. {RULES}\n  # End"),
+            'under "# Code"',
+        ),
+        (loop(system="Hi."), loop(system=f"Hi.\n=====\nLAWS\n=====\n{RULES}"), '"LAWS"'),
         (edited(last_turns(3)), edited(list), "compaction ran 5 times and now never does"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -124,6 +152,46 @@ def test_messages_that_are_sent_twice():
     assert check.headline.startswith("history grew ")
     assert ": 2 messages are sent twice; the run costs +" in check.headline
     assert check.detail.startswith("Sent twice:\n+ [doc-land]")
+
+
+def test_a_result_that_is_quoted_again_in_a_message():
+    def quote(messages):
+        result = messages[-1]["content"][0].get("content", "")
+        return [*messages, {"role": "user", "content": f"The tool said: {result}"}]
+
+    assert "1 message is sent twice" in judge(edited(list, 2), edited(quote, 2)).headline
+
+
+def test_a_summary_at_every_turn():
+    def run(keeps_the_summary):
+        log, messages = [], [{"role": "user", "content": "Read the log."}]
+        for number in range(9):
+            sent = messages
+            if len(messages) > 7:
+                summary = f"By page {number} the weather was calm, and the stores were full."
+                asked = [{"role": "user", "content": f"{json.dumps(messages[:-2])} Summarise."}]
+                reply = {"role": "assistant", "content": summary, "stop_reason": "end_turn"}
+                log.append({"request": {"model": "m", "messages": asked}, "response": reply})
+                sent = [{"role": "user", "content": f"Summary: {summary}"}, *messages[-2:]]
+            [request] = loop(1, lambda *_, sent=sent: {"messages": sent}, system="Be brief.")
+            log.append({"request": request, "response": turn(number)[0] | {"stop_reason": ""}})
+            messages = (sent if keeps_the_summary else messages) + turn(number)
+        return log
+
+    check = judge(run(True), run(False))
+    assert "compaction ran 2 times and now runs at every turn, so calls rose" in check.headline
+    assert "Check that the compacted history is kept" in check.advice
+
+
+def test_tools_whose_text_is_the_same_have_not_grown():
+    def reported(system, tokens):
+        usage = {"input_tokens": tokens, "output_tokens": 5}
+        reply = {"role": "assistant", "content": "Done.", "stop_reason": "", "usage": usage}
+        return [{"request": loop(1, system=system)[0], "response": reply}]
+
+    before, after = reported("Be brief.", 700), reported(RULES, 4_000)
+    assert judge(before, after).headline.startswith("system grew")
+    assert judge(before, after, only=["tools"]).outcome == "passed"
 
 
 def test_history_that_is_carried_from_one_task_to_the_next():

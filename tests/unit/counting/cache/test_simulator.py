@@ -160,6 +160,11 @@ def test_a_later_gpt_reads_only_at_a_breakpoint():
     assert not trace_of(chat_loop(2, "gpt-5.6-sol", lambda n: f"{RULES} Call {n}.")).cache_share
 
 
+def test_another_cache_key_is_another_cache():
+    first, second = chat_loop(2, "gpt-5.6-sol")
+    assert trace_of([first, second | {"prompt_cache_key": "other"}]).cache_share == 0
+
+
 def test_explicit_mode_caches_only_what_is_marked():
     def trace(**marker):
         options = {"prompt_cache_options": {"mode": "explicit"}}
