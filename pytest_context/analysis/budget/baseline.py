@@ -44,11 +44,11 @@ def cache_warnings(now: Snapshot, tolerance: Tolerance) -> Iterator[str]:
             f"the system prompt ends with the time, at {place}. If that is read anew for each "
             "call, the messages after it lose their cache whenever the clock ticks"
         )
+    unless_edited = f"If that remains after recording again, {BETWEEN_RUNS}"
+    if place := now.cache.openings.edited_value():
+        yield f"a cached prompt differs from the recorded one, at {place}. {unless_edited}"
     if now.cache.openings.reordered_lines():
-        yield (
-            "the system prompt has its recorded words in another order. If that remains after "
-            "recording again, the cache is lost from run to run"
-        )
+        yield f"the system prompt has its recorded words in another order. {unless_edited}"
 
 
 class Comparison:

@@ -4,7 +4,8 @@ Only the tools and the system prompt are examined, and only where the request ca
 
 1. A date in them is today's, or a time in them is the present one. That fails only where they
    hold more such values than in the baseline.
-2. They equal a text of the recording but for dates, times or ids.
+2. They equal a text of the recording but for dates, times or ids. A date or an hour that is not the
+   present one may have been edited, and only warns.
 3. The same tools come in another order than in the baseline, or the keys or lists in them do.
 
 Example: "The time is 09:00:01" does not change in a replay, which takes milliseconds. Rule 1 finds
@@ -95,7 +96,7 @@ class Openings:
             for value, was in zip(
                 values, chain(varying_values(earlier), repeat(None)), strict=False
             ):
-                differs = was is not None and was[0] != value[0]
+                differs = was is not None and was[0] != value[0] and not _may_be_edit(value)
                 is_now = is_today(value[0]) or is_present(value[0], self._seconds)
                 kind = kind_of(value)
                 if (is_now or differs) and (kind not in found or differs > found[kind][1]):
@@ -103,6 +104,15 @@ class Openings:
                     is_certain = differs or has_seconds(value[0]) or is_today(value[0])
                     found[kind] = Varying(cause, differs, is_certain)
         return found
+
+    def edited_value(self) -> str:
+        """Where a date or an hour differs from the recorded one, and is not the present one."""
+        for text, values in self._values.items():
+            recorded = varying_values(self._recorded_form(text))
+            for value, was in zip(values, recorded, strict=False):
+                if was[0] != value[0] and _may_be_edit(value):
+                    return quote_up_to(value.string, value.end())
+        return ""
 
     def clock_before_messages(self) -> str:
         """Where the free end of a system prompt has the present time, in a cached conversation.
@@ -150,6 +160,12 @@ class Openings:
             if orders.setdefault(key := digest(sorted(map(_unordered, tools))), order) != order:
                 orders[key] = {}
         return orders
+
+
+def _may_be_edit(value: re.Match[str]) -> bool:
+    """People write dates and hours into prompts. They rarely write seconds or ids."""
+    is_now = is_today(value[0]) or is_present(value[0], _SECONDS)
+    return value.lastgroup != "id" and not has_seconds(value[0]) and not is_now
 
 
 def _cause(subject: str, value: re.Match[str], recorded: str, *, is_now: bool) -> Cause:

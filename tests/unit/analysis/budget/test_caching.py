@@ -237,6 +237,9 @@ def test_what_may_be_innocent_only_warns():
     assert "words in another order" in warnings(
         f"North.\nSouth.\n{RULES}", f"South.\nNorth.\n{RULES}"
     )
+    old, new = (f"Known up to {day}. {RULES}" for day in ("2019-01-01", "2019-06-01"))
+    assert 'at "Known up to 2019-06-01". If that remains' in warnings(new, old)
+    assert judge(tool_loop(system=old), tool_loop(system=new), recorded=[old]).outcome == "passed"
     assert warnings(f"We open at {datetime.now():%H:%M}. {RULES}", RULES) == ""
 
 
