@@ -264,7 +264,9 @@ def test_a_committed_recording_gives_the_figures_of_its_baseline(baseline):
     trace = load(baseline.with_name("recording.json"))
     assert (trace.total_tokens, len(trace.calls)) == (figures["total"], figures["calls"])
     stored = sorted((each["peak"], "crossing" in each) for each in figures["windows"].values())
-    assert sorted((each.peak, each.parent is not None) for each in trace.windows) == stored
+    # A budget's baseline does not say which windows are workers.
+    has_workers = baseline.name == "baseline-workers.json"
+    assert sorted((w.peak, has_workers and w.parent is not None) for w in trace.windows) == stored
 
 
 def test_several_recordings_follow_one_another():

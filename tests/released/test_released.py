@@ -57,7 +57,7 @@ def test_better_lowers_a_version_1_file_and_leaves_it_at_that_version(pytester):
     released = json.loads(path.read_text())
     path.write_text(path.read_text().replace('"crossing": 5', '"crossing": 500'))
     result = pytester.runpytest("suite.py", "--context-mode=replay", "--context-update=better")
-    result.stdout.fnmatch_lines(["wrote *: lowered: crossing fell 500 -> 5 in `worker`"])
+    result.stdout.fnmatch_lines(["wrote *: lowered: crossing fell 500 -> 5 in `worker`;*"])
     assert json.loads(path.read_text()) == released
 
 
