@@ -165,6 +165,7 @@ def test_gate(token_budget, topic):
     comment = (project.pytester.path / "comment.md").read_text()
     assert f"{sum(each['tokens'] for each in new):,}" in comment.split("\n\n")[1]
     assert comment.partition("### Details")[0].count("+ [doc-style] Entry 0") == 1
+    assert "```diff\nThe system prompt:\n" in comment.partition("<details>")[0]
 
 
 def test_a_sweep_has_dollars_and_a_cache_gate(project):

@@ -76,11 +76,13 @@ def without_findings(test: TestData) -> TestData:
 
 
 def split_diff(detail: str) -> tuple[str, str]:
-    """The diff that opens a check's detail, if one does, and the rest."""
+    """The diff or the quoted text that opens a check's detail, if one does, and the rest."""
     lines = detail.split("\n")
-    diff = list(takewhile(lambda line: line[:2] in ("+ ", "- ", "  ", "+", "-", " "), lines))
+    title = [lines[0]] if lines[0].endswith(":") else []
+    signs = ("+ ", "- ", "  ", "+", "-", " ")
+    diff = title + list(takewhile(lambda line: line[:2] in signs, lines[len(title) :]))
     # A table may be indented too.
-    if not any(line[0] in "+-" for line in diff):
+    if not (title and diff[1:]) and not any(line[0] in "+-" for line in diff):
         return "", detail
     return "\n".join(diff), "\n".join(lines[len(diff) :]).strip("\n")
 

@@ -96,6 +96,15 @@ def test_larger_results_lead_a_small_miss():
     assert judge(tool_loop(3), after).headline.startswith("tool results grew")
 
 
+def test_a_small_miss_does_not_explain_a_large_rise():
+    def change(number, _):
+        return {"tool_choice": {"type": "none"}} if number == 2 else {}
+
+    after = tool_loop(3, change, result=lambda number: document("p", 900 if number else 20))
+    check = judge(tool_loop(3), after, only=["effective_input"])
+    assert check.headline.startswith("effective input grew")
+
+
 def test_trimming_that_shrinks_a_test_too_small_to_be_cached_is_no_break():
     small = {"model": "claude-haiku-4-5", "system": "Be brief."}
     trimmed = tool_loop(9, lambda _, m: {"messages": marked([m[0], *m[1:][-6:]])}, **small)
