@@ -3,8 +3,6 @@
 from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.protocols.responses import Reply, Response, read_reply
 
-_RUNNING = ("queued", "in_progress")
-
 
 class BackgroundCalls:
     def __init__(self) -> None:
@@ -12,7 +10,7 @@ class BackgroundCalls:
         self.running: dict[str, ObservedCall] = {}
 
     def add_if_running(self, call: ObservedCall, reply: Reply) -> bool:
-        is_running = bool(call.http.body.get("background")) and reply.body.get("status") in _RUNNING
+        is_running = bool(call.http.body.get("background")) and reply.is_running
         if is_running:
             self.running[str(reply.body.get("id"))] = call
         return is_running
@@ -22,6 +20,6 @@ class BackgroundCalls:
         for name, call in self.running.items():
             if name in poll.http.body["path"].split("/"):
                 reply = read_reply(call.http.protocol, response)
-                if reply.body.get("id") == name and reply.body.get("status") not in _RUNNING:
+                if reply.ends(name):
                     return self.running.pop(name), reply
         return None

@@ -25,6 +25,7 @@ from collections.abc import Iterator
 from itertools import chain, takewhile
 
 from pytest_context.content import Block, History, Prompt
+from pytest_context.sequences import common_ends
 from pytest_context.windows.text_matching import spaced, words
 from pytest_context.wording import excerpt, plain
 
@@ -168,11 +169,8 @@ def _is_quoted(phrase: re.Match[str], old: str) -> bool:
 
 def _without_common_ends(old: str, new: str) -> tuple[str, str]:
     was, now = (_WORD_AND_SPACE.findall(text) for text in (old, new))
-    for _ in ("start", "end"):
-        same = (a.strip() == b.strip() for a, b in zip(was, now, strict=False))
-        shared = sum(takewhile(bool, same))
-        was, now = was[shared:][::-1], now[shared:][::-1]
-    return "".join(was), "".join(now)
+    start, end = common_ends(old.split(), new.split())
+    return "".join(was[start : len(was) - end]), "".join(now[start : len(now) - end])
 
 
 def _is_extract(new: str, old: str) -> bool:

@@ -1,18 +1,18 @@
 """How a request differs from a recorded one."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
 
 from pytest_context.content import Block, Json, Prompt
+from pytest_context.protocols.caching import MARKERS
 from pytest_context.protocols.fields import read_format
+from pytest_context.sequences import common_start
 from pytest_context.windows.text_matching import likeness, spaced, words
 from pytest_context.wording import counted, excerpt, plain
 
 _LEAD_IN, _SHOWN = 15, 40
 _ABSENT = object()
-_CACHE_MARKS = ("cache_control", "prompt_cache_breakpoint")
 # Characters by which timestamps and ids may differ in length from run to run.
 _JITTER = 100
 
@@ -68,7 +68,7 @@ def _subject(block: Block) -> str:
 
 
 def _contrast(old: str, new: str) -> str:
-    start = max(0, len(os.path.commonprefix([old, new])) - _LEAD_IN)  # noqa: RUF071
+    start = max(0, common_start(old, new) - _LEAD_IN)
     return f"read {excerpt(old[start:], 45)} and now reads {excerpt(new[start:], 45)}"
 
 
@@ -114,7 +114,7 @@ def _contents(body: Json) -> dict[tuple[object, ...], Counter[str]]:
             for index, inner in enumerate(value):
                 add(inner, names, (*position, index))
         else:
-            is_mark = any(name in _CACHE_MARKS for name in names)
+            is_mark = any(name in MARKERS for name in names)
             contents[names, position[:1] if is_mark else ()].update(str(value))
 
     add(body, (), ())

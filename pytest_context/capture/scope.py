@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import threading
 import time
 from bisect import insort
@@ -26,23 +25,23 @@ from pytest_context.capture.pending_response import PendingResponse
 from pytest_context.capture.recorder import Recorder
 from pytest_context.capture.refusals import Refusals
 from pytest_context.capture.replay import NoCounterpart, Replayer
-from pytest_context.content import MALFORMED, Json, Prompt
+from pytest_context.content import Json, Prompt
 from pytest_context.errors import LimitReached, MissingRecording
 from pytest_context.exchange import Conversation, Exchange, Origin
 from pytest_context.protocols.anthropic import PromptReader
-from pytest_context.protocols.responses import Reply, Response
-from pytest_context.protocols.server_state import ServerThreads, WholeRequest, after_server_edits
+from pytest_context.protocols.responses import Reply, Response, take_reply
+from pytest_context.protocols.server_state import ServerThreads, WholeRequest
 from pytest_context.protocols.wire import WireProtocol
 from pytest_context.redaction.blanker import Blanker
 from pytest_context.storage.recording import Recording
-from pytest_context.windows.call_site import WindowLabel
+from pytest_context.windows.call_site import EXCLUDED_KEY, WindowLabel
 from pytest_context.windows.grouping import OpenWindow, WindowGrouper
 from pytest_context.windows.parents import link_windows
 from pytest_context.wording import plain
 
 current_scope: ContextVar[Scope | None] = ContextVar("pytest_context_scope", default=None)
 
-_EXCLUDED = WindowLabel(name="judge", path=("(judge)",))
+_EXCLUDED = WindowLabel(name="judge", path=(EXCLUDED_KEY,))
 # How long the end of a test or trial waits for the calls that other threads have in flight.
 _LONGEST_WAIT = 60
 
@@ -119,12 +118,7 @@ class Scope:
         return self.finished or exclusion.get() is not None
 
     def read(self, protocol: WireProtocol, body: Json) -> Prompt:
-        try:
-            return self._reader.read(protocol.to_messages_request(body))
-        except MALFORMED:
-            # It is for the provider to refuse a malformed request, so it is weighed as one text.
-            whole = [{"role": "user", "content": json.dumps(body, sort_keys=True, default=str)}]
-            return self._reader.read({"model": body.get("model"), "messages": whole})
+        return self._reader.read_sent(protocol, body)
 
     def admit(self) -> None:
         """Raise if the agent may make no further call."""
@@ -309,10 +303,7 @@ class Scope:
     def _take_reply(self, call: ObservedCall, reply: Reply) -> Reply:
         self._blanker = self._blanker.updated(call.http.credentials)
         reply = blank_reply(call.http.protocol, reply, self._blanker)
-        exchange = call.exchange
-        exchange.reply, exchange.usage = reply.message, reply.usage
-        exchange.overflowed = reply.overflowed and bool(reply.error)
-        exchange.edited = after_server_edits(exchange.prompt, reply.message, reply.body)
+        take_reply(call.exchange, reply)
         if reply.message and call.http.protocol:
             self._threads.hold(call.http.protocol, call.request, reply.body)
         return reply

@@ -12,7 +12,7 @@ from pytest_context.errors import UsageError
 from pytest_context.exchange import Exchange
 from pytest_context.redaction import redact
 from pytest_context.trace import PART_NAMES, Call, Trace, conversation_of, exchange_of
-from pytest_context.wording import counted, excerpt, plain, table
+from pytest_context.wording import counted, excerpt, plain, printable, table
 
 _HEADERS = ("call", "window", "model", "system", "tools", "history", "results", "context", "output")
 _REPLY_WIDTH = 32
@@ -130,7 +130,4 @@ def _section(title: str, text: str) -> str:
 def _escaped(line: str) -> str:
     if line.isprintable():
         return line
-    return "".join(
-        each if each.isprintable() or each == "\t" else each.encode("unicode_escape").decode()
-        for each in line
-    )
+    return "\t".join(map(printable, line.split("\t")))

@@ -190,7 +190,8 @@ class ObservedTest:
         trace = self._calls.build(with_trials=False)
         if trace.calls:
             result["budget"] = describe_budget(trace, self.observation.meter)
-        if (whole := self._calls.build()).calls:
+        whole = self._calls.build() if self.observation.trials else trace
+        if whole.calls:
             result["spend"] = describe_spend(whole, self.check_log.checks)
         for section, describe in self.check_log.sections:
             result[section].append(describe())  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """The Anthropic Messages protocol, into whose format the others are translated."""
 
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,7 +9,7 @@ from urllib.parse import unquote
 
 from jiter import from_json
 
-from pytest_context.content import History, Json, Message, Prompt, Tool
+from pytest_context.content import MALFORMED, History, Json, Message, Prompt, Tool
 from pytest_context.exchange import Charge, Terms, Usage
 from pytest_context.protocols.blocks import read_content
 from pytest_context.protocols.blocks import read_system as read_system
@@ -70,6 +71,15 @@ class PromptReader:
             api=body.get(API_FIELD, ""),
             caching=self._caching.read(body, messages),
         )
+
+    def read_sent(self, protocol: WireProtocol, body: Json) -> Prompt:
+        """A request that an agent has sent, in that protocol's own format."""
+        try:
+            return self.read(protocol.to_messages_request(body))
+        except MALFORMED:
+            # It is for the provider to refuse a malformed request, so it is weighed as one text.
+            whole = [{"role": "user", "content": json.dumps(body, sort_keys=True, default=str)}]
+            return self.read({"model": body.get("model"), "messages": whole})
 
     def _history(self, messages: list[Json]) -> History:
         history = self._root

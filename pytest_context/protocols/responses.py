@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass, field, replace
 
 from pytest_context.content import MALFORMED, Json, Message
-from pytest_context.exchange import Usage
+from pytest_context.exchange import Exchange, Usage
 from pytest_context.protocols.event_streams import fold_stream, read_events, write_stream
+from pytest_context.protocols.server_state import after_server_edits
 from pytest_context.protocols.wire import Folded, WireProtocol
 
 # Punctuation is left open, since a message may arrive inside JSON or a `repr`.
@@ -51,6 +52,15 @@ class Reply:
     error: str = ""
     overflowed: bool = False
 
+    @property
+    def is_running(self) -> bool:
+        """Whether it only says that a call in the background has not ended."""
+        return self.body.get("status") in ("queued", "in_progress")
+
+    def ends(self, response_id: str) -> bool:
+        """Whether it is the final reply of that call in the background."""
+        return self.body.get("id") == response_id and not self.is_running
+
 
 def mentions_overflow(text: str) -> bool:
     return bool(_OVERFLOW.search(text))
@@ -67,6 +77,12 @@ def read_reply(protocol: WireProtocol | None, response: Response) -> Reply:
     except MALFORMED:
         # What the SDK makes of it is the agent's affair. The call is still weighed, by estimate.
         return Reply()
+
+
+def take_reply(exchange: Exchange, reply: Reply) -> None:
+    exchange.reply, exchange.usage = reply.message, reply.usage
+    exchange.overflowed = reply.overflowed and bool(reply.error)
+    exchange.edited = after_server_edits(exchange.prompt, reply.message, reply.body)
 
 
 def whole_body(protocol: WireProtocol, response: Response) -> Json:

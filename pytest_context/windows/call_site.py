@@ -5,19 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeAlias
 
 UNNAMED = "agent"
+MODEL_NODES = ("model", "agent")
+# The label of calls that are not the agent's. Recordings store it, so it never changes.
+EXCLUDED_KEY = "(judge)"
+
+SiteKind: TypeAlias = Literal["window", "node", "tool", "run"]
 
 _UNNAMED_GRAPH = "LangGraph"
-_MODEL_NODES = ("model", "agent")
 
 
 @dataclass(eq=False, slots=True)
 class CallSite:
     """One entry into a named window, or one run in LangChain's run tree."""
 
-    kind: Literal["window", "node", "tool", "run"]
+    kind: SiteKind
     name: str
     parent: CallSite | None = field(repr=False)
     # A node that was started by `Send`, and so runs beside its namesakes.
@@ -111,7 +115,7 @@ def _graph_window_name(node: CallSite, enclosing: list[CallSite]) -> str:
     graph = node.parent.name if node.parent and node.parent.name != _UNNAMED_GRAPH else ""
     if enclosing:
         return enclosing[0].name if enclosing[0].kind == "window" else graph or enclosing[0].name
-    return (graph or UNNAMED) if node.name in _MODEL_NODES else node.name
+    return (graph or UNNAMED) if node.name in MODEL_NODES else node.name
 
 
 # Set while LangChain is watched: it gives the run that the calling code is inside.

@@ -47,7 +47,7 @@ def cache_warnings(now: Snapshot, tolerance: Tolerance) -> Iterator[str]:
     unless_edited = f"If that remains after recording again, {BETWEEN_RUNS}"
     if place := now.cache.openings.edited_value():
         yield f"a cached prompt differs from the recorded one, at {place}. {unless_edited}"
-    if now.cache.openings.reordered_lines():
+    if now.cache.openings.reordered_words():
         yield f"the system prompt has its recorded words in another order. {unless_edited}"
 
 

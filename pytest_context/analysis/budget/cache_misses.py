@@ -17,7 +17,6 @@ the time. 2,500 tokens are lost to the system prompt.
 from __future__ import annotations
 
 import json
-import os
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -30,6 +29,7 @@ from pytest_context.counting.billing import AS_IT_RAN, Simulation
 from pytest_context.counting.cache.difference import Difference, first_difference
 from pytest_context.counting.cache.prefixes import SYSTEM, Position, Prefixes
 from pytest_context.redaction import redact
+from pytest_context.sequences import common_start
 from pytest_context.trace import Call, billing_of, exchange_of
 from pytest_context.wording import counted, excerpt, plain
 
@@ -75,9 +75,7 @@ class Misses:
         else:
             when = f"at {len(misses):,} of {counted(self.compared + 1, 'call')}"
         cause = _difference_cause(first, first.difference, when)
-        return replace(
-            cause, gist=_difference_cause(first, first.difference, "").phrase.partition(', at "')[0]
-        )
+        return replace(cause, gist=cause.phrase.replace(when, "", 1).partition(', at "')[0])
 
 
 def find_misses(calls: Sequence[Call]) -> Misses:
@@ -89,16 +87,18 @@ def find_misses(calls: Sequence[Call]) -> Misses:
         most = min(earlier.total, later.total) - later.rules.tail
         shared = min(difference.shared, most) if difference else most
         ran, in_turn, any_size = (read_by(later.call, s) for s in (AS_IT_RAN, IN_TURN, AT_ANY_SIZE))
+        if difference and most >= max(shared, any_size):
+            # However little it loses, it counts towards how often the text changes.
+            lost = most - max(shared, any_size)
+            found[difference.kind].append(_Miss(lost, earlier, later, difference))
+        unread = shared - any_size if later.breakpoints or later.is_explicit else 0
         losses = {
-            difference.kind if difference else "": most - max(shared, any_size),
-            "unmarked" if difference else "breakpoints": shared - any_size
-            if later.breakpoints or later.is_explicit
-            else 0,
+            "unmarked" if difference else "breakpoints": unread,
             "minimum": any_size if any_size < later.rules.minimum and not in_turn else 0,
             "overlap": in_turn - ran,
         }
         for kind, tokens in losses.items():
-            if kind and tokens >= (0 if difference and kind == difference.kind else _LEAST_LOSS):
+            if tokens >= _LEAST_LOSS:
                 found[kind].append(_Miss(tokens, earlier, later, difference))
     kinds = (kind for kind in found if max(miss.tokens for miss in found[kind]) >= _LEAST_LOSS)
     return Misses({kind: found[kind] for kind in kinds}, compared)
@@ -231,7 +231,7 @@ def _tools_cause(earlier: Prefixes, later: Prefixes, difference: Difference, whe
 def _quoted_at(old: str, new: str) -> str:
     """The words that lead up to the first character that differs, and that character."""
     old, new = redact(old), redact(new)
-    end = len(os.path.commonprefix([old, new])) + 1  # noqa: RUF071
+    end = common_start(old, new) + 1
     return f", at {quote_up_to(new or old, end)}"
 
 

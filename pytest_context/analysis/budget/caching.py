@@ -146,9 +146,7 @@ def check_cached(trace: Trace, at_least: float) -> Check:
         return Check(_CHECK, "passed", measure)
     cause = _why_uncached(trace, at_least)
     detail = "\n\n".join(filter(None, [cause.text, cause.advice]))
-    return Check(
-        _CHECK, "failed", f"{measure}: {cause.phrase}", detail, cause=cause.gist or cause.phrase
-    )
+    return Check(_CHECK, "failed", f"{measure}: {cause.phrase}", detail, cause=cause.key)
 
 
 def _why_uncached(trace: Trace, at_least: float) -> Cause:
@@ -163,9 +161,8 @@ def _why_uncached(trace: Trace, at_least: float) -> Cause:
     kind = leading_kind(lost)
     if kind and 10 * sum(lost.values()) >= (at_least - trace.cache_share) * trace.input_tokens:
         return misses.explain(kind)
-    largest = max(requests, key=lambda each: each.size(max(each.breakpoints, default=each.end)))
-    if (
-        size := largest.size(max(largest.breakpoints, default=largest.end))
-    ) < largest.rules.minimum:
-        return under_minimum(largest, size)
+    sizes = {each: each.size(max(each.breakpoints, default=each.end)) for each in requests}
+    largest = max(sizes, key=sizes.__getitem__)
+    if sizes[largest] < largest.rules.minimum:
+        return under_minimum(largest, sizes[largest])
     return Cause("the rest is sent for the first time, and the cache starts empty")

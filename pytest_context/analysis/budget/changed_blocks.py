@@ -33,7 +33,7 @@ def with_diff(cause: Cause, each: Counterparts, source: str) -> Cause:
     title = f"A result of `{plain(new.tool)}`" if source.startswith(RESULT) else "A message"
     if old is None:
         return replace(cause, text="\n".join([f"{title} now reads:", *marked(" ", new.text)]))
-    return replace(cause, text=short_diff(title, passages_of(each, source)))
+    return replace(cause, text=short_diff(title, changed_passages(_shown(old), _shown(new))))
 
 
 def _most_grown(each: Counterparts, source: str) -> tuple[Block | None, Block | None]:

@@ -73,7 +73,7 @@ def _describe(diff: RunDiff, note: str) -> Difference:
     texts = [finding.cause.text] if finding else []
     for each in diff.counterparts:
         texts += [] if each.is_new else changed_texts(each)
-    rows = [[m.title, round(m.old), round(m.new), f"{m.rise:+,.0f}"] for m in moves if m.rise]
+    rows = [move.row for move in moves if move.rise]
     figures = table(rows, ["figure", "old", "new", "change"]) if rows else ""
     shown = list(dict.fromkeys(filter(None, texts)))[:_MOST_TEXTS]
     detail = redact("\n\n".join(filter(None, [*shown, figures])))
@@ -81,7 +81,7 @@ def _describe(diff: RunDiff, note: str) -> Difference:
         headline = "the text changed, and no figure did" if shown else "no figure changed"
         return Difference(headline, detail, detail)
     headline = "; ".join(filter(None, [finding.sentence, diff.effect(finding)]))
-    cause = finding.cause.gist or finding.cause.phrase or finding.measure
+    cause = finding.cause.key or finding.measure
     return Difference(redact(headline), redact(cause), detail)
 
 

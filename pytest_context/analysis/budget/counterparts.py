@@ -47,6 +47,11 @@ class Cause:
     # True if it concerns the window as a whole, and so its peak.
     is_of_window: bool = False
 
+    @property
+    def key(self) -> str:
+        """Equal in all the tests that one change fails."""
+        return self.gist or self.phrase
+
 
 def worst_case(entries: Sequence[Mapping[str, Any]]) -> Json:
     """Each figure at its highest, at any depth."""

@@ -48,6 +48,10 @@ class Move:
         return f"{_TITLES.get(self.figure, self.figure)}{self._in_place}{told}"
 
     @property
+    def row(self) -> list[object]:
+        return [self.title, round(self.old), round(self.new), f"{self.rise:+,.0f}"]
+
+    @property
     def _in_place(self) -> str:
         return f" in `{plain(self.place)}`" if self.place else ""
 
@@ -107,11 +111,7 @@ class Tolerance:
         changes: list[ChangeData] = [
             {"figure": move.title, "old": move.old, "new": move.new} for move in moves if move.rise
         ]
-        rows = [
-            [m.title, round(m.old), round(m.new), f"{m.rise:+,.0f}", "over" * self.fails(m)]
-            for m in moves
-            if m.rise
-        ]
+        rows = [[*m.row, "over" * self.fails(m)] for m in moves if m.rise]
         figures = table(rows, ["figure", "baseline", "now", "change", ""]) if rows else ""
         allowance = f"{self.growth * 100:g}% or {self.slack:,} tokens"
         if finding is None:
@@ -126,7 +126,7 @@ class Tolerance:
             "; ".join(filter(None, [finding.sentence, effect])),
             "\n\n".join(filter(None, [cause.text, figures, allowed])),
             changes,
-            cause=cause.gist or cause.phrase,
+            cause=cause.key,
             advice=cause.advice,
         )
 

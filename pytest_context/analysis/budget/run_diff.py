@@ -115,7 +115,7 @@ class RunDiff:
         more = ", ".join(filter(None, [calls, self.new_windows]))
         if lead and lead.rise > 0 and (_is_material(lead) or not more):
             phrase = ", and ".join(filter(None, [more, lead.sentence()]))
-            return replace(lead.cause, phrase=phrase, gist=lead.cause.gist or lead.cause.phrase)
+            return replace(lead.cause, phrase=phrase, gist=lead.cause.key)
         return Cause(more or "no part of the context grew: the replies did")
 
     def _more_compaction(self) -> Cause | None:

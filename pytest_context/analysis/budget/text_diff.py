@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import takewhile
 
 from pytest_context.redaction import redact
+from pytest_context.sequences import common_ends
 from pytest_context.wording import counted, excerpt, printable
 
 # A prompt may be one long line, so texts are compared sentence by sentence.
@@ -42,7 +42,7 @@ class Passage:
 def changed_passages(old: str, new: str) -> list[Passage]:
     """The largest change first."""
     was, now = (_SENTENCE_END.split(redact(text)) for text in (old, new))
-    start, end = _common_ends(was, now)
+    start, end = common_ends(was, now)
     lead, was, now = now[:start], was[start : len(was) - end], now[start : len(now) - end]
     spans = [(0, len(was), 0, len(now))]
     if max(len(was), len(now)) <= _MOST_SENTENCES:
@@ -59,22 +59,12 @@ def changed_passages(old: str, new: str) -> list[Passage]:
 
 def _trimmed(removed: Sequence[str], added: Sequence[str], before: Sequence[str]) -> Passage:
     was, now = (_WORD.findall("".join(side)) for side in (removed, added))
-    start, end = _common_ends(was, now)
+    start, end = common_ends(was, now)
     return Passage(
         "".join(was[start : len(was) - end]),
         "".join(now[start : len(now) - end]),
         "".join([*before, *now[:start]]),
     )
-
-
-def _common_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
-    """How many items the two share at their start, and then at their end."""
-
-    def shared(one: Sequence[str], other: Sequence[str]) -> int:
-        return sum(takewhile(bool, (a == b for a, b in zip(one, other, strict=False))))
-
-    start = shared(old, new)
-    return start, shared(old[start:][::-1], new[start:][::-1])
 
 
 def describe_change(passages: Sequence[Passage], *, grew: bool) -> str:

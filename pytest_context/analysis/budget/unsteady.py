@@ -92,14 +92,15 @@ class Openings:
         """By rules 1 and 2: for "date", "time" and "id", where the first that varies is."""
         found: dict[str, Varying] = {}
         for text, values in self._values.items():
-            earlier = self._recorded_form(text)
+            earlier = self._recorded_forms[text]
             for value, was in zip(
                 values, chain(varying_values(earlier), repeat(None)), strict=False
             ):
                 differs = was is not None and was[0] != value[0] and not _may_be_edit(value)
                 is_now = is_today(value[0]) or is_present(value[0], self._seconds)
                 kind = kind_of(value)
-                if (is_now or differs) and (kind not in found or differs > found[kind][1]):
+                is_best = kind not in found or (differs and not found[kind].differs_from_recording)
+                if (is_now or differs) and is_best:
                     cause = _cause(self._texts[text][0], value, earlier, is_now=is_now)
                     is_certain = differs or has_seconds(value[0]) or is_today(value[0])
                     found[kind] = Varying(cause, differs, is_certain)
@@ -108,7 +109,7 @@ class Openings:
     def edited_value(self) -> str:
         """Where a date or an hour differs from the recorded one, and is not the present one."""
         for text, values in self._values.items():
-            recorded = varying_values(self._recorded_form(text))
+            recorded = varying_values(self._recorded_forms[text])
             for value, was in zip(values, recorded, strict=False):
                 if was[0] != value[0] and _may_be_edit(value):
                     return quote_up_to(value.string, value.end())
@@ -132,6 +133,10 @@ class Openings:
                     return quote_up_to(end, value.end())
         return ""
 
+    @cached_property
+    def _recorded_forms(self) -> dict[str, str]:
+        return {text: self._recorded_form(text) for text in self._values}
+
     def _recorded_form(self, text: str) -> str:
         """The recorded text that differs from this one only in its values, if there is one."""
         if text in self._recorded():
@@ -140,8 +145,8 @@ class Openings:
         form = steady(text)
         return next((redact(each) for each in near if steady(each) == form), "")
 
-    def reordered_lines(self) -> bool:
-        """Whether a system prompt has its recorded lines in another order. That may be an edit."""
+    def reordered_words(self) -> bool:
+        """Whether a system prompt has its recorded words in another order. That may be an edit."""
         prompts = (text for text, (subject, _) in self._texts.items() if subject == _SYSTEM)
         return any(
             len(each) == len(text) and Counter(each.split()) == Counter(text.split())

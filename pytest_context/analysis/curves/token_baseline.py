@@ -177,7 +177,7 @@ class TrialTokens:
         elsewhere = "" if int(key) == length else f"at {self._design.at(int(key))}, "
         cause = ends[key].diff.explain_growth()
         phrase = f": {elsewhere}{cause.phrase}" if cause.phrase else ""
-        return replace(cause, phrase=phrase, gist=cause.gist or cause.phrase)
+        return replace(cause, phrase=phrase, gist=cause.key)
 
 
 def _figures(tokens: _Tokens, budgets: Json, dollars: float | None) -> Json:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import Literal
 
 from pytest_context.content import Block, History
 from pytest_context.counting.cache.prefixes import MESSAGES, SYSTEM, TOOLS, Position, Prefixes
+from pytest_context.sequences import common_start
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Difference:
     @property
     def offset(self) -> int:
         """The first character at which the two texts differ."""
-        return _shared_characters(self.old, self.new)
+        return common_start(self.old, self.new)
 
 
 def first_difference(earlier: Prefixes, later: Prefixes) -> Difference | None:
@@ -62,7 +61,7 @@ def _in_texts(
 ) -> Difference | None:
     if old == new:
         return None
-    same, section = _shared_items(old, new), TOOLS if kind == "tools" else SYSTEM
+    same, section = common_start(old, new), TOOLS if kind == "tools" else SYSTEM
     was, now = "".join(old[same : same + 1]), "".join(new[same : same + 1])
     shared = _size_within(later, Position(section, same), Position(section, same + 1), was, now)
     return Difference(kind, shared, old=was, new=now)
@@ -73,7 +72,7 @@ def _in_messages(earlier: History, later: Prefixes) -> Difference | None:
     if steps is None:
         return None
     old, new = (step.message.blocks for step in steps)
-    step, same = steps[1], _shared_items(old, new)
+    step, same = steps[1], common_start(old, new)
     if same == len(old) < len(new) and steps[0] is earlier:
         # Blocks have only been added to the last message.
         return None
@@ -96,12 +95,4 @@ def _parting(one: History, other: History) -> tuple[History, History] | None:
 
 def _size_within(later: Prefixes, start: Position, end: Position, old: str, new: str) -> int:
     low, high = later.size(start), later.size(end)
-    return low + (high - low) * _shared_characters(old, new) // max(len(new), 1)
-
-
-def _shared_items(old: Sequence[object], new: Sequence[object]) -> int:
-    return sum(takewhile(bool, (a == b for a, b in zip(old, new, strict=False))))
-
-
-def _shared_characters(old: str, new: str) -> int:
-    return len(os.path.commonprefix([old, new]))  # noqa: RUF071
+    return low + (high - low) * common_start(old, new) // max(len(new), 1)

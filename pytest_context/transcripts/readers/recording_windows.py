@@ -19,17 +19,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from pytest_context.exchange import Conversation, Exchange
 from pytest_context.storage.recording import RecordedCall
-from pytest_context.windows.call_site import CallSite, WindowLabel, label_of
+from pytest_context.windows.call_site import MODEL_NODES, CallSite, SiteKind, WindowLabel, label_of
 from pytest_context.windows.grouping import OpenWindow, WindowGrouper
 from pytest_context.windows.parents import link_windows
 
-_Kind: TypeAlias = Literal["window", "node", "tool", "run"]
-
-_MODEL_NODES = ("model", "agent")
 _MIDDLEWARE_HOOKS = (".before_agent", ".before_model", ".after_model", ".after_agent")
 
 
@@ -90,14 +87,14 @@ class _Sites:
     """Call sites made from labels. Labels that begin alike share the sites of those names."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[_Kind, str, CallSite | None], CallSite] = {}
+        self._known: dict[tuple[SiteKind, str, CallSite | None], CallSite] = {}
 
     def label(self, call: RecordedCall, *, ends_in_node: bool) -> WindowLabel:
         names = call.label.split("/")
         summarises = _is_summary(names)
         names = list(filter(None, names[:-1] if summarises else names))
         last = names[-1] if names else ""
-        is_node = last in _MODEL_NODES or last.endswith(_MIDDLEWARE_HOOKS)
+        is_node = last in MODEL_NODES or last.endswith(_MIDDLEWARE_HOOKS)
         node = names.pop() if names and (ends_in_node or is_node) else ""
         site = None
         for name in names:
@@ -109,5 +106,5 @@ class _Sites:
             site = self._site("node", node, self._site("run", "", site))
         return replace(label_of(site), started_by=call.started_by, summarises=summarises)
 
-    def _site(self, kind: _Kind, name: str, parent: CallSite | None) -> CallSite:
+    def _site(self, kind: SiteKind, name: str, parent: CallSite | None) -> CallSite:
         return self._known.setdefault((kind, name, parent), CallSite(kind, name, parent))

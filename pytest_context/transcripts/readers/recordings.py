@@ -7,7 +7,6 @@
    in the order of their stored numbers.
 """
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
@@ -15,23 +14,22 @@ from typing import Any
 
 import pluggy
 
-from pytest_context.content import MALFORMED, Json, Prompt
+from pytest_context.content import Json
 from pytest_context.errors import UsageError
 from pytest_context.exchange import Exchange
 from pytest_context.protocols.anthropic import PromptReader
 from pytest_context.protocols.registry import identify, name_of, protocol_named
-from pytest_context.protocols.responses import Reply, Response, read_reply
-from pytest_context.protocols.server_state import ServerThreads, after_server_edits
+from pytest_context.protocols.responses import Reply, Response, read_reply, take_reply
+from pytest_context.protocols.server_state import ServerThreads
 from pytest_context.protocols.wire import WireProtocol
 from pytest_context.storage.recording import VERSION, RecordedCall, Recording
 from pytest_context.storage.versioned_json import checked_document
 from pytest_context.transcripts.readers.recording_windows import StoredTurn, find_stored_windows
 from pytest_context.transcripts.source import Malformed, items
 from pytest_context.transcripts.transcript import Transcript, builder_of
+from pytest_context.windows.call_site import EXCLUDED_KEY
 from pytest_context.wording import excerpt
 
-_EXCLUDED_LABEL = "(judge)"
-_RUNNING = ("queued", "in_progress")
 _FIELD_TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("api", "label", "started_by", "content_type"), (str,)),
     **dict.fromkeys(("window", "status", "seconds"), (int, float)),
@@ -76,16 +74,18 @@ def _read_turns(recording: Recording, default_model: str) -> list[StoredTurn]:
         if protocol is None:
             for name in running.keys() & str(body.get("path")).split("/"):
                 reply = read_reply(running[name][0], response)
-                if reply.body.get("id") == name and reply.body.get("status") not in _RUNNING:
+                if reply.ends(name):
                     _take_reply(running.pop(name)[1], reply)
-        elif call.label != _EXCLUDED_LABEL:
-            prompt = _read_prompt(reader, protocol, body)
-            prompt = replace(prompt, model=prompt.model or default_model)
+        elif call.label != EXCLUDED_KEY:
+            prompt = reader.read_sent(protocol, body)
+            # A body still links to an earlier reply only if the history behind it was never seen.
+            partial = ServerThreads().expand(protocol, body).partial
+            prompt = replace(prompt, model=prompt.model or default_model, partial=partial)
             exchange = Exchange(prompt, "replayed", seconds=call.seconds)
             exchange.recorded_span = recording.span(index)
             reply = read_reply(protocol, response)
             _take_reply(exchange, reply)
-            if body.get("background") and reply.body.get("status") in _RUNNING:
+            if body.get("background") and reply.is_running:
                 running[str(reply.body.get("id"))] = protocol, exchange
             turns.append(StoredTurn(call, exchange))
     return _without_retried(turns)
@@ -116,22 +116,10 @@ def _check_fields(call: RecordedCall, number: int) -> None:
         )
 
 
-def _read_prompt(reader: PromptReader, protocol: WireProtocol, body: Json) -> Prompt:
-    try:
-        # A body still links to an earlier reply only where the history behind it was never seen.
-        partial = ServerThreads().expand(protocol, body).partial
-        return replace(reader.read(protocol.to_messages_request(body)), partial=partial)
-    except MALFORMED:
-        # The agent did send it, so it is weighed as one text.
-        whole = [{"role": "user", "content": json.dumps(body, sort_keys=True)}]
-        return reader.read({"model": body.get("model"), "messages": whole})
-
-
 def _take_reply(exchange: Exchange, reply: Reply) -> None:
-    exchange.reply, exchange.usage = reply.message, reply.usage
-    exchange.overflowed = bool(reply.error) and reply.overflowed
+    """An outage is never recorded, so any other error is a refusal."""
+    take_reply(exchange, reply)
     exchange.rejected = bool(reply.error) and not reply.overflowed
-    exchange.edited = after_server_edits(exchange.prompt, reply.message, reply.body)
 
 
 def _without_retried(turns: list[StoredTurn]) -> list[StoredTurn]:
