@@ -200,3 +200,21 @@ def test_a_replay_that_cannot_go_on_first_gives_what_it_has_measured(project):
         ]
     )
     assert "the system prompt gained" in (project.pytester.path / "comment.md").read_text()
+
+
+def test_a_sweep_s_spend_is_old_against_new_over_its_trials(project):
+    project.write("""
+def test_gate(sweep, token_budget):
+    curve = sweep(lambda _: research(), score=bool, lengths=[0, 1, 2, 3], seed=1)
+    assert curve[0].trials[0].trace.calls[0] in token_budget.trace.calls
+    curve.assert_no_regression(quality=False)
+""")
+    project.record("--context-update=new", "--context-json=old.json")
+    project.change("SENTENCES = 40", "SENTENCES = 80")
+    project.run("--context-json=new.json").assert_outcomes(failed=1)
+    old, new = (
+        json.loads((project.pytester.path / name).read_text())["tests"][0]["spend"]
+        for name in ("old.json", "new.json")
+    )
+    assert new["old_tokens"] == old["tokens"] < new["tokens"]
+    assert new["old_dollars"] == pytest.approx(old["dollars"], abs=1e-5)

@@ -82,3 +82,12 @@ def test_a_compaction_that_drops_the_system_prompt_fails_and_a_shorter_one_passe
     project.run(f"--context-mode={mode}").stdout.fnmatch_lines(
         ["E *system prompt*dropped partway*"]
     )
+
+
+@pytest.mark.parametrize(("only", "failed"), [('["system", "tools"]', 0), ('["leaked"]', 1)])
+def test_only_lists_the_figures_of_workers_that_may_fail(team, only, failed):
+    team.change("LEAKING = None", "LEAKING = True")
+    team.change("assert_no_regression()", f"assert_no_regression(only={only})")
+    result = team.run()
+    result.assert_outcomes(failed=failed, passed=1 - failed)
+    assert ("ContextRegression: leaked grew" in result.stdout.str()) == bool(failed)
