@@ -9,6 +9,7 @@ from pytest_context.content import MALFORMED, Json
 from pytest_context.protocols.registry import Endpoint, identify
 from pytest_context.protocols.unmeasured import is_model_request
 from pytest_context.protocols.wire import WireProtocol
+from pytest_context.windows.call_site import WindowLabel
 
 _OUR_HEADER = "x-pytest-context"
 # These identify the caller, and change nothing that the model reads.
@@ -26,6 +27,8 @@ class HttpRequest:
     unmeasured: str = ""
     # It separates OpenAI's caches. It may name a user, so it is not in `body`.
     cache_key: str = field(default="", repr=False)
+    # For a request of another process, whose call site cannot say which window it is in.
+    label: WindowLabel | None = None
 
 
 def read_http_request(

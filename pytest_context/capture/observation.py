@@ -105,13 +105,12 @@ class Observation:
     def _patch(self) -> None:
         __tracebackhide__ = True
         observe_http(self._patches, self.intercept)
-        watch_other_clients(self._patches, self._pass_unread)
+        watch_other_clients(self._patches, self.intercept, self._pass_unread)
         carry_into_threads(self._patches)
         stop_retries_of_refusals(self._patches)
         self._langchain.install(self._patches)
         if self.mode == "replay":
-            api_keys.supply_key_variables(self._patches)
-            api_keys.excuse_keyless_anthropic_clients(self._patches)
+            api_keys.excuse_missing_keys(self._patches)
 
     def stop(self) -> None:
         self.scope.closed = True
@@ -247,7 +246,7 @@ class Observation:
         if request.protocol:
             self._langchain.saw_http()
         changes = len(scope.changes)
-        pending = scope.start_call(request, label_of(current_site()))
+        pending = scope.start_call(request, request.label or label_of(current_site()))
         if request.unmeasured and not (pending.replayed or request.in_process):
             self._account_unread("live")
         if exclusion.get() == "judge" and scope is self.scope and scope.changes[changes:]:

@@ -57,12 +57,12 @@ def _excuse_keyless_clients(config: pytest.Config, folder: Path) -> None:
     # os.path, because an option's value may be taken for a path, and be too long for one.
     if _EXCUSED in config.stash or not os.path.isdir(folder / _FOLDER):  # noqa: PTH112
         return
-    from pytest_context.capture.patches.api_keys import excuse_keyless_openai_clients
+    from pytest_context.capture.patches.api_keys import excuse_keyless_construction
     from pytest_context.capture.patches.patcher import Patches
 
     patches = config.stash[_EXCUSED] = Patches()
     config.add_cleanup(patches.close)
-    excuse_keyless_openai_clients(patches)
+    excuse_keyless_construction(patches)
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:

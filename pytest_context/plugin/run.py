@@ -12,6 +12,7 @@ import pytest
 from pytest_context.extensions import Extensions, register_builtins
 
 if TYPE_CHECKING:
+    from pytest_context.capture.observation import Observation
     from pytest_context.capture.spend_cap import SpendCap
     from pytest_context.plugin.observed_test import ObservedTest
     from pytest_context.results import RunData, TestData
@@ -47,6 +48,11 @@ class Run:
         return any(self.config.getoption(name, None) for name in options) or bool(
             self.config.hook.pytest_context_result.get_hookimpls()
         )
+
+    @property
+    def observation(self) -> Observation | None:
+        """The one that owns a model call which is made now."""
+        return self.observed.observation if self.observed else None
 
     def extensions(self) -> Extensions:
         if self.observed:

@@ -7,4 +7,5 @@
 3. `event_streams` folds a stream into one body, which `responses` reads.
 4. `server_state` adds what the provider kept or removed on its side.
 5. `reply_edits`, `whole_bodies` and `unfolding` turn a recorded reply into another response.
+   `drafts` writes a scripted one.
 """

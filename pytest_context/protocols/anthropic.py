@@ -15,6 +15,7 @@ from pytest_context.protocols.blocks import read_content
 from pytest_context.protocols.blocks import read_system as read_system
 from pytest_context.protocols.blocks import read_tools as read_tools
 from pytest_context.protocols.caching import CachingReader
+from pytest_context.protocols.drafts import write_message
 from pytest_context.protocols.fields import extra_content, settings_text
 from pytest_context.protocols.reply_edits import edit_message_calls
 from pytest_context.protocols.server_state import continued
@@ -245,6 +246,7 @@ MESSAGES = WireProtocol(
     last_events=(b"message_stop",),
     unfold=unfold_message,
     edit_calls=edit_message_calls,
+    write_reply=write_message,
     complete_body=whole_message,
     thread_of=_thread_of,
 )

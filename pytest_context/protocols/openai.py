@@ -12,6 +12,7 @@ from pytest_context.exchange import Charge, Terms, Usage
 from pytest_context.protocols import anthropic
 from pytest_context.protocols.anthropic import API_FIELD
 from pytest_context.protocols.caching import MARKERS
+from pytest_context.protocols.drafts import write_completion, write_response
 from pytest_context.protocols.fields import (
     UNREAD,
     as_text,
@@ -355,6 +356,7 @@ CHAT = WireProtocol(
     last_events=(b"[DONE]",),
     unfold=unfold_completion,
     edit_calls=edit_completion_calls,
+    write_reply=write_completion,
     complete_body=whole_completion,
 )
 
@@ -374,5 +376,6 @@ RESPONSES = WireProtocol(
     last_events=(b"response.completed", b"response.incomplete"),
     unfold=unfold_response,
     edit_calls=edit_response_calls,
+    write_reply=write_response,
     thread_of=_thread_of,
 )

@@ -1,6 +1,6 @@
 """The record that describes one HTTP API for model calls."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -70,6 +70,19 @@ class ToolCall:
         return f"{self.namespace}.{self.name}" if self.namespace else self.name
 
 
+@dataclass(frozen=True)
+class Draft:
+    """A reply that we give in the model's place, before it is put into a protocol."""
+
+    id: str
+    text: str
+    # By their ids.
+    calls: Mapping[str, ToolCall]
+    # Estimates, since an agent may compact by the usage that it is told.
+    input_tokens: int
+    output_tokens: int
+
+
 # Given a call, the one to have instead, or None to have none.
 EditCall = Callable[[ToolCall], ToolCall | None]
 
@@ -99,6 +112,8 @@ class WireProtocol:
     # Given the body of a response and the request: the stream that says the same.
     unfold: Callable[[Json, Json], Stream]
     edit_calls: Callable[[Json, EditCall], Json]
+    # Given a draft and the request: the body of a response that says it.
+    write_reply: Callable[[Draft, Json], Json]
     # Given a folded body and its events: the body with all that an SDK expects of it.
     complete_body: Callable[[Json, list[Json]], Json] = lambda body, _events: body
     thread_of: Callable[[Json], Thread | None] = lambda _body: None

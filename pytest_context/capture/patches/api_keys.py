@@ -12,6 +12,12 @@ from pytest_context.protocols.registry import SDKS
 _STAND_IN = "replay-only"
 
 
+def excuse_missing_keys(patches: Patches) -> None:
+    """For a test whose requests we answer ourselves, from a recording or a script."""
+    supply_key_variables(patches)
+    excuse_keyless_anthropic_clients(patches)
+
+
 def supply_key_variables(patches: Patches) -> None:
     for name in (sdk.key_variable for sdk in SDKS):
         before = os.environ.get(name)
@@ -36,7 +42,7 @@ def excuse_keyless_anthropic_clients(patches: Patches) -> None:
     patches.when_imported("anthropic", patch)
 
 
-def excuse_keyless_openai_clients(patches: Patches) -> None:
+def excuse_keyless_construction(patches: Patches) -> None:
     """Let a client be built without a key, leaving the environment as other tests expect it."""
 
     def lenient(construct: Callable[..., None]) -> Callable[..., None]:

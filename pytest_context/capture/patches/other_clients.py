@@ -4,6 +4,8 @@ Each is patched where it has the whole request and has not yet connected, so tha
 the call even on a machine with no network.
 """
 
+from __future__ import annotations
+
 import json
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -12,13 +14,16 @@ from contextvars import ContextVar
 from functools import partial, wraps
 from inspect import signature
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from pytest_context.capture.body_cache import BodyReader
 from pytest_context.capture.http_request import read_http_request
 from pytest_context.capture.patches.patcher import Patches
 from pytest_context.protocols.unmeasured import is_model_socket
+
+if TYPE_CHECKING:
+    from pytest_context.capture.patches.httpx_transport import Intercept
 
 _WEBSOCKETS_CLIENTS = ("websockets.sync.client", "websockets.asyncio.client")
 
@@ -35,7 +40,9 @@ def already_seen() -> Iterator[None]:
         _is_seen.reset(token)
 
 
-def watch_other_clients(patches: Patches, pass_unread: Callable[[str], None]) -> None:
+def watch_other_clients(
+    patches: Patches, intercept: Intercept, pass_unread: Callable[[str], None]
+) -> None:
     """`pass_unread` is told of each model request before it is sent, and may refuse it."""
     watcher = _Watcher(pass_unread)
 
