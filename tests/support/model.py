@@ -1,4 +1,4 @@
-"""A scripted model behind the Anthropic and OpenAI APIs, on loopback.
+"""A scripted model behind the Anthropic, OpenAI, Gemini and Bedrock APIs, on loopback.
 
 Its token counts are a quarter of the characters: they exercise the accounting and say nothing
 about a real tokenizer.
@@ -13,6 +13,9 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support import replies
+from tests.support.as_messages import as_messages
+
+AWS_EVENTS = "application/vnd.amazon.eventstream"
 
 
 @dataclass
@@ -32,6 +35,11 @@ def error(status, message, kind="api_error"):
 
 def overflow():
     return error(400, "prompt is too long: 250000 tokens > 200000 maximum", "invalid_request_error")
+
+
+def aws_error(status, message, kind="ValidationException"):
+    """Bedrock names the kind in a header alone."""
+    return Raw({"message": message}, status, headers={"x-amzn-ErrorType": f"{kind}:http://aws/"})
 
 
 def tool_use(name, **arguments):
@@ -70,7 +78,8 @@ def obliging(body):
 class ScriptedModel:
     """`script(body)` returns text, a list of Anthropic content blocks, or a `Raw` response.
 
-    `requests` holds each body as it arrived. A script sees server-held threads filled in.
+    `requests` holds each body as it arrived. A script sees server-held threads filled in, and
+    a request to Gemini or to Converse in the shape of one to Anthropic.
     """
 
     def __init__(self, script=obliging):
@@ -90,10 +99,15 @@ class ScriptedModel:
         self._server.shutdown()
         self._server.server_close()
 
-    def respond(self, path, body):
+    def respond(self, target, body):
         self.requests.append(body)
+        path, _, query = target.partition("?")
+        body = as_messages(path, query, body)
         if path.endswith("count_tokens"):
             return Raw({"input_tokens": tokens(body)})
+        if path.endswith((":countTokens", "/count-tokens")):
+            name = "totalTokens" if path.endswith("Tokens") else "inputTokens"
+            return Raw({name: len(json.dumps(body)) // 4})
         if previous := (body.get("thread") or {}).get("previous_message_id"):
             held = self._threads[previous]
             body = {**held, **body, "messages": held["messages"] + body["messages"]}
@@ -111,7 +125,13 @@ class ScriptedModel:
             self._threads[message_id] = {**body, "messages": [*body["messages"], said]}
         usage = tokens(body), max(1, len(json.dumps(blocks)) // 4)
         reply = replies.for_path(path)(message_id, body, blocks, *usage)
-        return Raw(reply, content_type="text/event-stream") if body.get("stream") else Raw(reply)
+        if path.endswith("/invoke-with-response-stream"):
+            data = (line for line in reply.splitlines() if line.startswith("data: "))
+            reply = [replies.aws_frame(line.removeprefix("data: ")) for line in data]
+        if isinstance(reply, list):
+            return Raw(reply, content_type=AWS_EVENTS)
+        is_sse = body.get("stream") and not reply.startswith("[")
+        return Raw(reply, content_type="text/event-stream") if is_sse else Raw(reply)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -126,7 +146,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         sent = self.rfile.read(int(self.headers.get("content-length", 0))) or b"{}"
         body = json.loads(gzip.decompress(sent) if "content-encoding" in self.headers else sent)
-        raw = self.server.model.respond(self.path.partition("?")[0], body)
+        raw = self.server.model.respond(self.path, body)
         chunks = json.dumps(raw.body) if isinstance(raw.body, dict) else raw.body
         self.send_response(raw.status)
         headers = {"content-type": raw.content_type, "transfer-encoding": "chunked", **raw.headers}
