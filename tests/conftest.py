@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.agents import team
 from tests.support.model import ScriptedModel
+from tests.support.project import Project
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -51,3 +53,13 @@ def pytester(pytester, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.delenv("PYTEST_CONTEXT_MODEL", raising=False)
     return pytester
+
+
+@pytest.fixture
+def project(pytester, model, monkeypatch):
+    model.script = team
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
+    # A changed file of the same size, within the same second, would run from stale bytecode.
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    return Project(pytester, model, monkeypatch)
