@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from pytest_context.errors import UsageError as UsageError
     from pytest_context.hooks import Counter as Counter
     from pytest_context.plugin.budget import TokenBudget as TokenBudget
+    from pytest_context.plugin.proxy import ContextProxy as ContextProxy
     from pytest_context.plugin.systems import OrchestratedSystem as OrchestratedSystem
     from pytest_context.sweeps import fillers as fillers
     from pytest_context.sweeps import scorers as scorers
@@ -51,6 +52,7 @@ _HOMES = {
     "Call": "trace",
     "Comparison": "analysis.curves.comparison",
     "ContextError": "errors",
+    "ContextProxy": "plugin.proxy",
     "ContextRegression": "errors",
     "ContextWarning": "errors",
     "Counter": "hooks",

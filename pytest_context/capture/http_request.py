@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 
 from pytest_context.capture.body_cache import BodyReader
 from pytest_context.capture.credentials import blank_credential_fields, credentials_in
+from pytest_context.capture.proxy.addresses import split_path
 from pytest_context.content import MALFORMED, Json
 from pytest_context.protocols.registry import Endpoint, identify
 from pytest_context.protocols.unmeasured import is_model_request
 from pytest_context.protocols.wire import WireProtocol
 from pytest_context.windows.call_site import WindowLabel
 
-_OUR_HEADER = "x-pytest-context"
+# Marks a request that is ours, or that has been accounted for on its way to the proxy.
+OUR_HEADER = "x-pytest-context"
 # These identify the caller, and change nothing that the model reads.
 _CALLER_FIELDS = ("metadata", "user", "safety_identifier", "prompt_cache_key")
 
@@ -41,9 +43,9 @@ def read_http_request(
 ) -> HttpRequest | None:
     """The request without its credentials, or None if it is not one that we observe.
 
-    `content` is None for a body that is streamed.
+    `content` is None for a body that is streamed. A path that leads to the proxy is left to it.
     """
-    if _OUR_HEADER in headers:
+    if OUR_HEADER in headers or split_path(path)[0]:
         return None
     path = path.removesuffix("/")
 

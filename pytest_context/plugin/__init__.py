@@ -16,9 +16,11 @@ from pytest_context.plugin.lifecycle import (
     pytest_runtest_teardown,
 )
 from pytest_context.plugin.options import pytest_addhooks, pytest_addoption, pytest_configure
+from pytest_context.plugin.proxy import context_proxy
 
 __all__ = [
     "context_model",
+    "context_proxy",
     "orchestrated_system",
     "pytest_addhooks",
     "pytest_addoption",

@@ -11,7 +11,7 @@ import pytest
 
 # The same as storage.paths.FOLDER_NAME, whose import a run that does not use us should not pay.
 _FOLDER = "__context__"
-_FIXTURES = frozenset({"token_budget", "sweep", "orchestrated_system"})
+_FIXTURES = frozenset({"token_budget", "sweep", "orchestrated_system", "context_proxy"})
 _EXCUSED = pytest.StashKey[ExitStack]()
 
 # Every test by module, deselected or not, with its parameters' names. Kept only if it is asked for.

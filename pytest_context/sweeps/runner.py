@@ -21,6 +21,7 @@ from pytest_context.wording import excerpt
 
 if TYPE_CHECKING:
     from pytest_context.capture.observation import Observation
+    from pytest_context.capture.scope import Scope
     from pytest_context.checks import CheckLog
     from pytest_context.sweeps.document import Document
     from pytest_context.sweeps.experiment import Experiment
@@ -46,6 +47,8 @@ class SweepServices:
     pool: Pool
     model: str | None
     progress: Callable[[str], None]
+    # Gives the variables that lead another process's calls to a trial's scope.
+    environment: Callable[[Scope], dict[str, str]]
 
     def count(self, text: str) -> int:
         return self.observation.meter.text(text, self.model or "")
@@ -122,6 +125,7 @@ class Runner:
                 task=experiment.task,
                 supply=partial(self._supply, case),
                 declare=attempt.declare,
+                environment=partial(self.services.environment, attempt.scope),
             )
             with attempt:
                 output = self._call(self.system, trial, resolve)

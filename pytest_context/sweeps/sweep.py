@@ -39,6 +39,7 @@ from pytest_context.wording import plain
 
 if TYPE_CHECKING:
     from pytest_context.capture.observation import Observation
+    from pytest_context.capture.scope import Scope
     from pytest_context.checks import CheckLog
 
 System: TypeAlias = Callable[[Trial], Any]
@@ -59,8 +60,9 @@ class Sweep:
         marker: Mapping[str, Any],
         model: str | None,
         progress: Callable[[str], None],
+        environment: Callable[[Scope], dict[str, str]] = lambda _scope: {},
     ) -> None:
-        self._services = SweepServices(observation, check_log, Pool(), model, progress)
+        self._services = SweepServices(observation, check_log, Pool(), model, progress, environment)
         self._marker = marker
         self._keys: set[str] = set()
         self._unnamed = 0

@@ -38,6 +38,7 @@ class Trial:
         task: Any,
         supply: Callable[[], Sequence[Document]],
         declare: Callable[[int, int], None],
+        environment: Callable[[], dict[str, str]] = dict,
     ) -> None:
         self.length = length
         self.repeat = repeat
@@ -46,6 +47,7 @@ class Trial:
         self.id = f"trial-{length}-{repeat}-{os.urandom(8).hex()}"
         self._supply = supply
         self._declare = declare
+        self._environment = environment
         self._filler: list[Document] | None = None
 
     def __repr__(self) -> str:
@@ -57,6 +59,12 @@ class Trial:
         if self._filler is None:
             self._filler = list(self._supply())
         return self._filler
+
+    @property
+    def env(self) -> dict[str, str]:
+        """The variables that make another process's model calls count in this trial."""
+        __tracebackhide__ = True
+        return self._environment()
 
     @property
     def messages(self) -> list[Json]:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pytest_context.capture.body_cache import BodyReader
-from pytest_context.capture.http_request import HttpRequest, read_http_request
+from pytest_context.capture.http_request import OUR_HEADER, HttpRequest, read_http_request
 from pytest_context.capture.patches.other_clients import already_seen
 from pytest_context.capture.patches.patcher import Patches
+from pytest_context.capture.proxy.addresses import split_path
 from pytest_context.errors import ContextError
 from pytest_context.protocols.registry import SDKS
 from pytest_context.protocols.responses import Response
@@ -62,39 +63,43 @@ class _ObservingTransport:
 
     def handle_request(self, request: Any) -> Any:
         __tracebackhide__ = True
-        pending = self._start_call(request)
+        seen = self._read(request)
+        pending = self._start_call(seen) if seen else None
         if pending and pending.replayed:
             return self._replay(pending.replayed)
-        with already_seen(), pending.awaiting_response() if pending else nullcontext():
+        with _going_out(request, seen, pending):
             response = self._transport.handle_request(request)
         return self._tee(response, pending) if pending else response
 
     async def handle_async_request(self, request: Any) -> Any:
         __tracebackhide__ = True
-        pending = self._start_call(request)
+        seen = self._read(request)
+        pending = self._start_call(seen) if seen else None
         if pending and pending.replayed:
             return self._replay(pending.replayed)
-        with already_seen(), pending.awaiting_response() if pending else nullcontext():
+        with _going_out(request, seen, pending):
             response = await self._transport.handle_async_request(request)
         return self._tee(response, pending) if pending else response
 
-    def _start_call(self, request: Any) -> PendingResponse | None:
-        __tracebackhide__ = True
+    def _read(self, request: Any) -> HttpRequest | None:
         try:
             content = request.content
         except self._httpx.RequestNotRead:
             content = None
         seen = read_http_request(
             request.method,
-            request.url.path,
+            split_path(request.url.path)[1],
             request.headers,
             content,
             self._is_in_process(),
             self._bodies,
         )
         # An application in this process is no model, and its own calls will be seen.
-        if seen is None or (seen.unmeasured and type(self._transport).__name__ in _APPLICATIONS):
-            return None
+        is_application = type(self._transport).__name__ in _APPLICATIONS
+        return None if seen and seen.unmeasured and is_application else seen
+
+    def _start_call(self, seen: HttpRequest) -> PendingResponse | None:
+        __tracebackhide__ = True
         try:
             return self._intercept(seen)
         except ContextError as error:
@@ -132,6 +137,22 @@ class _ObservingTransport:
             return bytes(self._httpx.Response(200, headers=headers, content=raw).content)
         except self._httpx.DecodingError:
             return b""
+
+
+@contextmanager
+def _going_out(
+    request: Any, seen: HttpRequest | None, pending: PendingResponse | None
+) -> Iterator[None]:
+    """Neither a client beneath httpx nor the proxy is to count the call again."""
+    is_marked = seen is not None and bool(split_path(request.url.path)[0])
+    if is_marked:
+        request.headers[OUR_HEADER] = "seen"
+    try:
+        with already_seen(), pending.awaiting_response() if pending else nullcontext():
+            yield
+    finally:
+        if is_marked:
+            del request.headers[OUR_HEADER]
 
 
 class _Tee:

@@ -1,0 +1,8 @@
+"""A server on loopback, through which an agent in another process is observed.
+
+1. `routes` gives a test or a trial a URL for each of the `providers`. The `addresses` of these URLs
+   start with a random token, which says whose call it is and where it goes.
+2. The `server` reads each `incoming` request, and hands it to a `relay`.
+3. The relay gives it to the observation, as the patches do with a call in this process. It then
+   sends the replayed response, or passes the `upstream` one on as it arrives.
+"""

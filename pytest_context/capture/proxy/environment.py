@@ -1,0 +1,97 @@
+"""The variables that lead a process to the proxy."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from pytest_context.capture.proxy.providers import URL_VARIABLES, provider_urls
+from pytest_context.capture.proxy.relay import Relay
+from pytest_context.capture.proxy.routes import Owner, Route, Routes
+from pytest_context.capture.proxy.server import HOST, ProxyServer
+from pytest_context.protocols.registry import SDKS
+
+if TYPE_CHECKING:
+    from pytest_context.capture.observation import Observation
+
+_STAND_IN_KEY = "replay-only"
+_GATEWAY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
+
+
+class Proxy:
+    """One for each pytest process. `running` gives the observation that owns a call made now."""
+
+    def __init__(self, running: Callable[[], Observation | None], *, is_offline: bool) -> None:
+        self._running = running
+        self._routes = Routes()
+        self._server = ProxyServer(self._routes, Relay(running, is_offline=is_offline))
+
+    def providers(self) -> dict[str, str]:
+        """The base URLs that are configured now."""
+        __tracebackhide__ = True
+        configured = {name: os.environ.get(name, "") for name in URL_VARIABLES}
+        return provider_urls(configured | self._routes.providers_behind(configured))
+
+    def variables(self, owner: Owner, providers: dict[str, str]) -> dict[str, str]:
+        origin = self._server.origin
+        urls = {
+            name: self._routes.url(origin, Route(name, url, owner))
+            for name, url in providers.items()
+        }
+        return urls | _past_any_gateway()
+
+    def keys(self, owner: Owner) -> dict[str, str]:
+        """Stand-ins, without which a client would not send the request that we are to answer.
+
+        A shared service keeps a real key, since a later test may be live.
+        """
+        observation = owner.observation or self._running()
+        if not (observation and observation.mode == "replay"):
+            return {}
+        names = (sdk.key_variable for sdk in SDKS)
+        return {
+            name: _STAND_IN_KEY
+            for name in names
+            if owner.observation or os.environ.get(name, "") in ("", _STAND_IN_KEY)
+        }
+
+    def stop(self) -> None:
+        self._server.stop()
+
+    def forget_ended(self) -> None:
+        self._routes.forget_ended()
+
+
+class Exported:
+    """Variables that are set in this process until `undo`."""
+
+    def __init__(self) -> None:
+        # For each name and value that we set, what it replaced.
+        self._replaced: dict[tuple[str, str], str | None] = {}
+
+    def set(self, variables: dict[str, str]) -> None:
+        for name, value in variables.items():
+            before = os.environ.get(name)
+            if before != value:
+                self._replaced[name, value] = self._replaced.get((name, before or ""), before)
+                os.environ[name] = value
+
+    def undo(self) -> None:
+        """A value that is not ours stays: `monkeypatch` may have put an older one back."""
+        for (name, value), before in self._replaced.items():
+            if os.environ.get(name) == value:
+                del os.environ[name]
+                os.environ.update({} if before is None else {name: before})
+        self._replaced.clear()
+
+
+def _past_any_gateway() -> dict[str, str]:
+    """A client would ask the network's own proxy for ours, which that cannot reach."""
+    if not any(name.lower() in _GATEWAY_VARIABLES for name in os.environ):
+        return {}
+    given = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+    hosts = [host for host in given.split(",") if host]
+    if "*" not in hosts and HOST not in hosts:
+        hosts.append(HOST)
+    return dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(hosts))
