@@ -20,7 +20,7 @@ from recorded_calls import consecutive, read_calls
 
 from pytest_context.counting.counters.estimate import Estimator
 from pytest_context.counting.meter import Meter
-from pytest_context.counting.models import TOKENIZERS, Framing, profile_of
+from pytest_context.counting.models import CLAUDE_TOKENIZERS, Framing, profile_of
 from pytest_context.counting.request_counter import RequestCounter
 from pytest_context.counting.window_meter import RequestCounters, WindowMeter
 from pytest_context.protocols.anthropic import read_request
@@ -99,7 +99,7 @@ def generated_rows():
     rng = random.Random(1)
     for kind, make in corpus.SYNTHETIC.items():
         text = "\n".join(make(rng) for _ in range(20))
-        models = [f"claude-{tokenizer}" for tokenizer in TOKENIZERS]
+        models = [f"claude-{tokenizer}" for tokenizer in CLAUDE_TOKENIZERS]
         yield [kind, *(f"{estimate(text, m) / count_exactly(text, m) - 1:+.1%}" for m in models)]
 
 
@@ -118,7 +118,7 @@ def main():
         for name, found in sorted(errors.items())
     ]
     print(table(rows, ["against reported usage", "calls", "median error", "90th percentile"]))
-    columns = [f"tokenizer of {tokenizer}" for tokenizer in TOKENIZERS]
+    columns = [f"tokenizer of {tokenizer}" for tokenizer in CLAUDE_TOKENIZERS]
     print()
     print(table(language_rows(data / "text_counts.jsonl"), ["against count_tokens", *columns]))
     print()

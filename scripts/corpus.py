@@ -1,5 +1,6 @@
 """Texts to fit the estimate on. None comes from the data on which its accuracy is reported."""
 
+import argparse
 import base64
 import gettext
 import json
@@ -16,21 +17,33 @@ OTHER_LANGUAGES = (
     "bg bn ca cs da el fa fi gu he hu id ka kn ml mr nb nl pa pl ro sv ta te th tr uk vi zh_TW"
 )
 # These two were cut from recordings that also supply anthropic_usage.jsonl.
-_EXCLUDED_TRANSCRIPTS = "anthropic_messages"
+_EXCLUDED_TRANSCRIPTS = ("anthropic_messages",)
 
 
-def collect(data: Path, locales: Path) -> dict[str, list[str]]:
-    """Samples of a few hundred characters, by kind of text."""
+def folders(description: str) -> tuple[Path, Path]:
+    """The arguments of `collect`, from the command line."""
+    parser = argparse.ArgumentParser(description=description.partition("\n")[0])
+    parser.add_argument("data", type=Path, help="the folder that holds transcripts/")
+    parser.add_argument("--locales", type=Path, default=Path("/usr/share/locale"))
+    arguments = parser.parse_args()
+    return arguments.data, arguments.locales
+
+
+def collect(
+    data: Path, locales: Path, without: tuple[str, ...] = _EXCLUDED_TRANSCRIPTS
+) -> dict[str, list[str]]:
+    """Samples of a few hundred characters, by kind of text. `without` names transcript folders."""
     rng = random.Random(0)
     library = Path(sysconfig.get_path("stdlib"))
     packages = Path(sysconfig.get_path("purelib"))
     transcripts = data / "transcripts"
+    documents = list(_documents(transcripts, without))
     sources = {
         "code": (_read(library.glob("*.py")), 1500),
         "manual": (list(topics.values()), 500),
         "markdown": (_read(packages.glob("*.dist-info/METADATA")), 700),
-        "agent text": (sorted(set(_agent_texts(transcripts))), 1500),
-        "json": (list(_json_texts(transcripts)), 1200),
+        "agent text": (sorted(set(_agent_texts(documents))), 1500),
+        "json": (list(_json_texts(documents)), 1200),
         "tools": (list(_tool_texts(transcripts / "mcp")), 500),
     }
     for language in MAIN_LANGUAGES.split():
@@ -42,6 +55,14 @@ def collect(data: Path, locales: Path) -> dict[str, list[str]]:
         samples[kind] = [make(rng) for _ in range(120)]
     samples["any script"] = [_any_script(page, rng) for page in range(256) if page >> 3 != 27]
     return samples
+
+
+def every_language(locales: Path) -> dict[str, list[str]]:
+    """Samples of each language that has catalogues, however few."""
+    rng = random.Random(0)
+    found = {path.name: _translations(path) for path in sorted(locales.iterdir())}
+    samples = {language: _slices(texts, 150, rng) for language, texts in found.items() if texts}
+    return {language: texts for language, texts in samples.items() if texts}
 
 
 def _slices(texts: list[str], number: int, rng: random.Random) -> list[str]:
@@ -71,9 +92,9 @@ def _translations(folder: Path) -> list[str]:
     return sorted(sentences)
 
 
-def _documents(transcripts: Path) -> Iterator[object]:
+def _documents(transcripts: Path, without: tuple[str, ...]) -> Iterator[object]:
     for path in sorted(transcripts.glob("*/*.json*")):
-        if path.parent.name != _EXCLUDED_TRANSCRIPTS:
+        if path.parent.name not in without:
             text = path.read_text("utf-8")
             yield from map(json.loads, text.splitlines() if path.suffix == ".jsonl" else [text])
 
@@ -86,14 +107,14 @@ def _strings(value: object) -> Iterator[str]:
             yield from _strings(item)
 
 
-def _agent_texts(transcripts: Path) -> Iterator[str]:
-    for document in _documents(transcripts):
+def _agent_texts(documents: list[object]) -> Iterator[str]:
+    for document in documents:
         yield from (text for text in _strings(document) if len(text) > 40 and " " in text)
 
 
-def _json_texts(transcripts: Path) -> Iterator[str]:
+def _json_texts(documents: list[object]) -> Iterator[str]:
     styles = [{}, {"indent": 2}, {"separators": (",", ":")}]
-    for number, document in enumerate(_documents(transcripts)):
+    for number, document in enumerate(documents):
         yield json.dumps(document, ensure_ascii=False, **styles[number % 3])[:6000]
 
 

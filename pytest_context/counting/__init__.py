@@ -7,4 +7,7 @@
 3. `window_meter` does this for each call of a window, keeping `running_totals`.
 4. `meter` does it for every window, and `build_trace` returns the `Trace`.
 5. `billing` gives its calls what they read from the simulated `cache/`, and their `prices`.
+
+`tool_signatures` writes a tool as OpenAI's models read it. `former_estimate` weighs a trace again
+for a version 1 baseline.
 """

@@ -10,7 +10,8 @@ from pytest_context.content import Media
 from pytest_context.counting.models import NOT_CLAUDE, Profile
 
 # Anthropic scales an image down to a longest edge and a token count; both rose with Opus 4.7.
-_IMAGE_LIMITS = {"3.0": (1568, 1600), "4.7": (2576, 4784)}
+# Any other model is given the older limits.
+_IMAGE_LIMITS = {"3.0": (1568, 1600), "4.7": (2576, 4784), "o200k": (1568, 1600)}
 _PIXELS_PER_TOKEN = 750
 _UNSEEN_IMAGE = 1000
 # OpenAI's price for an image at low detail, the least at any other, and its limits at full size.

@@ -3,12 +3,14 @@
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any
 
 from pytest_context.content import Block, Prompt
 from pytest_context.counting.counters.estimate import Estimator
 from pytest_context.counting.counters.optional_methods import RemoteCounter, SkimmingCounter
+from pytest_context.counting.models import ProfileOf, former_profile_of, profile_of
 from pytest_context.counting.prices import PriceList
 from pytest_context.counting.request_counter import RequestCounter
 from pytest_context.counting.window_meter import RequestCounters, WindowMeter
@@ -33,10 +35,17 @@ class _Progress:
 class Meter:
     """Safe to share among threads. It remembers what it has counted for as long as it lives."""
 
-    def __init__(self, counter: Counter, name: str, prices: PriceList | None = None) -> None:
+    def __init__(
+        self,
+        counter: Counter,
+        name: str,
+        prices: PriceList | None = None,
+        profile_of: ProfileOf = profile_of,
+    ) -> None:
         self.name = name
         self.prices = prices or PriceList()
         self._counter = counter
+        self._profile_of = profile_of
         self._remote = counter if isinstance(counter, RemoteCounter) else None
         self._counters: dict[str, RequestCounters] = {}
         self._progress: dict[Exchange, _Progress] = {}
@@ -51,6 +60,13 @@ class Meter:
             return self._cut
         projected = ["the changes in projected calls are estimated, not counted by the API"]
         return self._cut + self._remote.notes() + (projected if self._projected else [])
+
+    @cached_property
+    def former(self) -> "Meter":
+        """This meter without what it knows of OpenAI's models, as the first release had it."""
+        is_estimate = type(self._counter) is Estimator
+        counter = Estimator(former_profile_of) if is_estimate else self._counter
+        return Meter(counter, self.name, self.prices, former_profile_of)
 
     def text(self, text: str, model: str) -> int:
         """The tokens of a plain text."""
@@ -104,20 +120,21 @@ class Meter:
         )
 
     def _new_counters(self, model: str) -> RequestCounters:
+        using = partial(RequestCounter, model, profile_of=self._profile_of)
         if remote := self._remote:
-            splitting = RequestCounter(model, remote.count_if_long, remote.count_each)
+            splitting = using(remote.count_if_long, remote.count_each)
             # A projection is made offline, and its two sides must come from one counter.
-            estimating = RequestCounter(model, Estimator().count)
+            estimating = using(Estimator(self._profile_of).count)
             return RequestCounters(
-                RequestCounter(model, self._counter.count, remote.count_each),
+                using(self._counter.count, remote.count_each),
                 splitting,
                 splitting,
                 estimating,
             )
         counter = self._counter
-        request_counter = RequestCounter(model, counter.count)
+        request_counter = using(counter.count)
         skimming = (
-            RequestCounter(model, counter.count_by_length)
+            using(counter.count_by_length)
             if isinstance(counter, SkimmingCounter)
             else request_counter
         )

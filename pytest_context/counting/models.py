@@ -2,14 +2,15 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, Literal, TypeAlias
 
-# Each is named after the first Claude that used it.
-Tokenizer: TypeAlias = Literal["3.0", "4.7"]
-TOKENIZERS: tuple[Tokenizer, ...] = ("3.0", "4.7")
+# Each of Claude's is named after the first model that used it. The last is OpenAI's.
+Tokenizer: TypeAlias = Literal["3.0", "4.7", "o200k"]
+CLAUDE_TOKENIZERS: tuple[Tokenizer, ...] = ("3.0", "4.7")
 
 NOT_CLAUDE = "other"
 _NEWEST = (99, 0)
@@ -20,6 +21,11 @@ _LINE = re.compile(r"(?<![a-z])(opus|sonnet|haiku|fable|mythos)(?![a-z])")
 _CLAUDE = re.compile(r"claude|application-inference-profile|^(opus|sonnet|haiku|fable|mythos)\b")
 _VERSION = re.compile(
     r"(?:claude|opus|sonnet|haiku|fable|mythos)[-_ ]v?(\d)(?:[-._](\d\d?))?(?!\d)"
+)
+# From GPT-4o on. Azure's deployments often drop the dot or the hyphen, as in `gpt-41` or `gpt4o`.
+_O200K = re.compile(
+    r"gpt[-_ ]?(4[-_]?o|4[-._]?[15](?!\d)|[5-9](?![\d.]*b|\d)|oss|realtime|audio)"
+    r"|(^|[/:]|(openai|azure)[-._])(o[134]|codex|computer-use-preview)(?![a-z\d])"
 )
 
 
@@ -48,6 +54,8 @@ class Framing:
 
 # A typical chat template. No recorded traffic stands behind these.
 _GENERIC_FRAMING = Framing(request=3, message=4, system=4, call=10, argument=3)
+# Not fitted either: OpenAI also puts a heading and a namespace around tools, and names a schema.
+_OPENAI_FRAMING = replace(_GENERIC_FRAMING, tool_prompt=16, output_schema=8)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,13 +69,16 @@ class Profile:
     @property
     def framing(self) -> Framing:
         if self.family == NOT_CLAUDE:
-            return _GENERIC_FRAMING
+            return _OPENAI_FRAMING if self.tokenizer == "o200k" else _GENERIC_FRAMING
         return Framing(**data_file("framing")[self.family])
+
+
+ProfileOf: TypeAlias = Callable[[str], Profile]
 
 
 @cache
 def data_file(name: str) -> Any:
-    """One of the tables in `data/`. The scripts in `scripts/` write `text` and `framing`."""
+    """One of the tables in `data/`. The scripts in `scripts/` write all but `cache_rules`."""
     return json.loads(files(__package__).joinpath("data", f"{name}.json").read_bytes())
 
 
@@ -76,13 +87,23 @@ def profile_of(model: str) -> Profile:
     """Reads Bedrock, Vertex and LiteLLM ids too. A Claude of no known age is the newest."""
     name = model.strip().lower() or ASSUMED_MODEL
     if not _CLAUDE.search(name):
-        return Profile(NOT_CLAUDE, "3.0", keeps_thinking=False)
+        return Profile(NOT_CLAUDE, "o200k" if _O200K.search(name) else "3.0", keeps_thinking=False)
     line, version = _line_and_version(name)
     return Profile(
         _family(line, version),
         "4.7" if version >= (4, 7) else "3.0",
         keeps_thinking=version >= ((4, 5) if line == "opus" else (4, 6)),
     )
+
+
+def former_profile_of(model: str) -> Profile:
+    """As in the first release, which sized OpenAI's models like any other that is not Claude."""
+    profile = profile_of(model)
+    return replace(profile, tokenizer="3.0") if uses_o200k(model) else profile
+
+
+def uses_o200k(model: str) -> bool:
+    return profile_of(model).tokenizer == "o200k"
 
 
 def binds_thinking(model: str) -> bool:

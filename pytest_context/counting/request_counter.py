@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 from pytest_context.content import UNKNOWN_TOOL, Block, Message, Prompt
 from pytest_context.counting.counters.estimate import Estimated
 from pytest_context.counting.media import builtin_tool_tokens, media_tokens
-from pytest_context.counting.models import NOT_CLAUDE, Framing, profile_of
+from pytest_context.counting.models import NOT_CLAUDE, Framing, ProfileOf, profile_of
 from pytest_context.counting.pieces import Piece
+from pytest_context.counting.tool_signatures import as_signature
 from pytest_context.protocols.fields import FORMAT_FIELDS, read_format
 
 Count: TypeAlias = Callable[[str, str], float]
@@ -32,6 +33,7 @@ class RequestCounter:
         count: Count,
         count_each: CountEach | None = None,
         framing: Framing | None = None,
+        profile_of: ProfileOf = profile_of,
     ) -> None:
         self.profile = profile_of(model)
         self._framing = framing or self.profile.framing
@@ -76,7 +78,10 @@ class RequestCounter:
         tools, framing = prompt.tools, self._framing
         if not tools:
             return []
-        new = list(dict.fromkeys(t.text for t in tools if t.text not in self._counted))
+        texts = [tool.text for tool in tools]
+        if self.profile.tokenizer == "o200k":
+            texts = [*map(as_signature, texts)]
+        new = list(dict.fromkeys(text for text in texts if text not in self._counted))
         if new and self._count_each:
             counts = self._count_each(new, self._model)
             self._counted.update(zip(new, map(_whole, counts), strict=True))
@@ -85,8 +90,8 @@ class RequestCounter:
             named = setting(prompt.settings, "tool_choice", "name")
             hidden += framing.forced_choice + (framing.named_choice if named else 0)
         pieces = [Piece("tool_prompt", frame=hidden)]
-        for tool in tools:
-            text, estimated = self.text(tool.text)
+        for tool, shown in zip(tools, texts, strict=True):
+            text, estimated = self.text(shown)
             guessed = builtin_tool_tokens(tool.builtin) if tool.builtin else 0
             pieces.append(
                 Piece("tool", tool.name, text, framing.tool, guessed, 0, estimated or guessed > 0)

@@ -13,9 +13,10 @@ from pytest_context.analysis.budget.measure_table import WINDOW_MEASURES
 from pytest_context.analysis.budget.moves import Move, Tolerance
 from pytest_context.analysis.budget.pairing import Pairing, pair
 from pytest_context.analysis.budget.run_diff import RunDiff, leading_part
-from pytest_context.analysis.budget.snapshot import Snapshot, stored_traits
+from pytest_context.analysis.budget.snapshot import Snapshot, TextStore, stored_traits
 from pytest_context.checks import MODELS_CALLED, Check, ComparedSpend, Review, Stored
 from pytest_context.content import Json
+from pytest_context.counting.former_estimate import by_former_estimate
 from pytest_context.trace import Call
 from pytest_context.wording import plain
 
@@ -27,6 +28,13 @@ def models_called(calls: Iterable[Call]) -> Json:
 
 
 def review_budget(stored: Stored, now: Snapshot, tolerance: Tolerance, note: str) -> Review:
+    if stored.version == 1 and (former := by_former_estimate(now.trace)) is not now.trace:
+        review = _review(stored, Snapshot(former, TextStore()), tolerance, note)
+        return version_1.on_former_estimate(review, renewed=now.figures)
+    return _review(stored, now, tolerance, note)
+
+
+def _review(stored: Stored, now: Snapshot, tolerance: Tolerance, note: str) -> Review:
     comparison = Comparison(stored, now)
     moves = [*comparison.diff.moves(), *comparison.diff.totals()]
     return comparison.review(moves, leading_part(moves, tolerance), tolerance, note)

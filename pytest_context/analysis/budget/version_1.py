@@ -1,14 +1,29 @@
 """A run in the terms of a version 1 baseline, which holds only the worst case of each name."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import product
 
 from pytest_context.analysis.budget import measures
 from pytest_context.analysis.budget.counterparts import Counterparts, worst_case
 from pytest_context.analysis.budget.measures import UNNAMED
 from pytest_context.analysis.budget.pairing import one_to_one
+from pytest_context.checks import Review
 from pytest_context.content import Json
 from pytest_context.trace import PART_NAMES, Trace, Window, exchange_of
+
+_FORMER_ESTIMATE = (
+    "These figures size OpenAI's models as this version 1 baseline does, by Claude's tokenizer, "
+    "so the report's may differ."
+)
+
+
+def on_former_estimate(review: Review, renewed: Json) -> Review:
+    """`review` judged the run `by_former_estimate`. A version 2 file gets today's figures."""
+    check = review.check
+    if check.outcome == "failed":
+        check = replace(check, detail=f"{check.detail}\n\n{_FORMER_ESTIMATE}".lstrip())
+    return replace(review, check=check, renewed=renewed, accepted=None)
 
 
 def budget_figures(trace: Trace) -> Json:

@@ -6,12 +6,13 @@ rise, and are judged for what a trial's total would hide.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from math import ceil
 from statistics import fmean
 from typing import TYPE_CHECKING, TypeAlias
 
+from pytest_context.analysis.budget import version_1
 from pytest_context.analysis.budget.baseline import Comparison
 from pytest_context.analysis.budget.counterparts import Cause
 from pytest_context.analysis.budget.limits import provenance
@@ -24,12 +25,15 @@ from pytest_context.analysis.curves.point import Point, calls_of
 from pytest_context.analysis.curves.token_checks import NO_CALLS, NO_CALLS_ADVICE, unbilled
 from pytest_context.checks import Check, ComparedSpend, Review, Stored
 from pytest_context.counting.billing import sum_if_known
+from pytest_context.counting.former_estimate import by_former_estimate
+from pytest_context.counting.models import uses_o200k
 from pytest_context.validation import TIE
 from pytest_context.wording import table
 
 if TYPE_CHECKING:
     from pytest_context.content import Json
     from pytest_context.results import ChangeData
+    from pytest_context.trace import Trace
 
 # By length: the tokens of each repeat, or None for one that overflowed.
 _Tokens: TypeAlias = Mapping[int, Sequence[int | None]]
@@ -46,29 +50,47 @@ _STEADY_FIGURES = ("system", "tools")
 class TrialTokens:
     """`figures` is what the baseline stores, and is empty if no call was seen."""
 
-    def __init__(self, points: Sequence[Point], design: Design, growth: float) -> None:
+    def __init__(
+        self,
+        points: Sequence[Point],
+        design: Design,
+        growth: float,
+        weighed: Callable[[Trace], Trace] = lambda trace: trace,
+    ) -> None:
         self._points, self._design, self._growth = points, design, growth
         self._tolerance = Tolerance(growth, _SLACK)
         # Only the first repeats count: whether more were added has nothing to do with cost.
         trials = {point.length: point.trials[: design.plan.repeats] for point in points}
+        traces = {trial: weighed(trial.trace) for group in trials.values() for trial in group}
         self._tokens = {
-            length: [None if trial.overflowed else trial.trace.total_tokens for trial in group]
+            length: [None if trial.overflowed else traces[trial].total_tokens for trial in group]
             for length, group in trials.items()
         }
         spent = ([t for t in group if t.trace.total_tokens] for group in trials.values())
         firsts = [group[0] for group in spent if group]
         store = TextStore()
         self._ends = {
-            str(trial.length): Snapshot(trial.trace, store)
+            str(trial.length): Snapshot(traces[trial], store)
             for trial in firsts[:1] + firsts[1:][-1:]
             if trial.trace.source != "declared"
         }
         budgets = {length: snapshot.figures for length, snapshot in self._ends.items()}
-        self._dollars = sum_if_known(t.trace.cost for group in trials.values() for t in group)
+        self._dollars = sum_if_known(trace.cost for trace in traces.values())
         self.figures = _figures(self._tokens, budgets, self._dollars) if firsts else {}
         self.texts = store.texts
 
     def review(self, stored: Stored) -> Review:
+        calls = (call for point in self._points for call in calls_of(point))
+        if stored.version > 1 or not any(uses_o200k(call.model) for call in calls):
+            return self._compare(stored)
+        former = TrialTokens(self._points, self._design, self._growth, by_former_estimate)
+        review, renewed = former._compare(stored), self.figures
+        if review.renewed and former._tokens == self._tokens:
+            # The provider reported them, so the reviewed totals still stand.
+            renewed = renewed | {"tokens_per_trial": review.renewed["tokens_per_trial"]}
+        return version_1.on_former_estimate(review, renewed)
+
+    def _compare(self, stored: Stored) -> Review:
         if not (self.figures and stored.figures):
             return Review(self._without_tokens(stored.figures), renewed=self.figures)
         old = {length: _parse(stored.figures, length) for length in self._tokens}

@@ -7,6 +7,7 @@ from typing import Any
 
 from pytest_context.content import Block, Json, Message, Prompt
 from pytest_context.counting.counters.estimate import Estimated, Estimator
+from pytest_context.counting.models import former_profile_of
 from pytest_context.extras import require
 from pytest_context.wording import excerpt, plain
 
@@ -39,7 +40,7 @@ class ApiCounter:
         self._cache = cache
         self._offline = offline
         self._client: Any = None
-        self._estimator = Estimator()
+        self._estimator = Estimator(former_profile_of)
         self._given_up: set[str] = set()
         self._notes: dict[str, None] = {}
 

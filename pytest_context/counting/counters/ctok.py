@@ -4,7 +4,7 @@ import sys
 from types import ModuleType
 
 from pytest_context.counting.counters.estimate import Estimated
-from pytest_context.counting.models import NOT_CLAUDE, profile_of
+from pytest_context.counting.models import NOT_CLAUDE, former_profile_of
 from pytest_context.errors import UsageError
 from pytest_context.extras import require
 
@@ -22,7 +22,7 @@ class CtokCounter:
         self._ctok = require("ctok", extra="ctok", purpose="context_counter = ctok")
 
     def count(self, text: str, model: str) -> float:
-        profile = profile_of(model)
+        profile = former_profile_of(model)
         # ctok counts a whole request of one message; "a" is one token inside that frame.
         frame = self._ctok.token_count("a", profile.tokenizer) - 1
         readable = text.encode("utf-8", "replace").decode()

@@ -1,8 +1,9 @@
 """The offline estimate of a text's tokens.
 
 A text is cut into words and the gaps between them. Common ones are looked up; the others are
-priced by their pairs of adjacent characters. Everything works on bytes and code units, in
-whole numbers, so that it is fast and owes nothing to a Python version's Unicode tables.
+priced by their pairs of adjacent characters, and by their script. Everything works on bytes and
+code units, in whole numbers, so that it is fast and owes nothing to a Python version's Unicode
+tables.
 """
 
 import re
@@ -12,14 +13,20 @@ from itertools import filterfalse, repeat
 from string import ascii_letters, ascii_uppercase
 from typing import Any
 
-from pytest_context.counting.models import TOKENIZERS, Tokenizer, data_file, profile_of
+from pytest_context.counting.models import (
+    CLAUDE_TOKENIZERS,
+    ProfileOf,
+    Tokenizer,
+    data_file,
+    profile_of,
+)
 
 # A weight is one byte, in these fractions of a token. Pair weights may be negative.
 PAIR_UNIT, PAIR_ZERO, PAGE_UNIT, RUN_UNIT = 64, 96, 50, 1000
 
 # Characters. A longer text is sampled.
 _READ_WHOLE, _SLICES = 65_536, 64
-_BYTES_PER_TOKEN = {"3.0": 3.5, "4.7": 2.7}
+_BYTES_PER_TOKEN = {"3.0": 3.5, "4.7": 2.7, "o200k": 4.0}
 _RUN = re.compile(r"(.)\1{7,}")
 # The apostrophe of an English contraction is part of the ending's token.
 _CONTRACTION = re.compile(rb"'(?<=[A-Za-z]')(?=(?:[stmd]|re|ve|ll)\b)")
@@ -42,16 +49,19 @@ class Estimated(float):
 class Estimator:
     source = "estimated"
 
+    def __init__(self, profile_of: ProfileOf = profile_of) -> None:
+        self._profile_of = profile_of
+
     def count(self, text: str, model: str) -> float:
         if len(text) > _READ_WHOLE:
             return self.count(_sample(text), model) * len(text) / _READ_WHOLE
-        word_table, gap_table = _token_tables(profile_of(model).tokenizer)
+        word_table, gap_table = _token_tables(self._profile_of(model).tokenizer)
         words, gaps = cut(text)
         return word_table.total(words) + gap_table.total(gaps)
 
     def count_by_length(self, text: str, model: str) -> float:
         size = len(text) if text.isascii() else len(text.encode("utf-8", "replace"))
-        return size / _BYTES_PER_TOKEN[profile_of(model).tokenizer]
+        return size / _BYTES_PER_TOKEN[self._profile_of(model).tokenizer]
 
 
 def _sample(text: str) -> str:
@@ -103,7 +113,11 @@ def pages(text: str) -> bytes:
 
 
 class TokenTable:
-    """What words, or gaps, cost under one tokenizer."""
+    """What words, or gaps, cost under one tokenizer.
+
+    The `known` costs are in the weights' `unit`. A character with a price of its own pays that
+    beside its page's.
+    """
 
     def __init__(
         self, alphabet: Alphabet, known: Mapping[bytes, int], weights: Mapping[str, Any]
@@ -113,9 +127,15 @@ class TokenTable:
         self._pairs = bytes.fromhex(weights["pairs"])
         self._pages = bytes.fromhex(weights["pages"])
         self._runs: Mapping[str, int] = weights["runs"]
+        self._unit: int = weights.get("unit", 1)
+        self._characters = {
+            character: int(price)
+            for price, characters in weights.get("characters", {}).items()
+            for character in characters
+        }
 
     def total(self, pieces: Sequence[bytes]) -> float:
-        tokens: float = sum(map(self._known.get, pieces, repeat(0)))
+        tokens = sum(map(self._known.get, pieces, repeat(0))) / self._unit
         unknown = b" ".join(filterfalse(self._known.__contains__, pieces))
         if not unknown:
             return tokens
@@ -124,6 +144,8 @@ class TokenTable:
         priced = (sum(pairs.translate(self._pairs)) - PAIR_ZERO * len(pairs)) / PAIR_UNIT
         if not rest.isascii():
             priced += sum(pages(rest).translate(self._pages)) / PAGE_UNIT
+            if self._characters:
+                priced += sum(map(self._characters.get, rest, repeat(0))) / PAGE_UNIT
         return tokens + run_tokens + max(priced, 1)
 
 
@@ -143,10 +165,11 @@ def without_runs(text: str, rates: Mapping[str, int]) -> tuple[str, float]:
 
 @cache
 def _token_tables(tokenizer: Tokenizer) -> tuple[TokenTable, TokenTable]:
-    column = TOKENIZERS.index(tokenizer)
+    is_claude = tokenizer in CLAUDE_TOKENIZERS
+    name, column = ("text", CLAUDE_TOKENIZERS.index(tokenizer)) if is_claude else (tokenizer, 0)
 
     def read(kind: str, alphabet: Alphabet) -> TokenTable:
-        table = data_file("text")[kind]
+        table = data_file(name)[kind]
         known: dict[bytes, int] = {}
         for costs, lines in table["known"].items():
             known |= dict.fromkeys(" ".join(lines).encode().split(), int(costs.split()[column]))

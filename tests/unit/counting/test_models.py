@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_context.counting.models import profile_of
+from pytest_context.counting.models import former_profile_of, profile_of
 
 
 @pytest.mark.parametrize(
@@ -17,7 +17,7 @@ from pytest_context.counting.models import profile_of
         ("claude-opus-4-7", "4.7", 675, True),
         ("claude-opus-4-8", "4.7", 290, True),
         ("claude-haiku-5-5", "4.7", 354, True),
-        ("gpt-4o", "3.0", 0, False),
+        ("gpt-4o", "o200k", 16, False),
         ("HuggingFaceTB/SmolLM2-360M-Instruct", "3.0", 0, False),
     ],
 )
@@ -48,3 +48,30 @@ def test_a_name_selects_the_constants(model, tokenizer, tool_prompt, keeps_think
 )
 def test_other_spellings_name_the_same_model(spelling, model):
     assert profile_of(spelling) == profile_of(model)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *("gpt-4o-mini-2024-07-18", "chatgpt-4o-latest", "gpt-4.1", "gpt-4.5-preview", "GPT-5"),
+        *("gpt-5.6-sol", "gpt-6", "o1", "o3-mini", "o4-mini", "codex-mini-latest"),
+        *("openai/o3", "openai:gpt-5", "azure/prod-gpt4o", "gpt-41-mini", "ft:gpt-4o:acme::x1"),
+        *("gpt-oss:20b", "openai.gpt-oss-120b-1:0", "computer-use-preview"),
+    ],
+)
+def test_openais_models_since_gpt_4o_have_its_tokenizer(model):
+    assert profile_of(model).tokenizer == "o200k"
+    assert former_profile_of(model) == profile_of("some other model")
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *("gpt-4", "gpt-4-turbo", "gpt-4-0613", "gpt-4-1106-preview", "gpt-35-turbo", "gpt2"),
+        *("gpt-3.5-turbo", "EleutherAI/gpt-j-6b", "cerebras-gpt-6.7b", "marco-o1", "olmo3"),
+        *("gemini-2.5-pro", "claude-opus-4-7"),
+    ],
+)
+def test_no_other_model_is_taken_for_one_of_them(model):
+    assert profile_of(model).tokenizer != "o200k"
+    assert former_profile_of(model) == profile_of(model)

@@ -19,7 +19,7 @@ def test_fault_11_the_tool_prompt_counts_once():
     assert parts.tools == parts.total == 12_496
 
 
-@pytest.mark.parametrize("model", ["gpt-4o", "SmolLM2-360M"])
+@pytest.mark.parametrize("model", ["gpt-3.5-turbo", "SmolLM2-360M"])
 def test_other_models_have_no_hidden_tool_prompt(model):
     parts = count(model=model, tools=[tool("read")], tool_choice="required")
     assert parts.tools == parts.tools_by_name["read"] > 0

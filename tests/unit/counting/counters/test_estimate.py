@@ -53,6 +53,13 @@ COUNTED = {
     "mixed whitespace": [1656, 1656],
     "json": [2476, 2872],
 }
+# By tiktoken's o200k_base, in the order of TEXTS.
+O200K = [625, 25000, 2000, 100, 47, 18, 38, 37, 35, 2374, 2729, 601, 49, 739, 2477]
+
+
+@pytest.mark.parametrize(("kind", "counted"), [*zip(TEXTS, O200K, strict=True)])
+def test_no_kind_of_text_is_a_blind_spot_for_openais_models(kind, counted):
+    assert count(TEXTS[kind], "gpt-5") == pytest.approx(counted, rel=0.2)
 
 
 @pytest.mark.parametrize("kind", TEXTS)
@@ -66,6 +73,11 @@ def test_the_estimate_is_the_same_on_every_python():
     assert [round(count(text, model), 3) for model in MODELS] == [70844.074, 70421.702]
 
 
+def test_no_character_is_free_for_openais_models():
+    pairs = (chr(code) + chr(code + 1) for code in range(0x80, 0x3100))
+    assert [pair for pair in pairs if count(pair * 50, "gpt-5") < 5] == []
+
+
 def test_a_very_long_text_is_sampled_without_bias(monkeypatch):
     kinds = [text[:400] for text in TEXTS.values()]
     text = "\n".join(random.Random(1).choices(kinds, k=2000))
@@ -74,6 +86,6 @@ def test_a_very_long_text_is_sampled_without_bias(monkeypatch):
     assert sampled == pytest.approx(count(text, MODELS[0]), rel=0.08)
 
 
-@given(st.text(st.characters(exclude_categories=())), st.sampled_from(MODELS))
+@given(st.text(st.characters(exclude_categories=())), st.sampled_from([*MODELS, "gpt-5"]))
 def test_any_text_has_a_size_in_proportion(text, model):
     assert bool(text.strip()) <= count(text, model) <= 6 * len(text)
