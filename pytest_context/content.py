@@ -12,6 +12,9 @@ Json: TypeAlias = dict[str, Any]
 BlockKind: TypeAlias = Literal[
     "text", "tool_call", "tool_result", "thinking", "compaction", "other", "extra"
 ]
+# What a saved trace may not show of a call: a part of its request, its "size" in tokens, or how
+# many "calls" its figures are the sum of.
+Missing: TypeAlias = Literal["system", "tools", "messages", "size", "calls"]
 
 UNKNOWN_TOOL = "(unknown tool)"
 # What reading JSON of an unexpected shape raises.
@@ -215,6 +218,8 @@ class Prompt:
     api: str = ""
     # None for a call of a saved conversation, whose own request was not kept.
     caching: Caching | None = field(default=None, compare=False)
+    # For a `partial` call of a trace or a cassette: what the file does not show.
+    missing: frozenset[Missing] = frozenset()
 
     @property
     def tools(self) -> tuple[Tool, ...]:

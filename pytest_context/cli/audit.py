@@ -29,8 +29,9 @@ _NO_MODEL = (
 def add_command(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     parser = add_parser(
         "audit",
-        help="show the token budget of recordings, transcripts or a tool catalogue",
-        description="Show the token budget of recordings, transcripts or a tool catalogue.",
+        help="show the token budget of saved runs or a tool catalogue",
+        description="Show the token budget of recordings, transcripts, VCR cassettes, "
+        "OpenTelemetry or Langfuse traces, or a tool catalogue.",
         epilog="Exit status: 0 within the limits, 1 over a limit, 2 unreadable.",
         usage="%(prog)s FILE... [--json] [--max-peak N ...] [options]",
     )
@@ -40,7 +41,7 @@ def add_command(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
         nargs="+",
         type=Path,
         metavar="FILE",
-        help="JSON or JSON Lines; the format is detected",
+        help="JSON, JSON Lines or a cassette's YAML; the format is detected",
     )
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     add_model_option(parser)

@@ -12,12 +12,11 @@ from pytest_context.content import Block, Caching, History, Message, Prompt, Too
 from pytest_context.exchange import Conversation, Exchange, Usage
 from pytest_context.protocols.server_state import after_compaction, continued
 from pytest_context.transcripts.request_log import find_windows
-from pytest_context.transcripts.source import Malformed, TranscriptFile
+from pytest_context.transcripts.source import TranscriptFile, checked_usage
+from pytest_context.transcripts.spans.collection import SpanCollection
 
 # Opens a history that a compaction began, which tells it from one that the user rewound.
 COMPACTED = Message("user", (Block("compaction"),))
-
-_MAX_TOKENS = 10**12
 
 
 @dataclass
@@ -27,6 +26,8 @@ class LoadState:
     default_model: str = ""
     conversations: list[Conversation] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # What to say of each file that holds no call: a warning, or the error if no file holds one.
+    empty: list[str] = field(default_factory=list)
     paths: set[Path] = field(default_factory=set)
     known: dict[Hashable, tuple[Exchange, Conversation]] = field(default_factory=dict)
     # When each call started and finished, in seconds, in the order of reading.
@@ -34,6 +35,7 @@ class LoadState:
     clock: float = 0.0
     # The name and the calls of each log of requests. Their windows are found when all is read.
     request_logs: list[tuple[str, set[Exchange]]] = field(default_factory=list)
+    spans: SpanCollection = field(default_factory=SpanCollection)
 
     def add_request_log(self, name: str, calls: set[Exchange]) -> None:
         """Logs that share a call are copies of one log, saved at different times."""
@@ -45,6 +47,8 @@ class LoadState:
 
     def finish(self) -> list[Conversation]:
         """The windows that made a call, in order of start, with their calls' ticks set."""
+        __tracebackhide__ = True
+        self.times |= self.spans.read_calls(self.default_model)
         exchanges = list(self.times)
         moments = [moment for span in self.times.values() for moment in span]
         for tick, index in enumerate(sorted(range(len(moments)), key=moments.__getitem__), 1):
@@ -57,6 +61,8 @@ class LoadState:
             conversation.turns = [turn for turn in conversation.turns if turn not in logged]
         for name, calls in self.request_logs:
             self.conversations += find_windows(sorted(calls, key=attrgetter("started")), name)
+        self.conversations += self.spans.find_windows()
+        self.warnings += self.spans.warnings()
         used = [c for c in self.conversations if c.turns or c.summaries]
         return sorted(used, key=lambda c: (c.turns or c.summaries)[0].started)
 
@@ -111,7 +117,7 @@ class WindowBuilder:
         span: tuple[float, float] | None = None,
     ) -> Exchange:
         """Add a call, unless one with this `key` has been read. `span` is when it ran."""
-        usage = _checked(usage)
+        usage = checked_usage(usage)
         if key and key in self.state.known:
             self._repeated = self.state.known[key]
             exchange = self._repeated[0]
@@ -160,17 +166,6 @@ class WindowBuilder:
         state.clock = max(state.clock, start, finish)
         turns.append(exchange)
         return exchange
-
-
-def _checked(usage: Usage | None) -> Usage | None:
-    """Gateways write zeros where they have no count. That is no usage, not an empty context."""
-    if usage is None:
-        return None
-    for charge in usage.charges:
-        counts = (charge.input_tokens, charge.output_tokens, charge.cache_read, charge.cache_write)
-        if min(counts) < 0 or max(counts) > _MAX_TOKENS:
-            raise Malformed("its usage holds an impossible token count")
-    return usage if usage.context else None
 
 
 def _complete(exchange: Exchange, reply: Message | None, usage: Usage | None) -> None:

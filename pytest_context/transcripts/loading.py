@@ -15,18 +15,35 @@ from pytest_context.exchange import Conversation
 from pytest_context.protocols.server_state import continued
 from pytest_context.transcripts.builder import LoadState, WindowBuilder
 from pytest_context.transcripts.messages import BadMessage, read_entries
-from pytest_context.transcripts.readers import claude_code, message_logs, recordings, tool_catalogue
+from pytest_context.transcripts.readers import (
+    cassettes,
+    claude_code,
+    langfuse,
+    message_logs,
+    opentelemetry,
+    recordings,
+    tool_catalogue,
+)
 from pytest_context.transcripts.source import SHAPE_ERRORS, TranscriptFile, items, open_source
 from pytest_context.transcripts.transcript import Transcript
 from pytest_context.transcripts.unsupported import name_foreign_format
 from pytest_context.wording import excerpt
 
 # Each is `trylast`, and pluggy calls those in the order in which they were registered.
-READERS = (recordings, claude_code, message_logs, tool_catalogue)
+READERS = (
+    recordings,
+    cassettes,
+    langfuse,
+    opentelemetry,
+    claude_code,
+    message_logs,
+    tool_catalogue,
+)
 
 FORMATS = (
     "Anthropic and OpenAI message lists and request bodies, LangChain messages, "
-    "Claude Code logs, MCP tool catalogues and its own recordings"
+    "Claude Code logs, VCR cassettes, OpenTelemetry spans, Langfuse exports, "
+    "MCP tool catalogues and its own recordings"
 )
 
 
@@ -61,8 +78,10 @@ def read_transcripts(
             source = open_source(item, state.warnings)
         name = source.path.stem if source.path and len(given) > 1 else "main"
         _read_source(WindowBuilder(state, source, Conversation(name)), hook)
-    loaded = Loaded(state.finish(), list(dict.fromkeys(state.warnings)))
+    loaded = Loaded(state.finish(), list(dict.fromkeys(state.warnings + state.empty)))
     if not loaded.conversations and not may_be_empty:
+        if state.empty:
+            raise UsageError(state.empty[0])
         names = ", ".join(str(s) if isinstance(s, Path) else "the data given" for s in given)
         raise UsageError(
             f"{names}: no model call was found" if given else "no transcript was given"
@@ -96,8 +115,8 @@ def _read_source(builder: WindowBuilder, hook: pluggy.HookRelay) -> None:
         raise error.with_traceback(None) from None
     except SHAPE_ERRORS as error:
         raise source.error(error) from error
-    what = f"{foreign}, which is not a format" if foreign else "not a format"
-    raise UsageError(f"{source.label}: {what} that pytest-context reads. It reads {FORMATS}")
+    what = foreign.refusal if foreign else "not a format that pytest-context reads"
+    raise UsageError(f"{source.label}: {what}. It reads {FORMATS}")
 
 
 def read_messages(messages: Iterable[Any]) -> History:

@@ -6,11 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from pytest_context.errors import UsageError
+from pytest_context.exchange import Usage
 from pytest_context.storage.user_json import TOO_DEEP, read_records
+from pytest_context.transcripts.foreign_files import name_foreign_file, start_of
+from pytest_context.transcripts.yaml_files import is_yaml_cassette, read_yaml
 from pytest_context.wording import plain
 
 # What reading raises when a field has a type or a value that its format does not allow.
 SHAPE_ERRORS = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+_MAX_TOKENS = 10**12
 
 
 class Malformed(ValueError):
@@ -37,7 +42,15 @@ class TranscriptFile:
 
 def open_source(path: Path, warnings: list[str]) -> TranscriptFile:
     __tracebackhide__ = True
-    records = read_records(path)
+    try:
+        records = read_records(path)
+    except UsageError:
+        start = start_of(path)
+        if is_yaml_cassette(start):
+            return TranscriptFile(str(path), [read_yaml(path)], path)
+        if foreign := name_foreign_file(start):
+            raise UsageError(f"{path}: {foreign.refusal}") from None
+        raise
     if records.cut_line is not None:
         warnings.append(f"{path}:{records.cut_line}: the last line is cut off, and was left out")
     return TranscriptFile(str(path), records.values, path, records.lines)
@@ -68,3 +81,14 @@ def as_data(value: Any) -> Any:
         return dict(value)
     dump = getattr(value, "model_dump", None)
     return dump(exclude_none=True, by_alias=True) if callable(dump) else value
+
+
+def checked_usage(usage: Usage | None) -> Usage | None:
+    """Gateways write zeros where they have no count. That is no usage, not an empty context."""
+    if usage is None:
+        return None
+    for charge in usage.charges:
+        counts = (charge.input_tokens, charge.output_tokens, charge.cache_read, charge.cache_write)
+        if min(counts) < 0 or max(counts) > _MAX_TOKENS:
+            raise Malformed("its usage holds an impossible token count")
+    return usage if usage.context else None

@@ -99,9 +99,37 @@ def test_catalogues(cases):
         assert call.parts.tools > 0.99 * call.context
 
 
-@pytest.mark.parametrize(
-    ("folder", "name"), [("atif", "ATIF"), ("swe_agent", "SWE-agent"), ("otel", "OpenTelemetry")]
-)
+def test_opentelemetry_traces(cases):
+    for path, facts in cases("otel"):
+        loaded = read(path)
+        trace = build_trace(loaded.conversations, default_meter())
+        assert [call.context for call in trace.calls] == facts["reported_context_per_call"]
+        assert len(results_read(loaded.conversations)) == facts["tool_results"]
+        assert loaded.warnings == []
+
+
+def test_agents_that_are_tools_of_another(shared_data):
+    path = shared_data / "transcripts/otel/openai_agents_genai_live_spans.json"
+    lead, *workers = read(path).conversations
+    assert (lead.name, contexts(lead)) == ("coordinator", [225, 275, 405])
+    assert [(each.name, each.parent) for each in workers] == [
+        ("research_specialist", lead),
+        ("math_specialist", lead),
+    ]
+
+
+@pytest.mark.parametrize("name", ["langfuse_langgraph.json", "openinference_smolagents.json"])
+def test_langfuse_and_openinference(shared_data, name):
+    root = shared_data / "more_transcripts"
+    facts = json.loads((root / "expected.json").read_text("utf-8"))[name]
+    trace = build_trace(read(root / name).conversations, default_meter())
+    (window,) = trace.windows
+    figures = len(window.calls), trace.peak, trace.input_tokens, trace.output_tokens
+    assert figures == tuple(facts[k] for k in ("calls", "peak", "input_tokens", "output_tokens"))
+    assert window.calls[-1].parts.tool_results > 0
+
+
+@pytest.mark.parametrize(("folder", "name"), [("atif", "ATIF"), ("swe_agent", "SWE-agent")])
 def test_foreign_formats_are_refused_by_name(cases, folder, name):
     for path, _ in cases(folder):
         with pytest.raises(UsageError, match=f"{name} .*{FORMATS}"):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pytest_context.analysis.budget import measures
 from pytest_context.analysis.budget.advice import advise
 from pytest_context.analysis.budget.measure_table import MEASURES, WINDOW_MEASURES
+from pytest_context.analysis.budget.unseen import REMEDY, range_of
 from pytest_context.checks import Check
 from pytest_context.counting.prices import has_prices_extra
 from pytest_context.errors import UsageError
@@ -57,25 +58,34 @@ def check_limits(trace: Trace, limits: Mapping[str, float], window: str | None =
     if not windows:
         names = ", ".join(plain(each.name) for each in trace.windows)
         return Check(_CHECK, "failed", f"no window matches {window!r}: there are {names}")
-    absent = [name for name in limits if _is_left_out(name, windows)]
+    ranges = {name: found for name in limits if (found := range_of(name, trace, windows))}
+    absent = [name for name in limits if name not in ranges and _is_left_out(name, windows)]
     if len(absent) == len(limits):
         headline = f"{MEASURES[absent[0]].title} not measured: the transcript leaves that out"
         return Check(_CHECK, "failed", headline, "Load a request body or a tool catalogue.")
     held: list[str] = []
+    doubts: list[str] = []
     breaches: list[_Breach] = []
     for name, limit in limits.items():
         if name in absent:
             held.append(f"{name} not in the transcript")
             continue
+        if (unsure := ranges.get(name)) and unsure.least <= limit:
+            held.append(f"{name} at most {unsure.most:,} of {limit:,}")
+            doubts += [unsure.doubt(name, _limit(name, limit))] if unsure.most > limit else []
+            continue
         readings = _readings(trace, windows, name)
         shown = (_dollars if name == "cost" else _figure)(max(v for v, _ in readings), limit)
         held.append(f"{name} {shown} of {_limit(name, limit)}")
         breaches += [_breach(trace, w, name, v, limit) for v, w in readings if v > limit]
+    if doubts and not breaches:
+        detail = ["\n".join(f"also {line}" for line in doubts[1:]), REMEDY]
+        return Check(_CHECK, "failed", doubts[0], "\n\n".join(filter(None, detail)))
     if not breaches:
         return Check(_CHECK, "passed", ", ".join(held) + provenance(trace.calls))
     worst, *others = sorted(breaches, key=lambda breach: -breach.excess)
     detail = [
-        "\n".join(f"also {breach.line}" for breach in others),
+        "\n".join(f"also {line}" for line in [*(breach.line for breach in others), *doubts]),
         turns_table(worst.window),
         lever(worst.window, worst.measure),
     ]

@@ -19,12 +19,13 @@ from pytest_context.errors import UsageError
 from pytest_context.exchange import Exchange
 from pytest_context.protocols.anthropic import PromptReader
 from pytest_context.protocols.registry import identify, name_of, protocol_named
-from pytest_context.protocols.responses import Reply, Response, read_reply, take_reply
+from pytest_context.protocols.responses import Response, read_reply
 from pytest_context.protocols.server_state import ServerThreads
 from pytest_context.protocols.wire import WireProtocol
 from pytest_context.storage.recording import VERSION, RecordedCall, Recording
 from pytest_context.storage.versioned_json import checked_document
 from pytest_context.transcripts.readers.recording_windows import StoredTurn, find_stored_windows
+from pytest_context.transcripts.refusals import take_answer, without_retried
 from pytest_context.transcripts.source import Malformed, items
 from pytest_context.transcripts.transcript import Transcript, builder_of
 from pytest_context.windows.call_site import EXCLUDED_KEY
@@ -75,7 +76,7 @@ def _read_turns(recording: Recording, default_model: str) -> list[StoredTurn]:
             for name in running.keys() & str(body.get("path")).split("/"):
                 reply = read_reply(running[name][0], response)
                 if reply.ends(name):
-                    _take_reply(running.pop(name)[1], reply)
+                    take_answer(running.pop(name)[1], reply)
         elif call.label != EXCLUDED_KEY:
             prompt = reader.read_sent(protocol, body)
             # A body still links to an earlier reply only if the history behind it was never seen.
@@ -84,11 +85,12 @@ def _read_turns(recording: Recording, default_model: str) -> list[StoredTurn]:
             exchange = Exchange(prompt, "replayed", seconds=call.seconds)
             exchange.recorded_span = recording.span(index)
             reply = read_reply(protocol, response)
-            _take_reply(exchange, reply)
+            take_answer(exchange, reply)
             if body.get("background") and reply.is_running:
                 running[str(reply.body.get("id"))] = protocol, exchange
             turns.append(StoredTurn(call, exchange))
-    return _without_retried(turns)
+    kept = set(without_retried([turn.exchange for turn in turns]))
+    return [turn for turn in turns if turn.exchange in kept]
 
 
 def _requests(recording: Recording) -> Iterator[tuple[RecordedCall, WireProtocol | None, Json]]:
@@ -114,24 +116,6 @@ def _check_fields(call: RecordedCall, number: int) -> None:
             f"call {number} was recorded with an unknown API, {excerpt(call.api, 30)}. "
             "Upgrade pytest-context"
         )
-
-
-def _take_reply(exchange: Exchange, reply: Reply) -> None:
-    """An outage is never recorded, so any other error is a refusal."""
-    take_reply(exchange, reply)
-    exchange.rejected = bool(reply.error) and not reply.overflowed
-
-
-def _without_retried(turns: list[StoredTurn]) -> list[StoredTurn]:
-    sent_later, kept = set(), []
-    for turn in reversed(turns):
-        exchange = turn.exchange
-        content = exchange.prompt.history, exchange.prompt.role
-        if not (exchange.rejected and content in sent_later):
-            kept.append(turn)
-        if exchange.reply or exchange.refused:
-            sent_later.add(content)
-    return kept[::-1]
 
 
 def _set_ticks(turns: list[StoredTurn]) -> None:

@@ -168,7 +168,6 @@ def test_a_catalogue_with_a_further_page_warns():
         [{"role": "admin", "name": "Ada"}],
         [user("fix it"), assistant("ls"), user("<returncode>0</returncode>")],
         {"trajectory_format": "mini-swe-agent-1", "messages": LOOP},
-        {"resourceSpans": []},
         {"schema_version": "ATIF-v1.6", "steps": []},
     ],
 )

@@ -1,0 +1,167 @@
+"""The reader of VCR cassettes, from vcrpy and from its relatives in Ruby and Go.
+
+1. A request is a call if its path and its body are a protocol's, whatever its host.
+2. A request that met an outage, such as a rate limit, was not billed and is left out. One that the
+   provider refused counts, unless it was sent again.
+3. A call on an API that we do not read is kept, as a call of unknown size. One whose request body
+   was filtered out has only its reported counts.
+4. The calls are taken to have run one after another, and are sorted into windows as live ones are.
+
+Of the headers, only the content's type and encoding are read. A URL's query is never read.
+"""
+
+import json
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlsplit
+
+import pluggy
+
+from pytest_context.content import History, Json, Missing, Prompt
+from pytest_context.errors import UsageError
+from pytest_context.exchange import Exchange
+from pytest_context.protocols.anthropic import PromptReader
+from pytest_context.protocols.registry import identify
+from pytest_context.protocols.responses import Response, read_reply
+from pytest_context.protocols.server_state import ServerThreads
+from pytest_context.protocols.unmeasured import is_model_request
+from pytest_context.protocols.wire import WireProtocol
+from pytest_context.transcripts.builder import WindowBuilder
+from pytest_context.transcripts.readers.cassette_bodies import header, read_body
+from pytest_context.transcripts.refusals import take_answer, without_retried
+from pytest_context.transcripts.source import SHAPE_ERRORS, checked_usage, explain
+from pytest_context.transcripts.transcript import Transcript, builder_of
+from pytest_context.wording import counted
+
+_LISTS = ("interactions", "http_interactions")
+# The statuses with which a provider refuses a request for what it holds.
+_REFUSALS = (400, 413, 422)
+_UNSEEN: frozenset[Missing] = frozenset({"system", "tools", "messages"})
+_UNSIZED: frozenset[Missing] = frozenset({*_UNSEEN, "size"})
+
+
+@pluggy.HookimplMarker("pytest")(trylast=True)
+def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -> bool | None:
+    if not all(map(_is_cassette, records)):
+        return None
+    interactions = [each for record in records for name in _LISTS for each in record.get(name, ())]
+    builder = builder_of(transcript)
+    cassette = _Cassette(builder.state.default_model)
+    for number, interaction in enumerate(interactions, 1):
+        try:
+            cassette.add(interaction["request"], interaction["response"])
+        except SHAPE_ERRORS as error:
+            label = builder.source.label
+            raise UsageError(f"{label}: interaction {number}: {explain(error)}") from None
+    _add_calls(builder, without_retried(cassette.calls), cassette.outages)
+    return True
+
+
+def _is_cassette(record: object) -> bool:
+    match record:
+        case {"interactions": [] | [{"request": _}, *_]} | {"http_interactions": list()}:
+            return True
+    return False
+
+
+def _add_calls(builder: WindowBuilder, calls: list[Exchange], outages: int) -> None:
+    state = builder.state
+    for exchange in calls:
+        state.times[exchange] = state.clock, state.clock
+    state.add_request_log(builder.conversation.name, set(calls))
+    unsized = sum("size" in call.prompt.missing for call in calls)
+    if unsized:
+        builder.warn(
+            f"the size of {counted(unsized, 'call')} is unknown: the API is not one that "
+            "pytest-context reads, or the bodies were not kept. No limit on tokens can pass"
+        )
+    if unseen := sum(bool(call.prompt.missing) for call in calls) - unsized:
+        builder.warn(
+            f"the cassette does not hold all that was read in {counted(unseen, 'call')}. The "
+            "totals are the provider's, and the rest is counted under `system`, as inferred"
+        )
+    if not calls:
+        failed = f", but for {outages:,} that failed" if outages else ""
+        state.empty.append(f"{builder.source.label}: a VCR cassette with no model call{failed}")
+
+
+class _Cassette:
+    def __init__(self, default_model: str) -> None:
+        self.calls: list[Exchange] = []
+        self.outages = 0
+        self._default_model = default_model
+        self._reader = PromptReader()
+        self._threads = ServerThreads()
+        # The calls that run in the background, by the id of their response.
+        self._running: dict[str, tuple[WireProtocol, Exchange]] = {}
+
+    def add(self, request: Json, response: Json) -> None:
+        method = str(request["method"]).upper()
+        path = urlsplit(request.get("uri") or request["url"]).path
+        endpoint = identify(method, path, "")
+        if endpoint and endpoint.protocol:
+            self._add_call(endpoint.protocol, endpoint.implied, request, response)
+        elif method == "POST" and not endpoint and _is_unread_call(path, request, response):
+            prompt = Prompt("", History(), partial=True, missing=_UNSIZED)
+            self.calls.append(Exchange(prompt, "transcript"))
+        for name in self._running.keys() & path.split("/"):
+            reply = read_reply(self._running[name][0], _read_response(response))
+            if reply.ends(name):
+                take_answer(self._running.pop(name)[1], reply)
+
+    def _add_call(self, protocol: WireProtocol, implied: Json, request: Json, saved: Json) -> None:
+        sent = _parsed(read_body(request))
+        response = _read_response(saved)
+        reply = read_reply(protocol, response)
+        is_whole = sent is not None and protocol.is_request(sent | implied)
+        if sent and not is_whole and not reply.usage:
+            # Another service has the same path.
+            return
+        if reply.error and not reply.overflowed and response.status not in _REFUSALS:
+            self.outages += 1
+            return
+        body = (sent or {}) | implied
+        whole = self._threads.expand(protocol, body if is_whole else {})
+        self._threads.hold(protocol, whole, reply.body)
+        prompt = self._reader.read_sent(protocol, whole.body) if is_whole else Prompt("", History())
+        model = prompt.model or body.get("model") or reply.body.get("model") or self._default_model
+        reply = replace(reply, usage=checked_usage(reply.usage))
+        if whole.partial or not is_whole:
+            missing = _UNSEEN if reply.usage or reply.error else _UNSIZED
+            prompt = replace(prompt, partial=True, missing=missing)
+        if prompt.caching:
+            key = str(body.get("prompt_cache_key") or "")
+            prompt = replace(prompt, caching=replace(prompt.caching, key=key))
+        exchange = Exchange(replace(prompt, model=str(model)), "transcript")
+        take_answer(exchange, reply)
+        if body.get("background") and reply.is_running:
+            self._running[str(reply.body.get("id"))] = protocol, exchange
+        self.calls.append(exchange)
+
+
+def _is_unread_call(path: str, request: Json, response: Json) -> bool:
+    """Another host's traffic may be compressed in any way, and is no reason to stop."""
+    try:
+        content = read_body(request)
+    except SHAPE_ERRORS:
+        content = b""
+    return is_model_request(path, content) and _status(response) < 300
+
+
+def _parsed(content: bytes) -> Json | None:
+    try:
+        body = json.loads(content)
+    except ValueError:
+        return None
+    return body if isinstance(body, dict) else None
+
+
+def _status(response: Json) -> int:
+    match response:
+        case {"status": {"code": code}} | {"status_code": code} | {"code": code}:
+            return int(code)
+    return int(response["status"])
+
+
+def _read_response(response: Json) -> Response:
+    return Response(_status(response), header(response, "content-type"), read_body(response))
