@@ -12,6 +12,7 @@ from pytest_context.analysis.budget.history_rules import (
 )
 from pytest_context.analysis.budget.limits import nothing_measured
 from pytest_context.analysis.budget.thinking_binding import ThinkingChecker
+from pytest_context.analysis.budget.unseen import check_shown
 from pytest_context.checks import Check
 from pytest_context.content import History, Prompt
 from pytest_context.errors import UsageError
@@ -33,6 +34,8 @@ def check_retained(trace: Trace, texts: Sequence[str]) -> Check:
     if not calls:
         return nothing_measured(name)
     lost = [_loss(text, calls) for text in texts if not _holds(calls[-1], text)]
+    if lost and (unseen := check_shown(name, calls[-1:], "messages")):
+        return unseen
     if not lost and was_cut(calls[-1]):
         headline = (
             f"{excerpt(texts[0], 50)} may not have been read: the server reported far less than "
@@ -81,6 +84,8 @@ def _loss(text: str, calls: list[Call]) -> str:
 def check_requests(trace: Trace) -> Check:
     if not trace.calls:
         return nothing_measured("assert_well_formed")
+    if unseen := check_shown("assert_well_formed", trace.calls, "messages"):
+        return unseen
     places: dict[Fault, str] = {}
     thinking = ThinkingChecker()
     # Windows are in order of start, so a worker comes after the parent whose history it holds.

@@ -14,11 +14,13 @@ results are 0 to 8,000 tokens. A limit of 8,000 on them passes, and one of 5,000
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pytest_context.analysis.budget.measure_table import MEASURES, WINDOW_MEASURES
-from pytest_context.trace import Trace, Window, exchange_of
+from pytest_context.checks import Check
+from pytest_context.content import Missing
+from pytest_context.trace import Call, Trace, Window, exchange_of
 from pytest_context.wording import counted
 
 REMEDY = (
@@ -74,3 +76,12 @@ def _bounds(measure: str, window: Window) -> Iterator[tuple[int, int]]:
             yield shown, shown + (inferred if "tools" in missing else 0)
         else:
             yield shown - (inferred if "messages" in missing else 0), shown
+
+
+def check_shown(name: str, calls: Iterable[Call], needed: Missing) -> Check | None:
+    """The failure of a check that rests on something that a saved trace does not show."""
+    lacking = sum(needed in exchange_of(call).prompt.missing for call in calls)
+    if not lacking:
+        return None
+    headline = f"not measured: the trace does not show the {needed} of {counted(lacking, 'call')}"
+    return Check(name, "failed", headline, REMEDY)

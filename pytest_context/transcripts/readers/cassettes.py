@@ -11,6 +11,7 @@ Of the headers, only the content's type and encoding are read. A URL's query is 
 """
 
 import json
+import re
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -29,7 +30,7 @@ from pytest_context.protocols.wire import WireProtocol
 from pytest_context.transcripts.builder import WindowBuilder
 from pytest_context.transcripts.readers.cassette_bodies import header, read_body
 from pytest_context.transcripts.refusals import take_answer, without_retried
-from pytest_context.transcripts.source import SHAPE_ERRORS, checked_usage, explain
+from pytest_context.transcripts.source import SHAPE_ERRORS, Malformed, checked_usage, explain
 from pytest_context.transcripts.transcript import Transcript, builder_of
 from pytest_context.wording import counted
 
@@ -96,7 +97,9 @@ class _Cassette:
         self._running: dict[str, tuple[WireProtocol, Exchange]] = {}
 
     def add(self, request: Json, response: Json) -> None:
-        method = str(request["method"]).upper()
+        method = str(request["method"] or "").upper()
+        if not re.fullmatch("[A-Z-]+", method):
+            raise Malformed("its method is not one of HTTP's")
         path = urlsplit(request.get("uri") or request["url"]).path
         endpoint = identify(method, path, "")
         if endpoint and endpoint.protocol:

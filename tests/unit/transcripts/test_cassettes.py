@@ -172,8 +172,9 @@ BOMB = "interactions: []\na0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
             cassette(interaction(response=answer(b"\x1f\x8bhunter2"))),
             "a compressed body is corrupt",
         ),
+        (cassette(interaction(method="")), "its method is not one of"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_cassette_is_refused_without_quoting_it(written, content, message):
     with pytest.raises(UsageError, match=message) as error:
@@ -189,6 +190,11 @@ def test_the_limits_on_size(written, monkeypatch):
     monkeypatch.setattr(yaml_files, "MAX_YAML_BYTES", 50)
     with pytest.raises(UsageError, match="the limit for YAML is 50"):
         read(path)
+
+
+def test_brotli():
+    packed = pytest.importorskip("brotli").compress(SAID)
+    assert sizes_of(cassette(interaction(response=answer(packed, encoding="br")))) == [40]
 
 
 def test_a_missing_decompressor_is_named(monkeypatch):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from pytest_context.analysis.budget.history_checks import check_requests, check_retained
 from tests.unit.transcripts.span_support import (
     PAGE,
     QUESTION,
@@ -13,6 +14,7 @@ from tests.unit.transcripts.span_support import (
     judge,
     run,
     span,
+    trace_of,
     windows_of,
 )
 from tests.unit.transcripts.support import read
@@ -126,3 +128,11 @@ def test_an_agent_that_gives_only_its_sum_is_spend_of_unknown_calls():
     assert judge(spans, total=50_000).outcome == "failed"
     assert judge(spans, total=52_000).outcome == "passed"
     assert judge(spans, calls=10).headline.startswith("model calls not measured")
+
+
+def test_checks_on_messages_do_not_judge_those_that_are_not_shown():
+    assert check_requests(trace_of(run())).outcome == "passed"
+    trace = trace_of(run(lambda _: {}))
+    for check in (check_requests(trace), check_retained(trace, [QUESTION])):
+        assert check.outcome == "failed"
+        assert "the trace does not show the messages" in check.headline
