@@ -10,13 +10,16 @@ from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.capture.relocation import Relocation
 from pytest_context.capture.replay import Replayer
 from pytest_context.content import Json, Prompt
+from pytest_context.protocols.converse import CONVERSE
+from pytest_context.protocols.gemini import GENERATE_CONTENT
+from pytest_context.protocols.registry import identify, name_of
 from pytest_context.protocols.responses import Reply, Response, read_reply
 from pytest_context.protocols.rewriting import rewrite_response
 from pytest_context.protocols.wire import WireProtocol
 from pytest_context.redaction.blanker import Blanker, secrets_taken_from
 from pytest_context.redaction.json_strings import map_strings
 from pytest_context.redaction.marks import REDACTED, restore_numbered, without_padding
-from pytest_context.storage.recording import Recording
+from pytest_context.storage.recording import RecordedCall, Recording
 from pytest_context.windows.grouping import OpenWindow
 
 
@@ -37,6 +40,7 @@ class AdaptedReplayer(Replayer):
         read: Callable[[WireProtocol, Json], Prompt],
         folders: Callable[[], Folders],
     ) -> None:
+        recording.calls = list(map(_as_read_today, recording.calls))
         self._stored, self._folders = recording, folders
         self._relocation = Relocation(recording)
         self._blanker: Blanker | None = None
@@ -83,6 +87,19 @@ class AdaptedReplayer(Replayer):
 
     def _without_sizes(self, body: Json) -> Json:
         return map_strings(body, lambda text, _: without_padding(text)) if self._has_marks else body
+
+
+def _as_read_today(call: RecordedCall) -> RecordedCall:
+    """Before Gemini and Converse were read, an excluded call of either was kept under its path."""
+    if call.api != name_of(None):
+        return call
+    fields = dict(call.request["fields"])
+    method, _, path = str(fields.pop("path", "")).partition(" ")
+    endpoint = identify(method, path, "")
+    if not (endpoint and endpoint.protocol and endpoint.protocol in (GENERATE_CONTENT, CONVERSE)):
+        return call
+    fields = endpoint.protocol.steadied(fields | endpoint.implied)
+    return replace(call, api=endpoint.protocol.name, request={**call.request, "fields": fields})
 
 
 def _has_marks(recording: Recording) -> bool:

@@ -17,6 +17,7 @@ from pytest_context.redaction.marks import REDACTED, mark_for, without_padding
 _CREDENTIAL_HEADERS = sorted({name for sdk in SDKS for name in sdk.credential_headers})
 # A shorter key is a stand-in such as "local", which may well be a word of the prompt.
 _SHORTEST_CREDENTIAL = 16
+_AWS_SIGNATURE = re.compile(r"AWS4-\S+ Credential=([^/]+)/")
 _REMOTE_FIELDS = ("authorization_token", "authorization", "headers", "url", "server_url")
 _SCHEMA_FIELDS = ("properties", "$defs", "input_examples")
 _CREDENTIAL_PATH = re.compile(
@@ -25,8 +26,14 @@ _CREDENTIAL_PATH = re.compile(
 
 
 def credentials_in(headers: Mapping[str, str]) -> tuple[str, ...]:
-    values = (headers.get(name, "").removeprefix("Bearer ") for name in _CREDENTIAL_HEADERS)
+    values = (_credential(headers.get(name, "")) for name in _CREDENTIAL_HEADERS)
     return tuple(value for value in values if len(value) >= _SHORTEST_CREDENTIAL)
+
+
+def _credential(header: str) -> str:
+    """AWS signs each request anew. What lasts is the id of its key."""
+    signed = _AWS_SIGNATURE.match(header)
+    return signed[1] if signed else header.removeprefix("Bearer ")
 
 
 def blank_credential_fields(body: Json) -> Json:
@@ -42,9 +49,17 @@ def blank_credential_fields(body: Json) -> Json:
         name: value if name in CONVERSATION_FIELDS else _blank_setting(value, name, "")
         for name, value in body.items()
     }
-    for remote in _dictionaries(blanked.get("mcp_servers")) + _dictionaries(blanked.get("tools")):
+    tools = _dictionaries(blanked.get("tools"))
+    for remote in (*_dictionaries(blanked.get("mcp_servers")), *tools, *_gemini_servers(tools)):
         remote.update({name: REDACTED for name in _REMOTE_FIELDS if name in remote})
     return blanked
+
+
+def _gemini_servers(tools: list[Json]) -> list[Json]:
+    """The settings of each MCP server's transport, which hold its URL and headers."""
+    lists = (tool.get("mcpServers") or tool.get("mcp_servers") for tool in tools)
+    servers = (server for each in lists for server in _dictionaries(each))
+    return [transport for server in servers for transport in _dictionaries([*server.values()])]
 
 
 def repeated_fields(body: Json) -> set[str]:

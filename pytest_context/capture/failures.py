@@ -15,8 +15,12 @@ from pytest_context.wording import excerpt
 
 # Refusals that say nothing about the request: the key, the quota, the provider's load.
 _OUTAGE_STATUSES = (401, 402, 403, 408, 409, 429)
-# Anthropic reports an empty account as a 400.
-_NO_CREDIT = re.compile(r"credit balance|usage limits?\b", re.IGNORECASE)
+# These come as a 400: Anthropic's empty account, Gemini's bad key or region, Bedrock's quota.
+_ACCOUNT_FAULT = re.compile(
+    r"credit balance|usage limits?\b|API_KEY_INVALID|API key (not valid|expired)"
+    r"|FAILED_PRECONDITION|service quota",
+    re.IGNORECASE,
+)
 _TIMESTAMP = re.compile(r"\d[\d:./T-]{4,}")
 
 # True in a thread that the agent started itself, and not through an executor.
@@ -71,7 +75,7 @@ class Failures:
         """Note how a call ended, and return whether that was an outage."""
         status = response.status if response else 0
         is_own_fault = 300 <= status < 500 and status not in _OUTAGE_STATUSES
-        is_outage = not is_own_fault or bool(_NO_CREDIT.search(reply.error))
+        is_outage = not is_own_fault or bool(_ACCOUNT_FAULT.search(reply.error))
         # An unknown model is refused on every run, so that is recorded, but it is no answer.
         if reply.error and not reply.overflowed and (is_outage or (window and status == 404)):
             self._outages.setdefault(_sent(exchange), []).append((exchange, reply.error))

@@ -26,7 +26,7 @@ from pytest_context.protocols.responses import (
     whole_body,
 )
 from pytest_context.protocols.server_state import after_server_edits
-from pytest_context.protocols.wire import ToolCall, WireProtocol
+from pytest_context.protocols.wire import AWS_EVENTS, ToolCall, WireProtocol
 from pytest_context.wording import counted, plain
 
 
@@ -117,7 +117,9 @@ def _as_refusal(protocol: WireProtocol, response: Response, reply: Reply) -> Res
     """An SDK raises on an error status whether or not it expects a stream."""
     if response.status >= 300 or not reply.error:
         return response
-    body = {"type": "error", "error": whole_body(protocol, response)["error"]}
+    error = whole_body(protocol, response)["error"]
+    is_bedrocks = response.content_type == AWS_EVENTS and "type" not in error
+    body = error if is_bedrocks else {"type": "error", "error": error}
     return Response(400, "application/json", json.dumps(body).encode())
 
 

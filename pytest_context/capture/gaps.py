@@ -9,9 +9,10 @@ from pytest_context.wording import counted, plain
 _CHECK = "whole run"
 
 _UNMEASURED_ADVICE = (
-    "Calls are measured on Anthropic's Messages API and OpenAI's Chat Completions and Responses,\n"
-    "through httpx, and in any LangChain chat model. If this call is not the agent's, make it\n"
-    "inside `with pytest_context.excluded():`."
+    "Calls are measured on Anthropic's Messages API, OpenAI's Chat Completions and Responses,\n"
+    "Gemini's generateContent and Bedrock's Converse, through httpx or botocore, and in any\n"
+    "LangChain chat model. If this call is not the agent's, make it inside\n"
+    "`with pytest_context.excluded():`."
 )
 _BROKEN_ADVICE = (
     "The error would be measured in the place of the result, so nothing is judged and no baseline\n"

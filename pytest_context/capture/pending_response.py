@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from pytest_context.protocols.event_streams import ends_with_whole_event
 from pytest_context.protocols.responses import Reply, Response, read_reply
 from pytest_context.protocols.wire import WireProtocol
 
@@ -46,9 +47,10 @@ class PendingResponse:
         self._is_blocked = False
         self._chunks.append(chunk)
         # An agent may act on the last event without ever closing the stream.
-        if chunk.endswith(b"\n\n") and any(event in chunk for event in self._last_events):
+        if any(event in chunk for event in self._last_events):
             response, reply = self._so_far()
-            if reply.complete:
+            is_whole = ends_with_whole_event(response.content_type, response.content)
+            if reply.complete and is_whole:
                 self._notify(response, reply)
 
     def await_more(self) -> None:

@@ -1,5 +1,6 @@
 """The Anthropic Messages protocol, into whose format the others are translated."""
 
+import base64
 import json
 import re
 from collections.abc import Mapping
@@ -118,6 +119,18 @@ def _read_sent_message(raw: Mapping[str, Any]) -> Message:
     message = read_message(raw)
     rest = {name: value for name, value in raw.items() if name != "content"}
     return Message(message.role, message.blocks + read_content(extra_content(rest)))
+
+
+def media_block(kind: str, source: Json) -> Json:
+    """For a translation: a file, by the first half of its media type, and its `data` or `url`."""
+    # Google's SDK writes base64 in its URL-safe alphabet.
+    data = str(source["data"] or "").replace("-", "+").replace("_", "/")
+    if kind == "text" and data:
+        with suppress(ValueError):
+            text = base64.b64decode(f"{data}==").decode(errors="replace")
+            return {"type": "document", "source": {"type": "text", "data": text}}
+    kind = {"image": "image", "audio": "audio", "video": "audio"}.get(kind, "document")
+    return {"type": kind, "source": {**source, "data": data}}
 
 
 def read_usage(raw: Mapping[str, Any] | None) -> Usage | None:

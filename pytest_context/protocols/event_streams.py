@@ -5,7 +5,7 @@ import json
 import re
 import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from pytest_context.content import MALFORMED, Json
@@ -13,15 +13,10 @@ from pytest_context.protocols.wire import Folded, Stream, WireProtocol
 
 _BLANK_LINE = re.compile(rb"((?:\r\n|\r(?!\n)|\n){2,})")
 _AWS_PRELUDE, _AWS_CHECKSUM = 12, 4
-# Each is the length of a name, the name, 7 for a string, the length of the value, and the value.
-_AWS_HEADERS = b"".join(
-    struct.pack(f">B{len(name)}sBH{len(value)}s", len(name), name, 7, len(value), value)
-    for name, value in (
-        (b":event-type", b"chunk"),
-        (b":content-type", b"application/json"),
-        (b":message-type", b"event"),
-    )
-)
+# A header is the length of its name, the name, 7 for a string, the value's length, and the value.
+_AWS_EVENT_TYPE = b"\x0b:event-type\x07"
+# The type of a frame that holds a model's own event, in base64. Converse's are named for theirs.
+_CHUNK = "chunk"
 
 
 @dataclass(frozen=True)
@@ -43,9 +38,14 @@ def framing_of(content_type: str) -> Framing:
 
 
 def fold_stream(protocol: WireProtocol, content_type: str, raw: bytes) -> Folded:
-    """Fold as much of a stream as arrived. An error event gives a body with an `error`."""
+    """Fold as much of a stream as arrived."""
+    return fold_events(protocol, read_events(content_type, raw))
+
+
+def fold_events(protocol: WireProtocol, events: Iterable[Json]) -> Folded:
+    """An error event gives a body with an `error`."""
     folded = Folded()
-    for event in read_events(content_type, raw):
+    for event in events:
         if event.get("type") == "error" or event.get("error"):
             return Folded({"error": event.get("error") or event})
         protocol.fold_event(folded, event)
@@ -55,6 +55,12 @@ def fold_stream(protocol: WireProtocol, content_type: str, raw: bytes) -> Folded
 def read_events(content_type: str, raw: bytes) -> Iterator[Json]:
     framing = framing_of(content_type)
     return filter(None, map(framing.read, framing.split(raw)))
+
+
+def ends_with_whole_event(content_type: str, raw: bytes) -> bool:
+    if framing_of(content_type) is _AWS:
+        return all(len(frame) == int.from_bytes(frame[:4]) for frame in _split_aws(raw)[-1:])
+    return raw.endswith(b"\n\n")
 
 
 def write_stream(stream: Stream) -> bytes:
@@ -90,10 +96,18 @@ def _aws_payload_start(frame: bytes) -> int:
     return _AWS_PRELUDE + int.from_bytes(frame[4:8])
 
 
+def _aws_event_type(frame: bytes) -> str:
+    """Empty for an exception."""
+    rest = frame[_AWS_PRELUDE : _aws_payload_start(frame)].partition(_AWS_EVENT_TYPE)[2]
+    return rest[2 : 2 + int.from_bytes(rest[:2])].decode(errors="replace")
+
+
 def _read_aws(frame: bytes) -> Json | None:
     payload = _parsed(frame[_aws_payload_start(frame) : -_AWS_CHECKSUM])
     if payload is None:
         return None
+    if (kind := _aws_event_type(frame)) not in (_CHUNK, ""):
+        return {kind: payload}
     try:
         return _parsed(base64.b64decode(payload["bytes"]))
     except MALFORMED:
@@ -102,13 +116,20 @@ def _read_aws(frame: bytes) -> Json | None:
 
 def _write_aws(frame: bytes, event: Json) -> bytes:
     start = _aws_payload_start(frame)
-    is_event = _read_aws(frame) != {"error": _parsed(frame[start:-_AWS_CHECKSUM])}
-    payload = _aws_payload(event) if is_event else event["error"]
+    is_bare = _parsed(frame[start:-_AWS_CHECKSUM]) in (_read_aws(frame) or {}).values()
+    payload = next(iter(event.values())) if is_bare else _aws_payload(event)
     return _aws_frame(frame[_AWS_PRELUDE:start], payload)
 
 
 def _frame_aws(event: Json) -> bytes:
-    return _aws_frame(_AWS_HEADERS, _aws_payload(event))
+    kind, payload = (_CHUNK, _aws_payload(event)) if "type" in event else next(iter(event.items()))
+    headers = {":event-type": kind, ":content-type": "application/json", ":message-type": "event"}
+    return _aws_frame(b"".join(map(_aws_header, headers, headers.values())), payload)
+
+
+def _aws_header(name: str, value: str) -> bytes:
+    layout = f">B{len(name)}sBH{len(value)}s"
+    return struct.pack(layout, len(name), name.encode(), 7, len(value), value.encode())
 
 
 def _aws_payload(event: Json) -> Json:

@@ -19,6 +19,8 @@ from typing import Any
 
 from pytest_context.content import Block, Json, Media
 
+# Where a translation keeps its protocol's own settings that no model reads.
+OWN_OPTIONS = "(options)"
 # Models do not read these, wherever they stand.
 UNREAD = frozenset({
     *("type", "role", "id", "index", "status", "phase", "created_by", "caller", "execution"),
@@ -37,7 +39,7 @@ OPTIONS = frozenset({
     *("thinking", "reasoning", "reasoning_effort", "tool_choice", "function_call"),
     *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
     *("thread", "conversation", "previous_response_id", "container", "mcp_servers"),
-    *("context_management", "compaction", "truncation", "path"),
+    *("context_management", "compaction", "truncation", "path", OWN_OPTIONS),
 })  # fmt: skip
 # The request's fields that say what form the reply must take.
 FORMAT_FIELDS = ("output_config", "output_format", "response_format", "text")

@@ -4,17 +4,25 @@ import re
 from dataclasses import dataclass
 
 from pytest_context.content import Json
-from pytest_context.protocols import anthropic, openai
+from pytest_context.protocols import anthropic, converse, gemini, openai
 from pytest_context.protocols.wire import WireProtocol
 
-PROTOCOLS = (anthropic.MESSAGES, openai.CHAT, openai.RESPONSES)
+PROTOCOLS = (
+    anthropic.MESSAGES,
+    openai.CHAT,
+    openai.RESPONSES,
+    gemini.GENERATE_CONTENT,
+    converse.CONVERSE,
+)
 
 SDKS = tuple(dict.fromkeys(protocol.sdk for protocol in PROTOCOLS))
 CONVERSATION_FIELDS = frozenset(protocol.conversation_field for protocol in PROTOCOLS)
 SHARED_FIELDS = frozenset(name for protocol in PROTOCOLS for name in protocol.shared_fields)
 
 _COUNTING_PATHS = tuple(path for protocol in PROTOCOLS for path in protocol.counting_paths)
-_SDK_USER_AGENT = re.compile("|".join(sdk.user_agent for sdk in SDKS))
+_SDK_USER_AGENT = re.compile("|".join(sdk.user_agent for sdk in SDKS if sdk.user_agent))
+# Vertex has the caller's project in its paths, and a replay may run in another, or in none.
+_PROJECT = re.compile(r"/projects/[^/]+/locations/[^/]+(?=/publishers/google/|/cachedContents)")
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ def identify(method: str, path: str, user_agent: str) -> Endpoint | None:
         if method == "POST" and (implied := protocol.match(path)) is not None:
             return Endpoint(protocol, implied)
     if _SDK_USER_AGENT.match(user_agent) and not path.endswith("/token"):
-        return Endpoint(None, {"path": f"{method} {path}"})
+        return Endpoint(None, {"path": f"{method} {_PROJECT.sub('', path)}"})
     return None
 
 

@@ -6,7 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from pytest_context.content import MALFORMED, Json, Message
 from pytest_context.exchange import Exchange, Usage
-from pytest_context.protocols.event_streams import fold_stream, read_events, write_stream
+from pytest_context.protocols.event_streams import (
+    fold_events,
+    fold_stream,
+    read_events,
+    write_stream,
+)
 from pytest_context.protocols.server_state import after_server_edits
 from pytest_context.protocols.wire import Folded, WireProtocol
 
@@ -21,6 +26,7 @@ _OVERFLOW = re.compile(
             r"(longer|greater) than the (model\S{1,7} )?context length",  # SGLang, LM Studio
             r"exceeds the maximum number of tokens allowed|input token count is \d+ but",  # Gemini
             r"too many (input tokens|total text bytes)|exceeds? model (maximum|token)",  # Bedrock
+            r"input tokens exceeded",  # Nova
             r"inputs\W* tokens \+ \W*max_new_tokens|inputs\W* must have less than",  # TGI
             r"current length is \d+ while limit is|maximum prompt length",  # Cerebras, xAI
             r"reduce the length of the messages|(entity|payload|content) too large",
@@ -113,7 +119,8 @@ def _read_success(protocol: WireProtocol, response: Response) -> Reply:
     message, usage = protocol.read_response(body)
     if usage and not folded.complete:
         usage = replace(usage, final=False)
-    overflowed = body.get("stop_reason") == "model_context_window_exceeded"
+    ending = body.get("stop_reason") or body.get("stopReason")
+    overflowed = ending == "model_context_window_exceeded"
     return Reply(body, message, usage, folded.complete, overflowed=overflowed)
 
 
@@ -125,4 +132,7 @@ def _fold(protocol: WireProtocol, response: Response) -> Folded:
     except ValueError:
         # Mocks and proxies sometimes stream under another content type.
         return fold_stream(protocol, "", response.content)
+    if isinstance(body, list):
+        # Gemini streams an array, unless it is asked for server-sent events.
+        return fold_events(protocol, body)
     return Folded(body, complete=True) if isinstance(body, dict) else Folded()

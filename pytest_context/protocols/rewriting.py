@@ -12,7 +12,7 @@ from pytest_context.redaction.json_strings import Change, map_strings
 # Where an event holds one piece of a text: an object, and a key of it.
 _Place = tuple[Json, str]
 
-_POSITIONS = ("index", "output_index", "content_index", "summary_index")
+_POSITIONS = ("index", "output_index", "content_index", "summary_index", "contentBlockIndex")
 # These come whole, and are no piece of anything.
 _WHOLE = ("type", "role", "id", "name", "format", "signature", "citation", "annotations")
 
@@ -23,8 +23,12 @@ def rewrite_response(response: Response, change: Change) -> Response:
         body = json.loads(response.content)
     except ValueError:
         return replace(response, content=_rewrite_stream(response, change))
-    changed = map_strings(body, change)
-    return response if changed is body else replace(response, content=json.dumps(changed).encode())
+    is_array_of_events = isinstance(body, list) and all(isinstance(each, dict) for each in body)
+    if is_array_of_events:
+        changed = _rewrite_events(json.loads(response.content), change)
+    else:
+        changed = map_strings(body, change)
+    return response if changed == body else replace(response, content=json.dumps(changed).encode())
 
 
 def _rewrite_stream(response: Response, change: Change) -> bytes:

@@ -39,6 +39,7 @@ class ServerThreads:
         self._held: dict[str, _Held] = {}
 
     def expand(self, protocol: WireProtocol, body: Json) -> WholeRequest:
+        body = protocol.steadied(body)
         thread = protocol.thread_of(body)
         if thread is None:
             return WholeRequest(body)

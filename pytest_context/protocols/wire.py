@@ -16,12 +16,12 @@ class Sdk:
     """A provider's client library, and how its requests carry a key."""
 
     module: str
-    # The base of its own exceptions, which it neither retries nor wraps.
-    error_class: str
-    # A regular expression for the start of its User-Agent header.
-    user_agent: str
-    key_variable: str
     credential_headers: tuple[str, ...]
+    # The base of its own exceptions, if it would retry or wrap any other.
+    error_class: str = ""
+    # A regular expression for the start of its User-Agent header, if it serves only models.
+    user_agent: str = ""
+    key_variable: str = ""
 
 
 @dataclass(frozen=True)
@@ -117,6 +117,8 @@ class WireProtocol:
     # Given a folded body and its events: the body with all that an SDK expects of it.
     complete_body: Callable[[Json, list[Json]], Json] = lambda body, _events: body
     thread_of: Callable[[Json], Thread | None] = lambda _body: None
+    # The request without what a client makes up afresh on each run. This is what is recorded.
+    steadied: Callable[[Json], Json] = lambda body: body
 
 
 def has_chat_messages(body: Json) -> bool:

@@ -42,7 +42,7 @@ def with_urllib(url):
 
 def with_botocore(url):
     bedrock = boto3.client("bedrock-runtime", endpoint_url=url, **AWS)
-    bedrock.converse(modelId="m", messages=[{"role": "user", "content": [{"text": "Hello"}]}])
+    bedrock.invoke_model(modelId="m", body=json.dumps({"inputText": "Hello"}))
 
 
 def with_aiohttp(url):
@@ -61,9 +61,18 @@ def with_an_aiohttp_payload(url):
     asyncio.run(post())
 
 
-def with_gemini(url):
-    with genai.Client(api_key="key", http_options={"base_url": url, "api_version": "v1"}) as client:
-        client.models.generate_content(model="m", contents="Hello")
+def with_ollama(url):
+    httpx.post(f"{url}/api/generate", json={"model": "m", "prompt": "Hello"})
+
+
+def with_gemini_on_its_own_session(url):
+    async def post():
+        async with aiohttp.ClientSession() as session:
+            options = {"base_url": url, "api_version": "v1", "aiohttp_client": session}
+            async with genai.Client(api_key="key", http_options=options).aio as client:
+                await client.models.generate_content(model="m", contents="Hello")
+
+    asyncio.run(post())
 
 
 def with_a_batch(url):
@@ -81,13 +90,14 @@ CALLERS = {
     lambda url: requests.post(f"{url}/v1/chat/completions", json=CHAT): (
         "POST /v1/chat/completions through urllib3"
     ),
-    with_botocore: "POST /model/m/converse through urllib3",
+    with_botocore: "POST /model/m/invoke",
     with_aiohttp: "POST /v1/responses through aiohttp",
     with_an_aiohttp_payload: "POST /api/chat through aiohttp",
     lambda url: requests.post(f"{url}/v1/responses/", json={"model": "m", "input": "Hi"}): (
         "POST /v1/responses/ through urllib3"
     ),
-    with_gemini: "POST /v1/models/m:generateContent",
+    with_ollama: "POST /api/generate",
+    with_gemini_on_its_own_session: "POST /v1/models/m:generateContent through aiohttp",
     with_a_batch: "POST /v1/messages/batches",
     with_a_compressed_body: "POST /v1/messages",
 }
@@ -229,6 +239,6 @@ def test_langchain_counts_a_refused_request_on_another_protocol(model, observe):
 def test_an_excluded_call_on_another_protocol_is_recorded_and_is_no_gap(provider, observe):
     for mode in ("record", "replay"):
         with observe(mode) as seen, excluded():
-            with_gemini(provider.url)
+            with_ollama(provider.url)
         assert (seen.gap(loaded_calls=0), seen.unmeasured_live_calls) == (None, mode == "record")
     assert len(provider.requests) == 1

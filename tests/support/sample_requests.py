@@ -1,5 +1,7 @@
 """For each protocol, its path and a request that holds each shape that its reader knows."""
 
+import json
+
 SCHEMA = {"type": "object", "properties": {"id": {"type": "string", "description": "Which one."}}}
 URL = "https://example.com/chart.png"
 FUNCTION = {"name": "read", "description": "Read a page.", "parameters": SCHEMA}
@@ -108,8 +110,93 @@ _RESPONSES = {
     ],
 }
 
+_DECLARATION = {**FUNCTION, "parameters": {**SCHEMA, "type": "OBJECT"}}
+_GEMINI = {
+    "systemInstruction": {"parts": [{"text": "Be brief."}]},
+    "tools": [
+        {"functionDeclarations": [_DECLARATION]},
+        {"function_declarations": [{"name": "look", "parameters_json_schema": SCHEMA}]},
+        {"googleSearch": {}},
+    ],
+    "toolConfig": {"functionCallingConfig": {"mode": "AUTO"}},
+    "generationConfig": {"responseJsonSchema": SCHEMA, "stopSequences": ["Done"]},
+    "contents": [
+        {
+            "role": "user",
+            "parts": [
+                {"text": "Find the berth."},
+                {"fileData": {"fileUri": URL, "mimeType": "image/png"}},
+            ],
+        },
+        {
+            "role": "model",
+            "parts": [
+                {"text": "The log first.", "thought": True},
+                {"executableCode": {"language": "PYTHON", "code": "print(1)"}},
+                {
+                    "functionCall": {"name": "read", "args": {"page": "one"}},
+                    "thoughtSignature": "c2ln",
+                },
+            ],
+        },
+        {
+            "role": "user",
+            "parts": [{"functionResponse": {"name": "read", "response": {"result": "Far."}}}],
+        },
+    ],
+}
+
+_POINT = {"cachePoint": {"type": "default"}}
+_SPEC = {"name": "read", "description": "Read.", "inputSchema": {"json": SCHEMA}}
+_CONVERSE = {
+    "system": [{"text": "Be brief."}, _POINT, {"guardContent": {"text": {"text": "Be kind."}}}],
+    "toolConfig": {"tools": [{"toolSpec": _SPEC}, _POINT], "toolChoice": {"auto": {}}},
+    "inferenceConfig": {"maxTokens": 99, "stopSequences": ["Done"]},
+    "additionalModelRequestFields": {"thinking": {"type": "adaptive"}},
+    "promptVariables": {"ship": {"text": "Victoria"}},
+    "outputConfig": {
+        "textFormat": {
+            "type": "json_schema",
+            "structure": {"jsonSchema": {**FORMAT, "schema": json.dumps(SCHEMA)}},
+        }
+    },
+    "messages": [
+        {
+            "role": "user",
+            "content": [
+                {"text": "Find the berth."},
+                {"image": {"format": "png", "source": {"s3Location": {"uri": URL}}}},
+                {"document": {"format": "txt", "name": "Log", "source": {"text": "West."}}},
+                {"searchResult": {"source": "log", "content": [{"text": "East."}]}},
+            ],
+        },
+        {
+            "role": "assistant",
+            "content": [
+                {"reasoningContent": {"reasoningText": {"text": "The log.", "signature": "c2ln"}}},
+                {"citationsContent": {"content": [{"text": "West."}], "citations": []}},
+                {"toolUse": {"toolUseId": "a", "name": "read", "input": {"page": "one"}}},
+            ],
+        },
+        {
+            "role": "user",
+            "content": [
+                {
+                    "toolResult": {
+                        "toolUseId": "a",
+                        "content": [{"text": "Far."}, {"json": {"side": "west"}}],
+                    }
+                },
+                _POINT,
+            ],
+        },
+    ],
+}
+
 SAMPLES = {
     "messages": ("/v1/messages", _MESSAGES),
     "chat": ("/v1/chat/completions", _CHAT),
     "responses": ("/v1/responses", _RESPONSES),
+    "gemini": ("/v1beta/models/gemini-2.5-flash:generateContent", _GEMINI),
+    "converse": ("/model/us.anthropic.claude-sonnet-4-6/converse", _CONVERSE),
 }

@@ -2,10 +2,11 @@
 
 1. On every API, a tool call has a result, and a result has a call.
 2. On all but OpenAI's Responses, the result comes before the next reply.
-3. On Messages and Chat Completions, results come straight after their calls, and a call has one.
+3. On Messages, Converse and Chat Completions, results come straight after their calls, and a call
+   has one.
 4. Chat Completions joins no messages, so not even a system message or a reply may come between.
-5. For Claude on the Messages API, there is a message, and no message, text or error is empty. No
-   two calls have one id, and a server tool's result has its call.
+5. For Claude on Messages or Converse, there is a message, and no message, text or error is empty.
+   No two calls have one id, and a server tool's result has its call.
 
 A call whose result is marked as running may have more results, in any later turn.
 
@@ -41,7 +42,14 @@ class Strictness(IntEnum):
     CLAUDE = 5
 
 
-_BY_API = {"responses": Strictness.PAIRS, "messages": Strictness.ORDER, "chat": Strictness.CHAT}
+# Those that hand Claude a request as it was sent.
+CLAUDE_APIS = ("messages", "converse")
+_BY_API = {
+    "responses": Strictness.PAIRS,
+    "messages": Strictness.ORDER,
+    "converse": Strictness.ORDER,
+    "chat": Strictness.CHAT,
+}
 
 
 class Fault(NamedTuple):
@@ -50,7 +58,7 @@ class Fault(NamedTuple):
 
 
 def strictness_of(prompt: Prompt) -> Strictness:
-    if prompt.api == "messages" and profile_of(prompt.model).family != NOT_CLAUDE:
+    if prompt.api in CLAUDE_APIS and profile_of(prompt.model).family != NOT_CLAUDE:
         return Strictness.CLAUDE
     return _BY_API.get(prompt.api, Strictness.TURNS)
 

@@ -16,7 +16,7 @@ thinking of reply 2 breaks rule 2.
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from pytest_context.analysis.budget.history_rules import Fault
+from pytest_context.analysis.budget.history_rules import CLAUDE_APIS, Fault
 from pytest_context.content import History, Message, Prompt
 from pytest_context.counting.models import binds_thinking
 
@@ -45,7 +45,7 @@ class ThinkingChecker:
         self._after: dict[tuple[_Before, History], _Before] = {}
 
     def read(self, prompt: Prompt, reply: Message | None) -> Iterator[Fault]:
-        if prompt.api != "messages" or prompt.partial or not binds_thinking(prompt.model):
+        if prompt.api not in CLAUDE_APIS or prompt.partial or not binds_thinking(prompt.model):
             return
         tools = frozenset(tool for tool in prompt.declared_tools if not tool.deferred)
         start = before = _Before(hash(prompt.system), hash(tools))

@@ -1,9 +1,10 @@
 """Every change that is made to another package, and every private name of one that we rely on.
 
-`patcher` applies and undoes the changes, which last for one test: `httpx_transport` sees the
-requests, and `other_clients` notices those that pass it by. `langchain_hook` adds the
-`langchain_callbacks` and `langchain_fakes`. `threads` carries the scope along, `retries` lets a
-refusal end the agent at once, and `api_keys` lets a replay run without a key.
+`patcher` applies and undoes the changes, which last for one test: `httpx_transport` and
+`botocore_session` see the requests, `google_genai` steers that SDK's to httpx, and `other_clients`
+notices those that pass them by. `langchain_hook` adds the `langchain_callbacks` and
+`langchain_fakes`. `threads` carries the scope along, and `retries` lets a refusal end the agent at
+once. `api_keys` and `aws_credentials` let a replay run without a key.
 """
 
 import sys
@@ -32,6 +33,9 @@ PRIVATE_NAMES = {
 
 # `plugin/folders.py` also reads pytest's `Config._tmp_path_factory._basetemp`. Only an instance has
 # it, so a test replays in another temporary folder to see that it is still there.
+
+# `google_genai` and `api_keys` patch private names that older versions of those SDKs lack. Such a
+# version is left as it is, and a test of each patch runs the real SDK.
 
 # Values in LangChain's callbacks that no documentation promises. They cannot be looked up, so a
 # test runs real graphs to see that they are still given.

@@ -1,33 +1,73 @@
 """Stand-in API keys, without which the SDKs refuse to build the request that we would replay."""
 
 import os
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial, wraps
+from inspect import iscoroutinefunction
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
+from pytest_context.capture.patches.aws_credentials import (
+    STAND_IN,
+    defer_bedrock_credentials,
+    excuse_missing_aws_credentials,
+)
 from pytest_context.capture.patches.patcher import Patches
 from pytest_context.protocols.registry import SDKS
 
-_STAND_IN = "replay-only"
+_Table: TypeAlias = Mapping[str, tuple[str, ...]]
+
+# For each module: its clients that cannot be built without a key, and the variable that gives one.
+# A variable of Azure's is never left set, since `openai` and many agents would switch to Azure.
+_NEED_A_KEY: Mapping[str, _Table] = {
+    "openai": {
+        "OPENAI_API_KEY": ("OpenAI", "AsyncOpenAI"),
+        "AZURE_OPENAI_API_KEY": ("AzureOpenAI", "AsyncAzureOpenAI"),
+    },
+    "anthropic": {"ANTHROPIC_FOUNDRY_API_KEY": ("AnthropicFoundry", "AsyncAnthropicFoundry")},
+    "google.genai": {"GEMINI_API_KEY": ("Client",)},
+    "langchain_google_genai": {"GEMINI_API_KEY": ("ChatGoogleGenerativeAI",)},
+}
+# For each module: the methods that fetch a token from a cloud's sign-in service, and their classes.
+_FETCH_A_TOKEN: Mapping[str, _Table] = {
+    "openai": {"_get_azure_ad_token": ("AzureOpenAI", "AsyncAzureOpenAI")},
+    "anthropic": {
+        "_get_azure_ad_token": ("AnthropicFoundry", "AsyncAnthropicFoundry"),
+        "_ensure_access_token": ("AnthropicVertex", "AsyncAnthropicVertex"),
+    },
+    "google.genai._api_client": {
+        "_access_token": ("BaseApiClient",),
+        "_async_access_token": ("BaseApiClient",),
+    },
+}
 
 
 def excuse_missing_keys(patches: Patches) -> None:
     """For a test whose requests we answer ourselves, from a recording or a script."""
     supply_key_variables(patches)
     excuse_keyless_anthropic_clients(patches)
+    excuse_missing_aws_credentials(patches)
+    for module in _FETCH_A_TOKEN:
+        patches.when_imported(module, partial(_supply_tokens, patches, _FETCH_A_TOKEN[module]))
 
 
 def supply_key_variables(patches: Patches) -> None:
-    for name in (sdk.key_variable for sdk in SDKS):
-        before = os.environ.get(name)
-        if not before:
-            os.environ[name] = _STAND_IN
-            patches.callback(_restore, name, before)
+    """Set the usual variables, and let a client that has none such be built without a key."""
+    for name in filter(None, (sdk.key_variable for sdk in SDKS)):
+        _supply_variable(patches, name)
+    excuse_keyless_construction(patches)
+
+
+def _supply_variable(patches: Patches, name: str) -> None:
+    before = os.environ.get(name)
+    if not before:
+        os.environ[name] = STAND_IN
+        patches.callback(_restore, name, before)
 
 
 def _restore(name: str, value: str | None) -> None:
-    if os.environ.get(name) == _STAND_IN:
+    if os.environ.get(name) == STAND_IN:
         del os.environ[name]
         os.environ.update({} if value is None else {name: value})
 
@@ -45,17 +85,46 @@ def excuse_keyless_anthropic_clients(patches: Patches) -> None:
 def excuse_keyless_construction(patches: Patches) -> None:
     """Let a client be built without a key, leaving the environment as other tests expect it."""
 
-    def lenient(construct: Callable[..., None]) -> Callable[..., None]:
-        @wraps(construct)
-        def __init__(client: object, *args: Any, **kwargs: Any) -> None:
-            with Patches() as briefly:
-                supply_key_variables(briefly)
+    def patch(table: _Table, module: ModuleType) -> None:
+        for variable, client in _clients(table, module):
+            patches.replace(client, "__init__", partial(_lenient, variable))
+
+    for module, table in _NEED_A_KEY.items():
+        patches.when_imported(module, partial(patch, table))
+    defer_bedrock_credentials(patches)
+
+
+def _lenient(variable: str, construct: Callable[..., None]) -> Callable[..., None]:
+    """A stand-in is the last resort: it would displace any other way of signing in."""
+
+    @wraps(construct)
+    def __init__(client: object, *args: Any, **kwargs: Any) -> None:
+        __tracebackhide__ = True
+        # A secret that CI withholds is empty, which some clients accept until they send.
+        if os.environ.get(variable) != "":
+            with suppress(Exception):
                 construct(client, *args, **kwargs)
+                return
+        with Patches() as briefly:
+            _supply_variable(briefly, variable)
+            construct(client, *args, **kwargs)
 
-        return __init__
+    return __init__
 
-    def patch(openai: ModuleType) -> None:
-        for client in (openai.OpenAI, openai.AsyncOpenAI):
-            patches.replace(client, "__init__", lenient)
 
-    patches.when_imported("openai", patch)
+def _supply_tokens(patches: Patches, table: _Table, module: ModuleType) -> None:
+    async def fetch_later(_client: object) -> str:
+        return STAND_IN
+
+    def stand_in(fetch: object) -> object:
+        return fetch_later if iscoroutinefunction(fetch) else lambda _client: STAND_IN
+
+    for method, client in _clients(table, module):
+        if hasattr(client, method):
+            patches.replace(client, method, stand_in)
+
+
+def _clients(table: _Table, module: ModuleType) -> Iterator[tuple[str, type]]:
+    """Those that this version of the module has."""
+    for key, names in table.items():
+        yield from ((key, getattr(module, name)) for name in names if hasattr(module, name))

@@ -1,7 +1,7 @@
-"""Watches the clients that are not httpx, whose model calls we can neither measure nor record.
+"""Watches the clients that are not httpx. Of their model calls, only botocore's are measured.
 
-Each is patched where it has the whole request and has not yet connected, so that a replay refuses
-the call even on a machine with no network.
+Each of the rest is patched where it has the whole request and has not yet connected, so that a
+replay refuses the call even on a machine with no network.
 """
 
 from __future__ import annotations
@@ -19,6 +19,8 @@ from urllib.parse import urlsplit
 
 from pytest_context.capture.body_cache import BodyReader
 from pytest_context.capture.http_request import read_http_request
+from pytest_context.capture.patches.botocore_session import observe_botocore
+from pytest_context.capture.patches.google_genai import prefer_httpx
 from pytest_context.capture.patches.patcher import Patches
 from pytest_context.protocols.unmeasured import is_model_socket
 
@@ -44,6 +46,8 @@ def watch_other_clients(
     patches: Patches, intercept: Intercept, pass_unread: Callable[[str], None]
 ) -> None:
     """`pass_unread` is told of each model request before it is sent, and may refuse it."""
+    observe_botocore(patches, intercept, already_seen)
+    prefer_httpx(patches)
     watcher = _Watcher(pass_unread)
 
     def patch(module: str, owner: str, name: str, wrap: Callable[[Any], object]) -> None:

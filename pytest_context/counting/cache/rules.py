@@ -1,7 +1,8 @@
 """How each model's prompt cache works.
 
-The first entry of the data file whose pattern is in the model's name decides. A model that none
-names, such as a deployment or a local one, gets the rules of the API that it is called on.
+The first entry of the data file whose pattern is in the model's name decides. An entry with an
+`api` holds only there. A model that none names, such as a deployment or a local one, gets the rules
+of the API that it is called on.
 """
 
 import re
@@ -38,6 +39,7 @@ class CacheRules:
 def rules_of(model: str, api: str) -> CacheRules:
     data, name = data_file("cache_rules"), re.sub(r"[._ ]", "-", model.lower())
     by_api = {"kind": data["apis"].get(api, "anthropic")}
-    entry = next((each for each in data["models"] if re.search(each["name"], name)), by_api)
-    own = {key: value for key, value in entry.items() if key not in ("name", "kind")}
+    entries = (each for each in data["models"] if each.get("api", api) == api)
+    entry = next((each for each in entries if re.search(each["name"], name)), by_api)
+    own = {key: value for key, value in entry.items() if key not in ("name", "api", "kind")}
     return CacheRules(**data["kinds"][entry["kind"]] | own)
