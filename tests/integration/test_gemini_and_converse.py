@@ -88,7 +88,7 @@ def test_a_tool_loop_is_one_window_and_replays_with_no_key(agent, stream, rerun,
     first, second = rerun(lambda: agent(model.url, page, stream=stream))
     [window] = first.trace.windows
     assert [call.context for call in window.calls] == seen
-    assert list(window.calls[1].parts.results_by_name) == ["read"]
+    assert list(window.calls[1].parts.tool_results_by_name) == ["read"]
     assert (first.gap(0), check_requests(first.trace).outcome) == (None, "passed")
     assert (figures(second), second.scope.changes) == (figures(first), [])
     stored = "".join(path.read_text() for path in tmp_path.rglob("*.json"))
@@ -110,7 +110,7 @@ def test_a_reply_is_fitted_to_a_renamed_tool_and_a_change_of_streaming(agent, st
     run = partial(agent, model.url, page)
     _, second = rerun(lambda: run(stream=stream), lambda: run(stream=not stream, name="fetch"))
     assert "the tool `read` is now `fetch`" in second.scope.changes[0]
-    assert list(second.trace.calls[1].parts.results_by_name) == ["fetch"]
+    assert list(second.trace.calls[1].parts.tool_results_by_name) == ["fetch"]
 
 
 @both

@@ -5,36 +5,37 @@ import pytest
 from tests.support.agents import team
 from tests.support.model import Raw
 
-GEMINI = """
+OLLAMA = """
 import os, httpx
 
-def gemini():
-    httpx.post(os.environ["ANTHROPIC_BASE_URL"] + "/v1/models/g:generateContent", json={})
+def ollama():
+    url = os.environ["ANTHROPIC_BASE_URL"] + "/api/generate"
+    httpx.post(url, json={"model": "m", "prompt": ""})
 """
 SWEEP = "def test_it(sweep):\n curve = sweep({}, score=lambda _: 1, lengths=[0, 1, 2, 3], seed=1)"
-INCOMPLETE = "E *ContextRegression: the trace is incomplete: * POST /v1/models/g:generateContent"
+INCOMPLETE = "E *ContextRegression: the trace is incomplete: * POST /api/generate"
 
 
 @pytest.fixture
 def project(project):
-    project.model.script = lambda body: team(body) if body else Raw({})
+    project.model.script = lambda body: team(body) if "messages" in body else Raw({})
     return project
 
 
 @pytest.mark.parametrize(
     "test",
     [
-        "def test_it(token_budget):\n research(); gemini(); token_budget.assert_no_regression()",
-        "def test_it(token_budget):\n gemini(); token_budget.assert_well_formed()",
-        "def test_it(token_budget):\n research(); gemini(); assert token_budget.trace.peak < 9e3",
-        "@pytest.mark.token_budget(peak=9_000)\ndef test_it(): research(); gemini()",
-        "def test_it(orchestrated_system):\n orchestrated_system(gemini).assert_isolated()",
-        SWEEP.format("lambda trial: research() if trial.length < 3 else gemini()"),
+        "def test_it(token_budget):\n research(); ollama(); token_budget.assert_no_regression()",
+        "def test_it(token_budget):\n ollama(); token_budget.assert_well_formed()",
+        "def test_it(token_budget):\n research(); ollama(); assert token_budget.trace.peak < 9e3",
+        "@pytest.mark.token_budget(peak=9_000)\ndef test_it(): research(); ollama()",
+        "def test_it(orchestrated_system):\n orchestrated_system(ollama).assert_isolated()",
+        SWEEP.format("lambda trial: research() if trial.length < 3 else ollama()"),
     ],
     ids=["baseline", "only call", "bare", "marker", "workers", "sweep"],
 )
 def test_it_fails_as_incomplete_and_its_spend_is_told(test, project):
-    project.write(GEMINI + test)
+    project.write(OLLAMA + test)
     result = project.run("--context-update=new")
     result.assert_outcomes(failed=1)
     result.stdout.fnmatch_lines([INCOMPLETE, "not in that figure: 1 live call of *::test_it*"])
@@ -42,15 +43,15 @@ def test_it_fails_as_incomplete_and_its_spend_is_told(test, project):
 
 
 @pytest.mark.parametrize(
-    "system", ["lambda trial: gemini()", "lambda trial: (gemini(), trial.add_usage(50, 5))"]
+    "system", ["lambda trial: ollama()", "lambda trial: (ollama(), trial.add_usage(50, 5))"]
 )
 def test_a_sweep_that_is_wholly_on_another_api_is_still_scored(system, project):
-    project.write(GEMINI + SWEEP.format(system) + "\n curve.assert_elbow(at_least=3)")
+    project.write(OLLAMA + SWEEP.format(system) + "\n curve.assert_elbow(at_least=3)")
     project.run().assert_outcomes(passed=1)
 
 
 def test_a_test_that_is_only_capped_is_not_judged(project):
-    project.write(GEMINI + "def test_it(): gemini()")
+    project.write(OLLAMA + "def test_it(): ollama()")
     project.run("--context-max-tokens=100").assert_outcomes(passed=1)
 
 
