@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pytest_context.api import count as count
     from pytest_context.api import load as load
     from pytest_context.capture.excluded import excluded as excluded
+    from pytest_context.capture.script.turns import tool_call as tool_call
     from pytest_context.errors import ContextError as ContextError
     from pytest_context.errors import ContextRegression as ContextRegression
     from pytest_context.errors import ContextWarning as ContextWarning
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from pytest_context.hooks import Counter as Counter
     from pytest_context.plugin.budget import TokenBudget as TokenBudget
     from pytest_context.plugin.proxy import ContextProxy as ContextProxy
+    from pytest_context.plugin.shared_fixtures import ObserveContext as ObserveContext
     from pytest_context.plugin.systems import OrchestratedSystem as OrchestratedSystem
     from pytest_context.sweeps import fillers as fillers
     from pytest_context.sweeps import scorers as scorers
@@ -61,6 +63,7 @@ _HOMES = {
     "Elbow": "analysis.curves.elbow",
     "LimitReached": "errors",
     "MissingRecording": "errors",
+    "ObserveContext": "plugin.shared_fixtures",
     "OrchestratedRun": "analysis.workers.run",
     "OrchestratedSystem": "plugin.systems",
     "Parts": "trace",
@@ -83,6 +86,7 @@ _HOMES = {
     "excluded": "capture.excluded",
     "from_promptfoo": "sweeps.promptfoo",
     "load": "api",
+    "tool_call": "capture.script.turns",
     "window": "windows.named",
 }
 

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from pytest_context.content import Block, Message, Prompt
 
 # "in-process" is a mock transport or a LangChain model that makes no HTTP call that we can see.
-Origin: TypeAlias = Literal["live", "in-process", "replayed", "transcript", "declared"]
+Origin: TypeAlias = Literal["live", "in-process", "replayed", "scripted", "transcript", "declared"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -200,7 +200,8 @@ class TestData(TypedDict):
     nodeid: str
     # pytest's verdict on the test. A failed check in a passed test was expected to fail.
     outcome: str
-    # Where the replies came from: "live", "in-process", "replayed", "transcript" or "declared".
+    # Where the replies came from: "live", "in-process", "replayed", "scripted", "transcript" or
+    # "declared".
     origins: list[str]
     live_tokens: int
     checks: list[CheckData]
@@ -211,6 +212,8 @@ class TestData(TypedDict):
     shrinks: list[ShrinkData]
     orchestrations: list[OrchestrationData]
     spend: NotRequired[SpendData]
+    # Of each shared run that it uses, by the run's folder. Other tests may list the same run.
+    shared_spend: NotRequired[dict[str, SpendData]]
 
 
 class RunData(TypedDict):

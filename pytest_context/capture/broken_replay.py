@@ -99,6 +99,12 @@ def new_errors(recorded: Prompt, now: Prompt) -> Iterator[str]:
             yield _sentence(f"the tool that answers in message {now.history.length}", new.text)
 
 
+def latest_errors(prompt: Prompt) -> list[Block]:
+    """The results of the latest turn that are errors, for a run with no recording to compare."""
+    results = (block for block in _latest_turn(prompt.history) if block.kind == "tool_result")
+    return [result for result in results if result.is_error or _was_error(result.text.strip())]
+
+
 def _sentence(tool: str, text: str) -> str:
     # A traceback names its cause last.
     cause = text.strip().splitlines()[-1] if "Traceback (" in text else text.strip()

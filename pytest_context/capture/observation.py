@@ -14,6 +14,7 @@ from pytest_context.capture.excluded import exclusion
 from pytest_context.capture.failures import Diverged
 from pytest_context.capture.folders import Folders
 from pytest_context.capture.http_request import HttpRequest
+from pytest_context.capture.outside import no_recording
 from pytest_context.capture.patches import api_keys
 from pytest_context.capture.patches.httpx_transport import observe_http
 from pytest_context.capture.patches.langchain_hook import LangChainHook
@@ -23,11 +24,12 @@ from pytest_context.capture.patches.retries import stop_retries_of_refusals
 from pytest_context.capture.patches.threads import carry_into_threads
 from pytest_context.capture.pending_response import PendingResponse
 from pytest_context.capture.scope import Measure, Scope, ScopeConfig, current_scope
+from pytest_context.capture.script.player import Player
 from pytest_context.capture.trial_attempt import Attempt
 from pytest_context.checks import Check, record_again
 from pytest_context.content import Json
 from pytest_context.counting.meter import Meter
-from pytest_context.errors import MissingRecording, StaleRecording, UsageError
+from pytest_context.errors import StaleRecording, UsageError
 from pytest_context.exchange import Exchange, Origin
 from pytest_context.storage.paths import TestFolder
 from pytest_context.storage.recording import Recording
@@ -39,6 +41,10 @@ if TYPE_CHECKING:
 
 # Later than any tick of a loaded transcript, whose calls were made before the test.
 _FIRST_TICK = 2**32
+_NO_SCRIPTED_TRIALS = (
+    "a sweep cannot run with token_budget.script: it scores a model's answers, and a script's "
+    "answers are given"
+)
 
 
 class Observation:
@@ -55,6 +61,7 @@ class Observation:
         cap: SpendCap | None = None,
         folders: Callable[[], Folders] = Folders,
         measure: Measure = lambda _recorded, _windows: ("", ""),
+        subject: str = "this test",
     ) -> None:
         __tracebackhide__ = True
         self.mode = mode
@@ -69,18 +76,19 @@ class Observation:
         self._config = ScopeConfig(
             normalise, self._require_room, self._spend, record_command, tick, folders, measure
         )
-        self._patches = Patches()
+        self.patches = Patches()
         self._lock = threading.Lock()
         self._running: set[Scope] = set()
         self._outside: str | None = None
         self._refuse_outside = False
+        self._borrower: Callable[[], Observation] | None = None
         self._langchain = LangChainHook(self._find_scope)
         if mode == "record":
             # Refuse now, before anything is spent, to replace what a later release wrote.
             _reusable(folder.recording)
         self.scope = Scope(
             self._config,
-            "this test",
+            subject,
             replaying=self._stored(folder.recording) if mode == "replay" else None,
             recording=Recording() if self.is_recording else None,
         )
@@ -88,6 +96,21 @@ class Observation:
     @property
     def is_recording(self) -> bool:
         return self.mode in ("record", "rerecord")
+
+    @property
+    def is_offline(self) -> bool:
+        """Whether no request may reach a provider."""
+        return self.mode == "replay" or self.scope.script is not None
+
+    @property
+    def current(self) -> Observation:
+        """The one that owns a call which is made now: this one, or one that it is `lending` to."""
+        __tracebackhide__ = True
+        if self._borrower is None:
+            return self
+        borrower = self._borrower()
+        borrower._langchain = self._langchain
+        return borrower
 
     @property
     def scopes(self) -> list[Scope]:
@@ -104,32 +127,55 @@ class Observation:
 
     def _patch(self) -> None:
         __tracebackhide__ = True
-        observe_http(self._patches, self.intercept)
-        watch_other_clients(self._patches, self.intercept, self._pass_unread)
-        carry_into_threads(self._patches)
-        stop_retries_of_refusals(self._patches)
-        self._langchain.install(self._patches)
+        observe_http(self.patches, self.intercept)
+        watch_other_clients(self.patches, self.intercept, self._pass_unread)
+        carry_into_threads(self.patches)
+        stop_retries_of_refusals(self.patches)
+        self._langchain.install(self.patches)
         if self.mode == "replay":
-            api_keys.excuse_missing_keys(self._patches)
+            api_keys.excuse_missing_keys(self.patches)
 
     def stop(self) -> None:
         self.scope.closed = True
-        self._patches.close()
+        self.patches.close()
 
     @contextmanager
     def outside(self, where: str, *, refuse: bool) -> Iterator[None]:
         """Calls made meanwhile are not this test's. They go through, unless we must `refuse`."""
-        before = self._outside, self._refuse_outside
-        self._outside, self._refuse_outside = where, refuse
+        before = self._outside, self._refuse_outside, self._borrower
+        self._outside, self._refuse_outside, self._borrower = where, refuse, None
         try:
             yield
         finally:
-            self._outside, self._refuse_outside = before
+            self._outside, self._refuse_outside, self._borrower = before
 
-    def conclude(self, *, completed: bool, may_be_partial: bool = False) -> None:
+    @contextmanager
+    def lending(self, borrower: Callable[[], Observation]) -> Iterator[None]:
+        """Calls made meanwhile go through our patches to another, which is never started."""
+        before, self._borrower = self._borrower, borrower
+        try:
+            yield
+        finally:
+            self._borrower = before
+
+    def play(self, turns: Iterable[object]) -> None:
+        """From now on, answer from these turns, after any that were given before."""
+        __tracebackhide__ = True
+        if self._running:
+            raise UsageError(_NO_SCRIPTED_TRIALS)
+        if self.scope.closed:
+            raise UsageError(f"{self.scope.subject} has ended, so a script has nothing to answer")
+        player = self.scope.script or Player(self.meter)
+        player.add(turns)
+        if self.scope.script is None:
+            api_keys.excuse_missing_keys(self.patches)
+        self.scope.script = player
+
+    def conclude(self, *, completed: bool, may_be_partial: bool = False) -> bool:
         """End the test's own scope, and save its recording if the test ran to a verdict.
 
-        One that `may_be_partial` never replaces a recording of more calls.
+        One that `may_be_partial` never replaces a recording of more calls, and one that a script
+        has left empty replaces none. Returns whether it was saved.
         """
         __tracebackhide__ = True
         scope = self.scope
@@ -138,11 +184,14 @@ class Observation:
         scope.close_streams()
         is_sound = completed and not scope.failures.halted and not scope.failures.outage()
         path = self._folder.recording
-        if not (scope.recording and is_sound and (scope.recording.calls or path.exists())):
-            return
+        empties_one = path.exists() and not scope.script
+        if not (scope.recording and is_sound and (scope.recording.calls or empties_one)):
+            return False
         earlier = _reusable(path) if may_be_partial else None
-        if earlier is None or len(earlier.calls) <= len(scope.recording.calls):
-            scope.recording.save(path)
+        if earlier and len(earlier.calls) > len(scope.recording.calls):
+            return False
+        scope.recording.save(path)
+        return True
 
     def gap(self, loaded_calls: int) -> Check | None:
         """The failure of any check, if a part of the run was not seen or its replay is broken.
@@ -177,6 +226,9 @@ class Observation:
 
     def attempts(self, key: str, *, max_calls: int) -> Iterator[Attempt]:
         """One attempt at a trial; in record mode a second, if its recording no longer fits."""
+        __tracebackhide__ = True
+        if self.scope.script:
+            raise UsageError(_NO_SCRIPTED_TRIALS)
         path = partial(self._folder.trial, key)
 
         def attempt(replaying: Recording | None) -> Attempt:
@@ -217,6 +269,8 @@ class Observation:
     def _find_scope(self) -> Scope | None:
         """The scope of the calling code. A thread that nothing told has to be placed by guess."""
         __tracebackhide__ = True
+        if self._borrower:
+            return self.current._find_scope()
         if self._outside or self.scope.closed:
             return None
         known = current_scope.get()
@@ -236,6 +290,8 @@ class Observation:
     def intercept(self, request: HttpRequest, scope: Scope | None = None) -> PendingResponse | None:
         """Begin a call. A request that was made in another process has to name its `scope`."""
         __tracebackhide__ = True
+        if self._borrower and scope is None:
+            return self.current.intercept(request)
         scope = scope or self._find_scope() or self._scope_outside(request.in_process)
         if scope is None:
             return None
@@ -260,7 +316,9 @@ class Observation:
         self, request: str, in_process: bool = False, scope: Scope | None = None
     ) -> None:
         __tracebackhide__ = True
-        if scope := scope or self._find_scope() or self._scope_outside(in_process):
+        if self._borrower and scope is None:
+            self.current._pass_unread(request, in_process)
+        elif scope := scope or self._find_scope() or self._scope_outside(in_process):
             scope.admit_unrecorded(request, in_process=in_process)
             if not self._account_unread("in-process" if in_process else "live"):
                 scope.add_unmeasured(request)
@@ -278,10 +336,7 @@ class Observation:
         if in_process or not self._outside:
             return None
         if self._refuse_outside:
-            raise MissingRecording(
-                f"a model call in {self._outside} belongs to no one test, so it has no "
-                "recording: make it in the test, or in the set-up of a function-scoped fixture"
-            )
+            raise no_recording(self._outside)
         # Here, so that the fixture gets an ordinary exception, which pytest knows how to report.
         self._require_room()
         return Scope(self._config, self._outside)

@@ -25,8 +25,9 @@ from pytest_context.capture.pending_response import PendingResponse
 from pytest_context.capture.recorder import Recorder
 from pytest_context.capture.refusals import Refusals
 from pytest_context.capture.replay import NoCounterpart, Replayer
+from pytest_context.capture.script.player import Player, unscriptable
 from pytest_context.content import Json, Prompt
-from pytest_context.errors import LimitReached, MissingRecording
+from pytest_context.errors import ContextError, LimitReached, MissingRecording
 from pytest_context.exchange import Conversation, Exchange, Origin
 from pytest_context.protocols.anthropic import PromptReader
 from pytest_context.protocols.responses import Reply, Response, take_reply
@@ -87,6 +88,8 @@ class Scope:
         self.gaps = Gaps()
         self.refusals = Refusals()
         self.calls = 0
+        # Once it is set, it answers every request.
+        self.script: Player | None = None
         # True once the agent has ended: what follows is its scorer's.
         self.finished = False
         self.closed = False
@@ -133,10 +136,12 @@ class Scope:
             )
 
     def start_call(self, http: HttpRequest, label: WindowLabel) -> PendingResponse:
-        """Begin a call. A replayed one has ended by the time that this returns."""
+        """Begin a call. A replayed or scripted one has ended by the time that this returns."""
         __tracebackhide__ = True
         with self._lock:
             self.admit()
+            if self.script:
+                return self._play(self.script, self._begin(http, label, "scripted"))
             origin: Origin = "replayed" if self.replay else "live"
             origin = "in-process" if http.in_process else origin
             if origin == "live":
@@ -154,6 +159,8 @@ class Scope:
         self.admit()
         if in_process:
             return
+        if self.script:
+            raise self.failures.halt(unscriptable(request))
         if self.replay:
             reason = f"cannot be replayed: it calls a model with {plain(request)}"
             advice = "That kind of call is not recorded, so only --context-mode=live can run it."
@@ -254,6 +261,15 @@ class Scope:
         self._end_call(call, response, reply, seconds)
         return PendingResponse(call.http.protocol, lambda *_: None, replayed=response)
 
+    def _play(self, script: Player, call: ObservedCall) -> PendingResponse:
+        __tracebackhide__ = True
+        try:
+            response, reply = script.answer(call)
+        except ContextError as error:
+            raise self.failures.halt(error) from None
+        self._end_call(call, response, reply, 0.0)
+        return PendingResponse(call.http.protocol, lambda *_: None, replayed=response)
+
     def _explain(self, replayer: Replayer, call: ObservedCall, miss: NoCounterpart) -> str:
         """What has been measured against the recording, and then why this call has no answer."""
         if not replayer.recording.calls:
@@ -295,7 +311,8 @@ class Scope:
             elif response and (ended := self.gaps.background.ended_by(call, response)):
                 answered = ended[0]
                 self._take_reply(*ended)
-            if self._recorder and response and not is_outage and not call.http.in_process:
+            is_providers = exchange.origin in ("live", "replayed")
+            if self._recorder and response and is_providers and not is_outage:
                 self._recorder.add(call, response, self._blanker)
         if answered and answered.exchange.origin == "live":
             self._config.spend(answered.exchange)

@@ -1,13 +1,19 @@
 """The pytest plugin. pytest imports this on every run, so all the rest loads on first use."""
 
-from pytest_context.plugin.collection import (
+from pytest_context.plugin.collection import pytest_ignore_collect, pytest_make_collect_report
+from pytest_context.plugin.fixtures import (
+    context_model,
+    observe_context,
+    orchestrated_system,
+    sweep,
+    token_budget,
+)
+from pytest_context.plugin.keyless import (
+    pytest_collect_again_with_keys,
     pytest_collect_directory,
     pytest_collection_finish,
-    pytest_ignore_collect,
     pytest_load_initial_conftests,
-    pytest_make_collect_report,
 )
-from pytest_context.plugin.fixtures import context_model, orchestrated_system, sweep, token_budget
 from pytest_context.plugin.lifecycle import (
     pytest_fixture_setup,
     pytest_runtest_call,
@@ -21,9 +27,11 @@ from pytest_context.plugin.proxy import context_proxy
 __all__ = [
     "context_model",
     "context_proxy",
+    "observe_context",
     "orchestrated_system",
     "pytest_addhooks",
     "pytest_addoption",
+    "pytest_collect_again_with_keys",
     "pytest_collect_directory",
     "pytest_collection_finish",
     "pytest_configure",

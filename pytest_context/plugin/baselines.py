@@ -33,14 +33,14 @@ def open_baselines(
     )
 
 
-def settle_baselines(baselines: BaselineFiles, nodeid: str) -> list[str]:
+def settle_baselines(baselines: BaselineFiles, owner: str) -> list[str]:
     """For a test that has passed: write what was accepted, and return the lines to print."""
     __tracebackhide__ = True
     baselines.commit()
     written = baselines.pending.items()
     return [
-        *(f"wrote {path.name} of {nodeid}: {pending.summary}" for path, pending in written),
-        *(f"hint for {nodeid}: {hint}" for hint in baselines.hints.values()),
+        *(f"wrote {path.name} of {owner}: {pending.summary}" for path, pending in written),
+        *(f"hint for {owner}: {hint}" for hint in baselines.hints.values()),
     ]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pytest_context import api
@@ -16,22 +16,38 @@ from pytest_context.checks import Measurement
 from pytest_context.validation import as_number
 
 if TYPE_CHECKING:
-    from pytest_context.plugin.combined_trace import CombinedTrace
+    from pytest_context.plugin.observed_calls import ObservedCalls
     from pytest_context.plugin.whole_run import WholeRunLog
+    from pytest_context.protocols.wire import ToolCall
     from pytest_context.trace import Parts, Trace
 
 
 class TokenBudget:
-    """The model calls of one test, and checks on their size."""
+    """The model calls of one test or one shared run, and checks on their size."""
 
-    def __init__(self, calls: CombinedTrace, check_log: WholeRunLog) -> None:
-        self._calls = calls
-        self._check_log = check_log
+    def __init__(self, calls: ObservedCalls, current_log: Callable[[], WholeRunLog]) -> None:
+        self._observed = calls
+        self._calls = calls.trace
+        self._current_log = current_log
+
+    @property
+    def _check_log(self) -> WholeRunLog:
+        """A shared run is judged by several tests, each with a log of its own."""
+        return self._current_log()
 
     @property
     def trace(self) -> Trace:
         """This test's model calls so far."""
         return self._calls.build()
+
+    def script(self, *turns: str | ToolCall | Sequence[ToolCall]) -> None:
+        """From here on, answer every model call from these turns, with no key and no network.
+
+        A turn is a text, a `tool_call(...)`, or a list of calls. They go out in order, and a call
+        waits for a request that offers its tool. Any other request gets a short final answer.
+        """
+        __tracebackhide__ = True
+        self._observed.script(turns)
 
     def assert_within(self, *, window: str | None = None, **limits: float | None) -> None:
         """Fail if a figure is over its limit.
@@ -104,3 +120,11 @@ class TokenBudget:
         for warning in self._calls.load(source):
             self._check_log.warn(warning)
         return self.trace
+
+
+def hold_to_baseline(calls: ObservedCalls, log: WholeRunLog) -> None:
+    """For --context-all. A sweep's trials are left to the sweep's own baseline."""
+    __tracebackhide__ = True
+    observation = calls.observation
+    if not (log.has_compared_budget or observation.trials) and observation.scope.conversations():
+        TokenBudget(calls, lambda: log).assert_no_regression()

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from pytest_context.plugin.lifecycle import observe
 from pytest_context.plugin.run import RUN
 
 if TYPE_CHECKING:
     from pytest_context.plugin.budget import TokenBudget
+    from pytest_context.plugin.shared_fixtures import ObserveContext
     from pytest_context.plugin.systems import OrchestratedSystem
     from pytest_context.sweeps.sweep import Sweep
 
@@ -27,7 +27,15 @@ def context_model(pytestconfig: pytest.Config) -> str | None:
 @pytest.fixture
 def token_budget(request: pytest.FixtureRequest) -> TokenBudget:
     """This test's model calls as a `trace`, with `assert_within` and other checks on them."""
-    return observe(request.node).budget
+    return request.config.stash[RUN].observe().budget
+
+
+@pytest.fixture(scope="session")
+def observe_context(pytestconfig: pytest.Config) -> ObserveContext:
+    """`with observe_context("name") as budget:` observes one run that several tests share."""
+    from pytest_context.plugin.shared_fixtures import ObserveContext
+
+    return ObserveContext(pytestconfig.stash[RUN])
 
 
 @pytest.fixture
@@ -36,7 +44,7 @@ def sweep(request: pytest.FixtureRequest) -> Iterator[Sweep]:
     from pytest_context.plugin.markers import sweep_keywords
     from pytest_context.sweeps.sweep import Sweep
 
-    observed = observe(request.node)
+    observed = request.config.stash[RUN].observe()
     observed.sweep = Sweep(
         observed.observation,
         observed.check_log,
@@ -53,7 +61,7 @@ def orchestrated_system(request: pytest.FixtureRequest) -> OrchestratedSystem:
     """Call it with a multi-agent system and its arguments, to check what its workers send back."""
     from pytest_context.plugin.systems import OrchestratedSystem
 
-    observed = observe(request.node)
+    observed = request.config.stash[RUN].observe()
     return OrchestratedSystem(observed.observation, observed.check_log)
 
 

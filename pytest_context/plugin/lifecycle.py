@@ -3,36 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any
+from contextlib import AbstractContextManager
+from typing import Any
 
 import pytest
 
 from pytest_context.plugin.collection import uses_us
-from pytest_context.plugin.run import RUN
-
-if TYPE_CHECKING:
-    from pytest_context.plugin.observed_test import ObservedTest
-
-
-def observe(item: pytest.Item) -> ObservedTest:
-    """The running test's observation, begun now if nothing has asked for it yet."""
-    __tracebackhide__ = True
-    from pytest_context.plugin.observed_test import ObservedTest
-
-    run = item.config.stash[RUN]
-    if run.observed is None:
-        run.observed = ObservedTest(item, run)
-    return run.observed
+from pytest_context.plugin.run import RUN, Run
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup(item: pytest.Item) -> Generator[None]:
     __tracebackhide__ = True
     run = item.config.stash[RUN]
+    run.item = item
     is_skipped = item.get_closest_marker("skip") is not None
-    if is_skipped or not (run.cap or uses_us(item)):
+    if is_skipped or not (run.cap or run.gates_all or uses_us(item)):
         return (yield)
-    with observe(item).unmasking():
+    with run.observe().own.unmasking():
         return (yield)
 
 
@@ -41,21 +29,32 @@ def pytest_fixture_setup(
     fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
 ) -> Generator[None, object, object]:
     __tracebackhide__ = True
-    observed = request.config.stash[RUN].observed
-    if observed is None:
+    run = request.config.stash[RUN]
+    run.fixtures.note_parameters(fixturedef, request)
+    is_guarded = fixturedef.scope != "function" and run.config.option.context_mode == "replay"
+    if not (run.observed or is_guarded):
         return (yield)
-    if fixturedef.scope == "function":
-        try:
-            with observed.unmasking():
-                return (yield)
-        except Exception as error:
-            # pytest notes no result for a `BaseException`, and then cannot use the fixture again.
-            failed = None, None, (error, error.__traceback__)
-            fixturedef.cached_result = fixturedef.cached_result or failed
-            raise
-    # Which test sets it up depends on the selection and the order, and no verdict may.
-    with observed.outside(f"the {fixturedef.scope}-scoped fixture {fixturedef.argname}"):
-        return (yield)
+    try:
+        with run.fixtures.setting_up(fixturedef), _watching(run, fixturedef, request):
+            return (yield)
+    except Exception as error:
+        # pytest notes no result for a `BaseException`, and then cannot use the fixture again. Nor
+        # may it keep the value of a shared one that has swallowed our error.
+        noted = fixturedef.cached_result
+        if noted is None or (noted[2] is None and fixturedef.scope != "function"):
+            key = getattr(request, "param", None)
+            fixturedef.cached_result = None, key, (error, error.__traceback__)
+        raise
+
+
+def _watching(
+    run: Run, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
+) -> AbstractContextManager[None]:
+    if run.observed and fixturedef.scope == "function":
+        return run.observed.own.unmasking()
+    from pytest_context.plugin.shared_fixtures import setting_up_shared
+
+    return setting_up_shared(run, fixturedef, request)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -77,7 +76,8 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_teardown(item: pytest.Item) -> Generator[None]:
     __tracebackhide__ = True
-    observed = item.config.stash[RUN].observed
+    run = item.config.stash[RUN]
+    run.item, observed = None, run.observed
     if observed is None:
         return (yield)
     try:

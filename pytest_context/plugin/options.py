@@ -9,6 +9,7 @@ from pytest_context.analysis.budget.measure_table import MEASURES
 from pytest_context.plugin.collection import COLLECTED
 from pytest_context.plugin.run import RUN, Run
 
+_MODES = ("auto", "replay", "record", "rerecord", "live")
 _MARKERS = (
     f"token_budget({'=, '.join(MEASURES)}=, window=): token limits on this test's model calls",
     "sweep(lengths=, seed=, repeats=1, max_repeats=, concurrency=1, unit='documents', filler=, "
@@ -25,11 +26,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("context", "context budgets of LLM agents").addoption
     add(
         "--context-mode",
-        choices=("auto", "replay", "record", "rerecord", "live"),
-        default="auto",
+        choices=_MODES,
         help="auto: replay where there is a recording (default). replay: never reach a provider. "
         "record: run live and save, keeping trials that still replay. rerecord, live: run "
         "everything live, and save it or not",
+    )
+    add(
+        "--context-all",
+        action="store_true",
+        help="record, replay and hold to a baseline every test that calls a model",
     )
     add(
         "--context-model",
@@ -57,6 +62,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--context-report", action="store_true", help="show budgets, curves and workers")
     for kind, name in (("json", "JSON"), ("markdown", "Markdown"), ("html", "one HTML page")):
         add(f"--context-{kind}", metavar="PATH", help=f"write the results as {name}")
+    parser.addini("context_mode", "the default for --context-mode", default="auto")
+    parser.addini("context_all", "always run with --context-all", type="bool", default=False)
     parser.addini("context_model", "the default for --context-model")
     parser.addini(
         "context_store_text",
@@ -81,7 +88,17 @@ def _token_count(text: str) -> int:
     return int(digits)
 
 
+def chosen_mode(config: pytest.Config, option: str | None) -> str:
+    mode: str = option or config.getini("context_mode")
+    if mode not in _MODES:
+        raise pytest.UsageError(f"context_mode is {mode!r}: it must be one of {', '.join(_MODES)}")
+    return mode
+
+
+# First, so that a conftest.py which reads the option finds the mode that applies.
+@pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
+    config.option.context_mode = chosen_mode(config, config.option.context_mode)
     for marker in _MARKERS:
         config.addinivalue_line("markers", marker)
     if config.option.context_strict and config.option.context_allow_stale:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import os
 import sys
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from pytest_context.extensions import Extensions, register_builtins
+from pytest_context.plugin.fixture_log import FixtureLog
 
 if TYPE_CHECKING:
     from pytest_context.capture.observation import Observation
     from pytest_context.capture.spend_cap import SpendCap
     from pytest_context.plugin.observed_test import ObservedTest
     from pytest_context.results import RunData, TestData
+    from pytest_context.storage.paths import TestFolder
 
 _FILE_OPTIONS = ("context_json", "context_markdown", "context_html")
 
@@ -29,7 +32,11 @@ class Run:
             or config.getini("context_model")
             or None
         )
+        self.gates_all: bool = config.option.context_all or config.getini("context_all")
+        # The test that is being set up or called.
+        self.item: pytest.Item | None = None
         self.observed: ObservedTest | None = None
+        self.fixtures = FixtureLog()
         self.cap = self._spend_cap()
         self._tests: dict[str, TestData] = {}
         self._updates: dict[str, list[str]] = {}
@@ -52,11 +59,41 @@ class Run:
     @property
     def observation(self) -> Observation | None:
         """The one that owns a model call which is made now."""
-        return self.observed.observation if self.observed else None
+        return self.observed.observation.current if self.observed else None
+
+    @cached_property
+    def scratch(self) -> Path:
+        """A temporary folder that all the run's processes share."""
+        if shared := getattr(self.config, "workerinput", {}).get("context_scratch"):
+            return Path(shared)
+        from tempfile import TemporaryDirectory
+
+        folder = TemporaryDirectory(prefix="pytest-context-")
+        self.config.add_cleanup(folder.cleanup)
+        return Path(folder.name)
+
+    def observe(self) -> ObservedTest:
+        """The running test's observation, begun now if nothing has asked for it yet."""
+        __tracebackhide__ = True
+        from pytest_context.errors import UsageError
+        from pytest_context.plugin.observed_test import ObservedTest
+
+        if self.observed is None:
+            if self.item is None:
+                raise UsageError("calls can be observed only in a test, or in a fixture's set-up")
+            self.observed = ObservedTest(self.item, self)
+        return self.observed
+
+    def mode_for(self, folder: TestFolder) -> str:
+        """The run's mode, with `auto` resolved for the calls that this folder records."""
+        mode: str = self.config.option.context_mode
+        if mode == "auto":
+            return "replay" if folder.has_recording() else "live"
+        return mode
 
     def extensions(self) -> Extensions:
         if self.observed:
-            return self.observed.extensions
+            return self.observed.own.extensions
         register_builtins(self.config.pluginmanager)
         offline = self.config.option.context_mode == "replay"
         counter = self.config.getini("context_counter")
@@ -65,7 +102,7 @@ class Run:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["context_spend"] = str(self.cap.path) if self.cap else None
+        node.workerinput["context_scratch"] = str(self.scratch)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if result := getattr(report, "context_result", None):
@@ -113,15 +150,9 @@ class Run:
         limit = self.config.option.context_max_tokens
         if limit is None:
             return None
-        from tempfile import TemporaryDirectory
-
         from pytest_context.capture.spend_cap import SpendCap
 
-        if shared := getattr(self.config, "workerinput", {}).get("context_spend"):
-            return SpendCap(limit, Path(shared))
-        folder = TemporaryDirectory(prefix="pytest-context-")
-        self.config.add_cleanup(folder.cleanup)
-        return SpendCap(limit, Path(folder.name, "spend"))
+        return SpendCap(limit, self.scratch / "spend")
 
 
 RUN = pytest.StashKey[Run]()

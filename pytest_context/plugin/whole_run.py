@@ -4,12 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from pytest_context.analysis.budget.limits import check_limits
-from pytest_context.checks import Check, CheckLog
+from pytest_context.checks import Check, CheckLog, Measurement
+from pytest_context.content import Json
+from pytest_context.storage.baselines import BaselineFiles
 from pytest_context.trace import Trace
 
 
-@dataclass
+@dataclass(kw_only=True)
 class WholeRunLog(CheckLog):
+    baselines: BaselineFiles
+    # Gives what a baseline of these calls must also agree on, such as that they were scripted.
+    conditions: Callable[[], Json] = dict
     # Gives the failure that any check would have now, if there is one.
     find_gap: Callable[[], Check | None] = lambda: None
     has_reported_gap: bool = False
@@ -22,6 +27,15 @@ class WholeRunLog(CheckLog):
             self.has_reported_gap = True
             check = replace(gap, name=check.name)
         super().enforce(check)
+
+    def enforce_baseline(self, key: str, measurement: Measurement) -> None:
+        __tracebackhide__ = True
+        experiment = measurement.experiment | self.conditions()
+        super().enforce_baseline(key, replace(measurement, experiment=experiment))
+
+    @property
+    def has_compared_budget(self) -> bool:
+        return any(key.partition("-")[0] == "budget" for key in self._compared)
 
     def require_whole_run(self) -> None:
         """For the end of a test, whose bare assertions cannot know that a part is missing."""

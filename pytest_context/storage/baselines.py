@@ -19,7 +19,13 @@ VERSION = 2
 
 _CHECK = "assert_no_regression"
 # Where only these differ, the figures cannot be judged, but can be shown side by side.
-_COMPARABLE = {"model", "counter", MODELS_CALLED}
+_COMPARABLE = {"model", "counter", MODELS_CALLED, "replies", "failing_tools"}
+# What an experiment means by leaving these out.
+_UNSTATED: Json = {"replies": "model", "failing_tools": []}
+_IN_WORDS = {
+    "replies": "the source of the replies",
+    "failing_tools": "the list of tools that return errors",
+}
 
 
 class Pending(NamedTuple):
@@ -78,11 +84,14 @@ class BaselineFiles:
 
     def _compare(self, stored: Json, now: Measurement) -> Review:
         __tracebackhide__ = True
-        old, new = stored["experiment"], now.experiment
+        old, new = _UNSTATED | stored["experiment"], _UNSTATED | now.experiment
         differing = [name for name in sorted(old | new) if _differs(name, old, new)]
         if not differing:
             return now.judge(_as_stored(stored))
-        changes = (f"{name} was {old.get(name)!r} and is {new.get(name)!r}" for name in differing)
+        changes = (
+            f"{_IN_WORDS.get(name, name)} was {old.get(name)!r} and is {new.get(name)!r}"
+            for name in differing
+        )
         check = Check(_CHECK, "failed", f"baseline not comparable: {'; '.join(changes)}")
         # Judging scores may take further trials, which only an update is worth.
         if self.update in ("new", "all") and _COMPARABLE.issuperset(differing):

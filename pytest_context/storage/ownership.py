@@ -6,6 +6,8 @@
    folder that could be its own. It may exist only on another platform.
 4. So does a test whose parameters are computed, since they may depend on an option or a file.
 5. A symbolic link is never followed or listed, and what it leads to is owned.
+6. A shared run's folder is owned while its module's is, since its name is known only once it runs.
+   So is the folder `conftest`, which also holds the runs of installed plugins' fixtures.
 
 Example: `test_a` has the parameters `["x"]`. The folders of `test_a[y]` and `test_b` are not owned.
 Were the parameters `load_cases()`, only that of `test_b` would be listed.
@@ -17,7 +19,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-from pytest_context.storage.paths import FOLDER_NAME, folder_of_test, safe_name
+from pytest_context.storage.paths import FOLDER_NAME, SHARED_PREFIX, folder_of_test, safe_name
 
 # The tests of one module, as in `TestShip::test_sails[2]`, each with its parameters' names.
 Collected: TypeAlias = Mapping[str, Sequence[str]]
@@ -26,17 +28,19 @@ _Function: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def context_folders(root: Path) -> list[Path]:
-    """Each `__context__` under `root`, outside hidden folders and other people's packages."""
-    found = []
+    walk = project_folders(root)
+    return sorted(parent / FOLDER_NAME for parent, folders, _ in walk if FOLDER_NAME in folders)
+
+
+def project_folders(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
+    """As `os.walk`, but not into hidden folders or other people's packages."""
     for parent, folders, files in os.walk(root):
-        if FOLDER_NAME in folders:
-            found.append(Path(parent, FOLDER_NAME))
+        yield Path(parent), list(folders), files
         is_environment = "pyvenv.cfg" in files or "conda-meta" in folders
         skipped = (FOLDER_NAME, "node_modules", "site-packages", "__pycache__")
         folders[:] = [
             name for name in folders if not (is_environment or name[0] == "." or name in skipped)
         ]
-    return sorted(found)
 
 
 def module_folders(contexts: Sequence[Path]) -> dict[Path, list[Path]]:
@@ -45,7 +49,8 @@ def module_folders(contexts: Sequence[Path]) -> dict[Path, list[Path]]:
     for context in contexts:
         files = [path for path in sorted(context.parent.iterdir()) if not path.is_dir()]
         for folder in [] if context.is_symlink() else _real_folders(context):
-            found[folder] = [path for path in files if safe_name(path.stem) == folder.name]
+            if folder.name != "conftest":
+                found[folder] = [path for path in files if safe_name(path.stem) == folder.name]
     return found
 
 
@@ -93,6 +98,7 @@ def _unowned_tests(folder: Path, module: Path, tests: Collected) -> list[Path]:
     ]
     owned = {folder_of_test(folder, test).name for test in tests}
     stems = tuple(f"{safe_name(name).partition('+')[0]}-" for name in in_doubt)
+    stems += (SHARED_PREFIX, SHARED_PREFIX.replace(".", "-"))
     return [
         path
         for path in _real_folders(folder)

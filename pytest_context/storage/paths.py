@@ -9,6 +9,8 @@ from pytest_context.redaction import redact
 
 FOLDER_NAME = "__context__"
 DEFAULT_MODEL = "default"
+# Before the name of a run that several tests share, where a test's name would stand.
+SHARED_PREFIX = "shared."
 
 _LONGEST_NAME = 56
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)")

@@ -15,7 +15,13 @@ class Patches(ExitStack):
         """Set `owner.name` to `wrap(its present value)` until this stack closes."""
         original = getattr(owner, name)
         setattr(owner, name, wrap(original))
-        self.callback(setattr, owner, name, original)
+        ours = vars(owner)[name]
+
+        @self.callback
+        def undo() -> None:
+            # A shared fixture may have put a patch of its own over ours, which outlives the test.
+            if vars(owner).get(name) is ours:
+                setattr(owner, name, original)
 
     def when_imported(self, name: str, patch: Callable[[ModuleType], None]) -> None:
         """Call `patch(module)` now, or as soon as the module is imported."""

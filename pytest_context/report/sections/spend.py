@@ -109,7 +109,14 @@ def _verdict(tests: Sequence[TestData]) -> str:
 
 
 def _spends(tests: Iterable[TestData]) -> list[SpendData]:
-    return [test["spend"] for test in tests if "spend" in test]
+    """A shared run counts once, and with its baseline if any of its tests compared it."""
+    own, shared = [], dict[str, SpendData]()
+    for test in tests:
+        own += [test["spend"]] if "spend" in test else []
+        for key, spend in test.get("shared_spend", {}).items():
+            if key not in shared or spend["old_tokens"] is not None:
+                shared[key] = spend
+    return [*own, *shared.values()]
 
 
 def _sums(tests: Iterable[TestData]) -> tuple[_Sum | None, _Sum | None]:
@@ -167,7 +174,7 @@ def _summed_rows(rest: Iterable[TestData]) -> list[list[str]]:
     """Tests with a baseline and tests without get separate rows, so that each sum compares."""
     kinds: dict[tuple[bool, bool], list[TestData]] = {}
     for test in rest:
-        is_new = "spend" not in test or test["spend"]["old_tokens"] is None
+        is_new = all(spend["old_tokens"] is None for spend in _spends([test]))
         kinds.setdefault((not outcomes.has_failed(test), is_new), []).append(test)
     return [
         [counted(len(tests), "more test"), outcomes.tally(tests), *_cells(tests)]

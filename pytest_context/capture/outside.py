@@ -1,0 +1,42 @@
+"""Keeps replay mode from reaching a provider with a call that belongs to no test."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pytest_context.capture.http_request import HttpRequest
+from pytest_context.capture.patches.httpx_transport import observe_http
+from pytest_context.capture.patches.other_clients import watch_other_clients
+from pytest_context.capture.patches.patcher import Patches
+from pytest_context.errors import MissingRecording
+
+
+def no_recording(where: str) -> MissingRecording:
+    return MissingRecording(
+        f"a model call in {where} belongs to no one test, so it has no recording: make it in the "
+        'test, or in a fixture\'s set-up inside `with observe_context("a name"):`'
+    )
+
+
+@contextmanager
+def refusing_calls(where: str) -> Iterator[None]:
+    """For code that runs while no test is observed."""
+    # A fixture's own patch may keep ours in place after this block.
+    is_active = True
+
+    def refuse(_request: str = "") -> None:
+        __tracebackhide__ = True
+        if is_active:
+            raise no_recording(where)
+
+    def intercept(request: HttpRequest, scope: object = None) -> None:
+        __tracebackhide__ = True
+        if not request.in_process:
+            refuse()
+
+    with Patches() as patches:
+        observe_http(patches, intercept)
+        watch_other_clients(patches, intercept, refuse)
+        try:
+            yield
+        finally:
+            is_active = False
