@@ -5,10 +5,12 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pytest
 
+from pytest_context.plugin.proxy import trial_env
 from pytest_context.plugin.run import RUN
 
 if TYPE_CHECKING:
@@ -51,6 +53,7 @@ def sweep(request: pytest.FixtureRequest) -> Iterator[Sweep]:
         marker=sweep_keywords(request.node),
         model=request.config.stash[RUN].model,
         progress=_progress_writer(request.config),
+        environment=partial(trial_env, request.config),
     )
     yield observed.sweep
     observed.sweep._close()
