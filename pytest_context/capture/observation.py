@@ -70,7 +70,7 @@ class Observation:
         # Model requests that reached a provider, and whose tokens are not in `live_tokens`.
         self.unmeasured_live_calls = 0
         self.trials: list[Scope] = []
-        self._folder = folder
+        self.folder = folder
         self._cap = cap
         tick = itertools.count(_FIRST_TICK).__next__
         self._config = ScopeConfig(
@@ -183,7 +183,7 @@ class Observation:
             scope.wait_for_calls()
         scope.close_streams()
         is_sound = completed and not scope.failures.halted and not scope.failures.outage()
-        path = self._folder.recording
+        path = self.folder.recording
         empties_one = path.exists() and not scope.script
         if not (scope.recording and is_sound and (scope.recording.calls or empties_one)):
             return False
@@ -214,7 +214,7 @@ class Observation:
         """Each string of the test's recording, unless this run is to replace it."""
         if self.scope.replay:
             return self.scope.replay.recording.texts()
-        earlier = None if self.is_recording else _reusable(self._folder.recording)
+        earlier = None if self.is_recording else _reusable(self.folder.recording)
         return earlier.texts() if earlier else ()
 
     def can_run(self, key: str) -> bool:
@@ -222,14 +222,14 @@ class Observation:
         needs_recording = self.mode == "replay" and any(
             "replayed" in trial.origins for trial in self.trials
         )
-        return not needs_recording or self._folder.trial(key).exists()
+        return not needs_recording or self.folder.trial(key).exists()
 
     def attempts(self, key: str, *, max_calls: int) -> Iterator[Attempt]:
         """One attempt at a trial; in record mode a second, if its recording no longer fits."""
         __tracebackhide__ = True
         if self.scope.script:
             raise UsageError(_NO_SCRIPTED_TRIALS)
-        path = partial(self._folder.trial, key)
+        path = partial(self.folder.trial, key)
 
         def attempt(replaying: Recording | None) -> Attempt:
             recording = Recording() if self.is_recording else None

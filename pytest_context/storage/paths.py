@@ -67,5 +67,11 @@ class TestFolder:
     def baseline(self, key: str) -> Path:
         return self.path / f"baseline-{safe_name(key)}.json"
 
+    def has_sweep(self, key: str) -> bool:
+        """Whether the sweep has a recorded trial or a baseline."""
+        baselines = (self.baseline(f"{kind}-{key}") for kind in ("tokens", "scores"))
+        trials = self.path / "trials" / safe_name(key)
+        return any(map(Path.exists, baselines)) or any(trials.glob("*.json"))
+
     def has_recording(self) -> bool:
         return self.recording.exists() or any(self.path.glob("trials/*/*.json"))

@@ -49,9 +49,12 @@ class SweepServices:
     progress: Callable[[str], None]
     # Gives the variables that lead another process's calls to a trial's scope.
     environment: Callable[[Scope], dict[str, str]]
+    # See `filler_sizing`.
+    uses_former_estimate: bool = False
 
     def count(self, text: str) -> int:
-        return self.observation.meter.text(text, self.model or "")
+        meter = self.observation.meter
+        return (meter.former if self.uses_former_estimate else meter).text(text, self.model or "")
 
 
 @dataclass

@@ -28,6 +28,7 @@ from pytest_context.sweeps.experiment import (
     for_exploration,
     for_sweep,
 )
+from pytest_context.sweeps.filler_sizing import sized
 from pytest_context.sweeps.pool import Pool
 from pytest_context.sweeps.runner import Case, Runner, SweepServices
 from pytest_context.sweeps.scorers.equality import identity
@@ -167,32 +168,42 @@ class Sweep:
         if not below:
             raise UsageError("no score is below 0: for a pass or fail score, use below=0.5")
         max_trials = as_integer(max_trials, "max_trials", low=1)
-        runner = self._runner(system, score, name, experiment)
+        runner = self._runner(system, score, name, experiment, counts=True)
         return Shrinker(runner, length, below, max_trials).run()
 
     def _close(self) -> None:
         self._services.pool.close()
 
     def _runner(
-        self, system: System, score: Score | None, name: str | None, experiment: Experiment
+        self,
+        system: System,
+        score: Score | None,
+        name: str | None,
+        experiment: Experiment,
+        *,
+        counts: bool = False,
     ) -> Runner:
+        """With `counts`, some filler is cut to a number of tokens whatever the unit."""
         __tracebackhide__ = True
         if not callable(system):
             raise UsageError(f"the system must be a function of a trial, not {shown(system)}")
         if score is not None and not callable(score):
             raise UsageError(f"score must be a function of the system's output, not {shown(score)}")
         self._used = True
-        key = self._key(name)
+        services, key = self._services, self._key(name)
         own_name = str(getattr(system, "__name__", ""))
+        title = plain(name or (own_name if own_name.isidentifier() else key))
+        if counts or experiment.unit == "tokens":
+            services, key = sized(services, key)
         design = Design(
-            name=plain(name or (own_name if own_name.isidentifier() else key)),
+            name=title,
             key=key,
             plan=experiment,
             filler=experiment.filler.name,
             filler_fingerprint=experiment.filler.fingerprint,
             scorer=identity(score),
         )
-        return Runner(self._services, system, score, experiment, design)
+        return Runner(services, system, score, experiment, design)
 
     def _key(self, name: str | None) -> str:
         __tracebackhide__ = True

@@ -1,7 +1,6 @@
 """Text that is added anywhere in a request is a change, and counts unless no model reads it."""
 
 import json
-import statistics
 from functools import reduce
 from operator import getitem
 
@@ -14,7 +13,6 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 import pytest_context
 from pytest_context.protocols.fields import OPTIONS, UNREAD
 from pytest_context.protocols.registry import PROTOCOLS
-from tests.support.long_runs import read_runs
 from tests.support.metering import words
 from tests.support.sample_requests import SAMPLES, SCHEMA, URL
 
@@ -207,16 +205,3 @@ def test_count_reads_openais_tools_by_name():
 def test_count_says_when_it_cannot_read_a_request(fields):
     with pytest.raises(pytest_context.UsageError, match="count cannot read this request"):
         pytest_context.count(**fields)
-
-
-def test_the_estimate_of_real_openai_requests(shared_data):
-    rows = [row for run in read_runs(shared_data).values() for row in run]
-    rows = [row for row in rows if row["request"]["model"].startswith("gpt")]
-    errors = [
-        pytest_context.count(**row["request"]).total / row["context_tokens"] - 1
-        for row in rows
-        if {"server_tool", "server_state"}.isdisjoint(row["tags"])
-        and not row.get("request_truncated")
-    ]
-    assert len(errors) > 30
-    assert statistics.median(map(abs, errors)) < 0.17

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from pytest_context.analysis.budget import version_1
 from pytest_context.analysis.budget.baseline import cache_warnings, models_called
 from pytest_context.analysis.budget.limits import nothing_measured, provenance
 from pytest_context.analysis.budget.measures import name_matches
@@ -21,7 +22,8 @@ from pytest_context.analysis.workers.worker import (
     find_workers,
     window_of,
 )
-from pytest_context.checks import Check, CheckLog, Measurement
+from pytest_context.checks import Check, CheckLog, Measurement, Review, Stored
+from pytest_context.counting.former_estimate import by_former_estimate, meter_of
 from pytest_context.errors import UsageError
 from pytest_context.validation import as_limit, as_list, to_float
 from pytest_context.wording import counted, plain, table
@@ -187,13 +189,24 @@ class OrchestratedRun:
             workers, self.trace if worker is None else None, store, self._check_log.recorded_texts
         )
         note = provenance(self.trace.calls)
+
+        def review(stored: Stored) -> Review:
+            former = by_former_estimate(self.trace) if stored.version == 1 else self.trace
+            if former is self.trace:
+                return review_workers(stored, now, workers, tolerance, note)
+            found = find_workers(former, meter_of(former))
+            chosen = [each for each in found if name_matches(window_of(each), worker)]
+            then = snapshot_of(chosen, former if worker is None else None, TextStore(), tuple)
+            judged = review_workers(stored, then, chosen, tolerance, note)
+            return version_1.on_former_estimate(judged, renewed=now.figures)
+
         kind = f"workers-{worker}" if worker else "workers"
         self._check_log.enforce_baseline(
             self._check_log.baseline_key(kind, name, now.figures),
             Measurement(
                 models_called(self.trace.calls),
                 now.figures,
-                lambda stored: review_workers(stored, now, workers, tolerance, note),
+                review,
                 store.texts,
             ),
         )
