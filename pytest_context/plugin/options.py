@@ -18,6 +18,10 @@ _MARKERS = (
 )
 
 
+class _NotGiven(str):
+    """An option's default, which an ini key overrides. The same value, if typed, overrides that."""
+
+
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.add_hookspecs(hooks)
 
@@ -27,6 +31,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add(
         "--context-mode",
         choices=_MODES,
+        default=_NotGiven("auto"),
         help="auto: replay where there is a recording (default). replay: never reach a provider. "
         "record: run live and save, keeping trials that still replay. rerecord, live: run "
         "everything live, and save it or not",
@@ -88,8 +93,8 @@ def _token_count(text: str) -> int:
     return int(digits)
 
 
-def chosen_mode(config: pytest.Config, option: str | None) -> str:
-    mode: str = option or config.getini("context_mode")
+def chosen_mode(config: pytest.Config, option: str) -> str:
+    mode: str = config.getini("context_mode") if isinstance(option, _NotGiven) else option
     if mode not in _MODES:
         raise pytest.UsageError(f"context_mode is {mode!r}: it must be one of {', '.join(_MODES)}")
     return mode

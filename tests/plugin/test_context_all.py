@@ -124,6 +124,7 @@ def test_the_ini_keys_set_a_projects_defaults(project):
     project.write(SUITE)
     project.pytester.makeini("[pytest]\ncontext_all = true\ncontext_mode = replay\n")
     project.run().stdout.fnmatch_lines(["E *this test has no recording"])
+    project.run("--context-mode=auto").stdout.fnmatch_lines(["E *no baseline to compare with*"])
     project.record("--context-update=new")
     project.pytester.makeconftest("import os\nassert os.environ['OPENAI_API_KEY']")
     project.run().assert_outcomes(passed=2)
