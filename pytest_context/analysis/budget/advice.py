@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from pytest_context.trace import PART_NAMES, Parts
+from pytest_context.trace import PART_NAMES, Call, exchange_of
 
 ADVICE = {
     "tool_results": (
@@ -20,10 +20,17 @@ _FOR_INFERRED = (
     "confusion, from tools and instructions that the transcript leaves out",
     "audit the tool catalogues that the agent loads, and shorten its standing instructions",
 )
+_FOR_UNSEEN = (
+    "no failure in particular, since the trace does not show what fills the context",
+    "export the trace with its messages, to see which part is large",
+)
 
 
-def advise(parts: Parts, among: Iterable[str] = PART_NAMES) -> tuple[str, str, str]:
+def advise(call: Call, among: Iterable[str] = PART_NAMES) -> tuple[str, str, str]:
     """The largest of these parts, its failure mode and its lever."""
+    parts = call.parts
     part = max(among, key=lambda name: getattr(parts, name))
     is_inferred = part == "system" and 2 * parts.inferred > parts.system
+    if is_inferred and "messages" in exchange_of(call).prompt.missing:
+        return part, *_FOR_UNSEEN
     return part, *(_FOR_INFERRED if is_inferred else ADVICE[part])

@@ -51,9 +51,9 @@ def _dominant_part(window: Window) -> DominantData | None:
     """The largest part of the window's peak context."""
     if not window.peak:
         return None
-    parts = worst_call(window, "peak").parts
-    part, failure_mode, lever = advise(parts)
-    share = getattr(parts, part) / parts.total
+    call = worst_call(window, "peak")
+    part, failure_mode, lever = advise(call)
+    share = getattr(call.parts, part) / call.context
     return {"part": part, "share": share, "failure_mode": failure_mode, "lever": lever}
 
 

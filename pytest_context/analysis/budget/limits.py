@@ -111,8 +111,7 @@ def provenance(calls: Sequence[Call]) -> str:
 
 
 def lever(window: Window, measure: str) -> str:
-    parts = measures.worst_call(window, measure).parts
-    _, failure, remedy = advise(parts, MEASURES[measure].parts)
+    _, failure, remedy = advise(measures.worst_call(window, measure), MEASURES[measure].parts)
     return f"Expect {failure}.\nLever: {remedy}."
 
 

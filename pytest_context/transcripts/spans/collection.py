@@ -9,6 +9,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 from pytest_context.content import Missing
 from pytest_context.errors import UsageError
@@ -22,6 +23,8 @@ from pytest_context.transcripts.spans.span import Event, Span
 from pytest_context.transcripts.spans.trace_windows import find_trace_windows
 from pytest_context.transcripts.spans.usage import read_usage
 from pytest_context.wording import counted, excerpt
+
+MAX_SPAN_DEPTH = 1_000
 
 # A call gets the first of these warnings that applies to it.
 _WARNINGS: dict[Missing, str] = {
@@ -107,10 +110,13 @@ class SpanCollection:
         __tracebackhide__ = True
         for key, span in self._spans.items():
             span.events = span.events or self._events.get(key, [])
-            parent = self._spans.get((span.trace_id, span.parent_id))
-            if parent and span in (parent, *parent.ancestors()):
-                raise UsageError(f"{_place(span)}: it is among its own parents")
-            span.parent = parent
+            span.parent = self._spans.get((span.trace_id, span.parent_id))
+        for span in self._spans.values():
+            if next(islice(span.ancestors(), MAX_SPAN_DEPTH, None), None):
+                raise UsageError(
+                    f"{_place(span)}: its parents form a circle, or are more than "
+                    f"{MAX_SPAN_DEPTH:,} deep, which is the limit"
+                )
 
     def _bare_totals(
         self, reports: list[Report], reader: PromptReader, default_model: str

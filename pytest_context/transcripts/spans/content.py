@@ -91,9 +91,11 @@ def _fields(span: Span) -> Json:
 
 
 def _saved_requests(span: Span, fields: Json) -> list[Any]:
+    # Numbered messages that were dropped from the end leave no gap, so this one stands for them.
+    lost: list[Json] = [{}] if span.lost_attributes else []
     return [
-        [_openinference_message(each) for each in indexed(fields, "llm.input_messages")],
-        [_indexed_message(each) for each in _only_indexed(fields, "gen_ai.prompt")],
+        [*map(_openinference_message, indexed(fields, "llm.input_messages")), *lost],
+        [*map(_indexed_message, _only_indexed(fields, "gen_ai.prompt")), *lost],
         [{"role": _MESSAGE_EVENTS[n], **f} for n, f in _events(span) if n in _MESSAGE_EVENTS],
         *map(fields.get, _REQUESTS),
     ]

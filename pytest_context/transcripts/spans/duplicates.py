@@ -80,9 +80,9 @@ def _without_twins(reports: list[Report]) -> list[Report]:
 
 
 def _ran_within(outer: Report, inner: Report) -> bool:
-    has_two_ids = len({outer.response_id, inner.response_id} - {""}) > 1
-    is_within = inner.span.end <= outer.span.end
-    return is_within and outer.span.name != inner.span.name and not has_two_ids
+    if outer.span.name == inner.span.name or outer.span.end < inner.span.end:
+        return False
+    return len({outer.response_id, inner.response_id} - {""}) < 2
 
 
 def _count_alike(first: Report, second: Report) -> bool:

@@ -4,8 +4,8 @@ Instrumentations cut long texts, often without a mark. So messages also count as
 reported tokens exceed half the bytes of the text, by more than a provider's own framing. That is
 tested on the whole request, and on what it adds to the one before it in its window.
 
-Without counts, they count as cut if the span has lost attributes, or if its longest attribute is a
-text of the request with a round length: a multiple of 500, or a power of two.
+Without counts, they count as cut if the span's longest attribute is a text of the request, and has
+a round length: a multiple of 500, or a power of two.
 
 Example: a request gains a tool result of 1,000 bytes, and its count rises by 9,000. It was cut.
 """
@@ -99,8 +99,7 @@ def _holds_too_little(request: Request, prompt: Prompt, usage: Usage, size: int)
 def _met_limit(span: Span, prompt: Prompt) -> bool:
     longest = max((len(v) for v in span.attributes.values() if isinstance(v, str)), default=0)
     is_round = longest % 500 == 0 or longest.bit_count() == 1
-    is_clipped = is_round and longest >= _LEAST_LIMIT and longest in map(len, prompt.texts())
-    return is_clipped or span.lost_attributes
+    return is_round and longest >= _LEAST_LIMIT and longest in map(len, prompt.texts())
 
 
 def mark_unseen_cuts(turns: list[Exchange]) -> None:

@@ -3,7 +3,8 @@
 1. A call's place is the agents and tools whose spans hold it. The innermost names its window.
 2. Calls in one place are sorted into windows as live calls are, by what they continue.
 3. A call whose messages are missing continues the latest window of its place that has no call
-   running. If that window began in another span, the call must be at least as large as its last.
+   running. A graph's model node has a new span for each step, so there it also continues a window
+   of an earlier span, if it is larger than that window's last call.
 4. A window's parent is the window of the nearest agent or tool around it. Without one, it is found
    as for live calls.
 
@@ -19,7 +20,7 @@ from pytest_context.exchange import Conversation, Exchange
 from pytest_context.transcripts.spans.kinds import Kind, name_of
 from pytest_context.transcripts.spans.reports import mark_unseen_cuts
 from pytest_context.transcripts.spans.span import Span
-from pytest_context.windows.call_site import UNNAMED, CallSite, WindowLabel, label_of
+from pytest_context.windows.call_site import MODEL_NODES, UNNAMED, CallSite, WindowLabel, label_of
 from pytest_context.windows.grouping import OpenWindow, WindowGrouper
 from pytest_context.windows.parents import link_windows
 
@@ -78,8 +79,10 @@ def _continued_unseen(
     if "messages" not in exchange.prompt.missing:
         return None
     free = [w for w in windows if not w.busy and w.label.path == label.path]
-    grown = [w for w in free if _context(w.last) <= _context(exchange)]
-    candidates = [w for w in free if w.label.group is label.group] or grown
+    grown = {w for w in free if _context(w.last) < _context(exchange)}
+    candidates = [w for w in free if w.label.group is label.group]
+    if not candidates and label.name in MODEL_NODES:
+        candidates = list(grown)
     return max(
         candidates,
         key=lambda window: (window in grown, window.last.finished),

@@ -314,6 +314,17 @@ def test_sub_agents_come_from_the_parents_of_spans(holder):
     assert windows_of(spans) == [("lead", None, [100, 200]), ("reader", "lead", [500, 900])]
 
 
+@pytest.mark.parametrize(("name", "windows"), [("reader", [[100], [900]]), ("agent", [[100, 900]])])
+def test_only_a_graphs_model_node_goes_on_across_spans(name, windows):
+    spans = [
+        span("first", agent(name)),
+        span("a", counts(100), parent="first"),
+        span("second", agent(name), at=(2, 3)),
+        span("b", counts(900), parent="second", at=(2, 3)),
+    ]
+    assert [sizes for _, _, sizes in windows_of(spans)] == windows
+
+
 def test_a_failed_attempt_is_left_out_but_an_overflow_stays():
     def failed(span_id, at, message):
         status = {"code": "ERROR", "message": message}
@@ -336,7 +347,11 @@ def test_a_failed_attempt_is_left_out_but_an_overflow_stays():
         ([span("a", counts("many"))], 'span "a": a token count is not a number'),
         ([span("a", counts(-5))], "its usage holds an impossible token count"),
         ([span("a", counts(5), start_time="noon")], "neither a number nor in ISO 8601"),
-        ([span("a", counts(5), parent="b"), span("b", {}, parent="a")], "among its own parents"),
+        (
+            [span("a", counts(5), parent="b"), span("b", {}, parent="a")],
+            "its parents form a circle",
+        ),
+        ([span(f"s{n}", counts(5), parent=f"s{n + 1}") for n in range(1_002)], "than 1,000 deep"),
         ([span("a", counts(5)), span("", counts(5))], "item 2: a span has no id"),
         ([span("a", counts(5)), 7], "item 2: it is not a span"),
     ],

@@ -99,6 +99,16 @@ def test_a_cut_too_small_to_name_still_counts_against_the_limit():
     assert judge(spans, tool_results=1_500).outcome == "failed"
 
 
+def test_a_whole_request_stands_although_its_span_lost_other_attributes():
+    spans = [span("a", dropped_messages(0) | genai(1), dropped_attributes_count=3)]
+    assert read(spans).warnings == []
+    assert judge(spans, tool_results=500).headline.startswith("tool results 1,")
+
+
+def test_no_part_is_blamed_for_what_is_not_shown():
+    assert "Lever: export the trace" in judge(run(lambda _: {}, SIZES), peak=8_000).detail
+
+
 def test_a_whole_request_without_counts_is_estimated():
     check = judge(run(sizes=(0, 0)), peak=2_000)
     assert (check.outcome, check.headline[-11:]) == ("passed", "(estimated)")
@@ -110,7 +120,7 @@ def test_a_whole_request_without_counts_is_estimated():
         span("c", counts(0, 0)),
         span("c", counts(0, 0) | genai(1, "[REDACTED]")),
         span("c", counts(0, 0) | without("gen_ai.tool.definitions")(1)),
-        span("c", counts(0, 0) | genai(1), dropped_attributes_count=3),
+        span("c", dropped_messages(0), dropped_attributes_count=3),
         span("c", {"gen_ai.prompt.0.role": "user", "gen_ai.prompt.0.content": PAGE[:1_000]}),
     ],
 )
