@@ -7,6 +7,7 @@ from pytest_context.transcripts.foreign_files import AS_SPANS, Foreign
 from pytest_context.transcripts.source import items
 
 _OWN_READER = "Write a reader for it, with `pytest_context_read_transcript`"
+_RECORD = "Record the calls with vcrpy, or in a test"
 _AS_MESSAGES = "Convert it to Anthropic's or OpenAI's messages"
 _OBSERVATIONS = Foreign(
     "a Langfuse export of traces without their observations", "Export the observations"
@@ -14,7 +15,7 @@ _OBSERVATIONS = Foreign(
 
 # By the fields of the first object. A dot leads into an object, or into the first item of a list.
 _BY_FIELDS = {
-    "log.entries": Foreign("a HAR capture", "Record the calls with vcrpy, or in a test"),
+    "log.entries": Foreign("a HAR capture", _RECORD),
     "run_type inputs": Foreign("a LangSmith run", AS_SPANS),
     "runs.run_type": Foreign("a LangSmith export", AS_SPANS),
     "eval.task eval.model": Foreign("an Inspect log", AS_SPANS),
@@ -33,7 +34,10 @@ _BY_FIELDS = {
     "uuid chat_messages": Foreign("a Claude.ai export", _AS_MESSAGES),
     "conversations.from conversations.value": Foreign("a ShareGPT dataset", _AS_MESSAGES),
     "kind parts.part_kind": Foreign("a pydantic-ai message history", AS_SPANS),
-    "contents.parts": Foreign("a Gemini request body", "Record it with vcrpy, or in a test"),
+    "contents.parts": Foreign("a Gemini request body", _RECORD),
+    "messages inferenceConfig": Foreign("a Bedrock Converse request body", _RECORD),
+    "messages toolConfig": Foreign("a Bedrock Converse request body", _RECORD),
+    "schemaType modelId input": Foreign("a Bedrock invocation log", AS_SPANS),
     "role parts": Foreign("a list of Gemini, GenAI or AI SDK messages", _AS_MESSAGES),
     "nbformat cells": Foreign("a Jupyter notebook", "Save its messages as JSON"),
     "htmlPath observations": _OBSERVATIONS,

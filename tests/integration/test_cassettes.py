@@ -11,6 +11,7 @@ import vcr
 import pytest_context
 from pytest_context.cli import main
 from tests.support import replies
+from tests.support.cloud_agents import bedrock_agent, gemini_agent
 from tests.support.model import Raw, error, tokens, tool_use
 
 PAGE = "Calm sea, and no land in sight today. " * 100
@@ -96,6 +97,20 @@ def test_each_protocol(record, model, agent, stream, serializer):
     assert_is_the_run(record(agent, stream, serializer), model.requests)
 
 
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("agent", [gemini_agent, bedrock_agent])
+def test_gemini_and_converse(record, model, monkeypatch, no_cloud_credentials, agent, stream):
+    for name in ("GEMINI_API_KEY", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, KEY)
+    counted = []
+    model.script = lambda body: counted.append(tokens(body)) or reads_once(body)
+    path = record(lambda url, _: agent(url, lambda page: PAGE, stream=stream))
+    (window,) = pytest_context.load(path).windows
+    assert [call.context for call in window.calls] == counted
+    assert window.calls[1].parts.tool_results_by_name["read"] > 800
+    assert (window.calls[1].source, window.calls[1].reply.text) == ("reported", "In March.")
+
+
 def test_gzipped_replies(record, model):
     def gzipped(body):
         said = reads_once(body)
@@ -125,3 +140,17 @@ def test_an_audit_goes_red_and_shows_no_credential(record, capsys):
     printed = "".join(capsys.readouterr())
     assert "`read` returned" in printed
     assert KEY not in printed
+
+
+def test_real_calls_keep_their_counts(shared_data):
+    lines = (shared_data / "anthropic_usage.jsonl").read_text("utf-8").splitlines()
+    rows = [json.loads(line) for line in lines[::5]]
+    interactions = [
+        {
+            "request": {"method": "POST", "uri": "/v1/messages", "parsed_body": row["request"]},
+            "response": {"status_code": 200, "content": row.get("sse") or row["response"]},
+        }
+        for row in rows
+    ]
+    calls = pytest_context.load({"interactions": interactions}).calls
+    assert [call.context for call in calls] == [row["context_tokens"] for row in rows]

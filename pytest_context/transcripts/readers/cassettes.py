@@ -100,7 +100,7 @@ class _Cassette:
         method = str(request["method"] or "").upper()
         if not re.fullmatch("[A-Z-]+", method):
             raise Malformed("its method is not one of HTTP's")
-        path = urlsplit(request.get("uri") or request["url"]).path
+        path = urlsplit(request.get("uri") or request["url"]).path.removesuffix("/")
         endpoint = identify(method, path, "")
         if endpoint and endpoint.protocol:
             self._add_call(endpoint.protocol, endpoint.implied, request, response)
