@@ -14,7 +14,12 @@ _OBSERVATIONS = Foreign(
 )
 
 # By the fields of the first object. A dot leads into an object, or into the first item of a list.
-_BY_FIELDS = {
+_LOOKALIKES = {
+    "span_attributes root_span_id": Foreign("a Braintrust log", AS_SPANS),
+    "messages inferenceConfig": Foreign("a Bedrock Converse request body", _RECORD),
+    "messages toolConfig": Foreign("a Bedrock Converse request body", _RECORD),
+}
+_OTHERS = {
     "log.entries": Foreign("a HAR capture", _RECORD),
     "run_type inputs": Foreign("a LangSmith run", AS_SPANS),
     "runs.run_type": Foreign("a LangSmith export", AS_SPANS),
@@ -22,7 +27,6 @@ _BY_FIELDS = {
     "results.stats results.results": Foreign("a promptfoo result", AS_SPANS),
     "info.trace_id data.spans": Foreign("an MLflow trace", AS_SPANS),
     "info.request_id data.spans": Foreign("an MLflow trace", AS_SPANS),
-    "span_attributes root_span_id": Foreign("a Braintrust log", AS_SPANS),
     "op_name trace_id inputs": Foreign("a Weave call", AS_SPANS),
     "span_id meta metrics": Foreign("a Datadog span", AS_SPANS),
     "object workflow_name": Foreign("an OpenAI Agents trace", AS_SPANS),
@@ -35,8 +39,6 @@ _BY_FIELDS = {
     "conversations.from conversations.value": Foreign("a ShareGPT dataset", _AS_MESSAGES),
     "kind parts.part_kind": Foreign("a pydantic-ai message history", AS_SPANS),
     "contents.parts": Foreign("a Gemini request body", _RECORD),
-    "messages inferenceConfig": Foreign("a Bedrock Converse request body", _RECORD),
-    "messages toolConfig": Foreign("a Bedrock Converse request body", _RECORD),
     "schemaType modelId input": Foreign("a Bedrock invocation log", AS_SPANS),
     "role parts": Foreign("a list of Gemini, GenAI or AI SDK messages", _AS_MESSAGES),
     "nbformat cells": Foreign("a Jupyter notebook", "Save its messages as JSON"),
@@ -49,6 +51,12 @@ _BY_FIELDS = {
 
 
 def name_foreign_format(records: list[Any]) -> Foreign | None:
+    first = next((item for item in items(records) if isinstance(item, dict)), {})
+    return name_lookalike(records) or _name_by_fields(first, _OTHERS)
+
+
+def name_lookalike(records: list[Any]) -> Foreign | None:
+    """Only the formats that would be misread as messages or requests."""
     found = [item for item in items(records) if isinstance(item, dict)]
     if not found:
         return None
@@ -63,11 +71,12 @@ def name_foreign_format(records: list[Any]) -> Foreign | None:
         or _is_swe_agent(messages)
     ):
         return Foreign("a SWE-agent trajectory", _OWN_READER)
-    return next((known for paths, known in _BY_FIELDS.items() if _has_all(first, paths)), None)
+    return _name_by_fields(first, _LOOKALIKES)
 
 
-def _has_all(item: Json, paths: str) -> bool:
-    return all(_has(item, path.split(".")) for path in paths.split())
+def _name_by_fields(item: Json, formats: dict[str, Foreign]) -> Foreign | None:
+    fitting = (paths for paths in formats if all(_has(item, p.split(".")) for p in paths.split()))
+    return formats.get(next(fitting, ""))
 
 
 def _has(value: object, path: list[str]) -> bool:

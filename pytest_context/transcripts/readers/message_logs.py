@@ -26,7 +26,7 @@ from pytest_context.transcripts.messages import (
 from pytest_context.transcripts.readers.tool_catalogue import translate_tool
 from pytest_context.transcripts.source import SHAPE_ERRORS, Malformed, as_data, items
 from pytest_context.transcripts.transcript import Transcript, builder_of
-from pytest_context.transcripts.unsupported import name_foreign_format
+from pytest_context.transcripts.unsupported import name_lookalike
 from pytest_context.wording import counted
 
 # Fields under which logs, batch files and LangGraph checkpoints keep a body or a state.
@@ -47,7 +47,7 @@ class _Document:
 
 @pluggy.HookimplMarker("pytest")(trylast=True)
 def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -> bool | None:
-    if name_foreign_format(records):
+    if name_lookalike(records):
         return None
     builder = builder_of(transcript)
     found = items(records)

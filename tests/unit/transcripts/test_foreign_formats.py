@@ -90,6 +90,10 @@ def test_other_text_is_still_bad_json(tmp_path, content):
             "a Braintrust log",
             [{"root_span_id": "a", "span_attributes": {}, "input": [user("Where?")]}],
         ),
+        (
+            "a Bedrock Converse request body",
+            {"messages": [user([{"text": "Hi"}])], "toolConfig": {}},
+        ),
         ("a Codex session log", [{"timestamp": "", "type": "session_meta", "payload": {}}]),
         ("a ChatGPT export", [{"mapping": {}, "current_node": "a"}]),
         ("a pydantic-ai message history", [{"kind": "request", "parts": [{"part_kind": "text"}]}]),
@@ -99,3 +103,8 @@ def test_other_text_is_still_bad_json(tmp_path, content):
 def test_a_format_in_json_is_named(name, source):
     with pytest.raises(UsageError, match=f"the data given: {name}, which is not a format"):
         read(source)
+
+
+def test_messages_with_another_formats_fields_are_still_read():
+    saved = [{"type": kind, "content": "Guam.", "thread_id": "7"} for kind in ("human", "ai")]
+    assert len(read(saved).conversations[0].turns) == 1
