@@ -47,7 +47,7 @@ def range_of(measure: str, trace: Trace, windows: list[Window]) -> Range | None:
     calls = [c for w in windows for c in w.calls] if measure in WINDOW_MEASURES else trace.calls
     gaps = [exchange_of(call).prompt.missing for call in calls]
     if measure != "calls" and (unsized := sum("size" in each for each in gaps)):
-        cause = f"the file has neither counts nor the whole request for {counted(unsized, 'call')}"
+        cause = f"the file lacks full counts and the whole request for {counted(unsized, 'call')}"
         return Range(0, math.inf, cause)
     if measure in ("calls", "growth_per_turn") and any("calls" in each for each in gaps):
         return Range(0, math.inf, "the trace gives only the sum of an agent's calls")

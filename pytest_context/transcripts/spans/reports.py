@@ -7,6 +7,9 @@ tested on the whole request, and on what it adds to the one before it in its win
 Without counts, they count as cut if the span's longest attribute is a text of the request, and has
 a round length: a multiple of 500, or a power of two.
 
+Some instrumentations report Anthropic's uncached input alone. The size of a call is unknown if the
+part of its request that is shown has over twice as many words as it has reported tokens.
+
 Example: a request gains a tool result of 1,000 bytes, and its count rises by 9,000. It was cut.
 """
 
@@ -27,6 +30,7 @@ from pytest_context.transcripts.spans.usage import read_usage
 _SHORT_TOKEN_BYTES = 2
 _REQUEST_FRAMING, _TURN_FRAMING = 1_000, 200
 _LEAST_LIMIT = 256
+_WORDS_PER_TOKEN = 2
 
 
 @dataclass(eq=False)
@@ -52,6 +56,8 @@ class Report:
             lacks_tools = not prompt.tools and any(message.tool_calls for message in said)
             if "messages" in prompt.missing or lacks_tools:
                 prompt = with_missing(prompt, "size")
+        elif prompt.partial and _counts_too_little(prompt, self.usage):
+            prompt = with_missing(prompt, "size")
         exchange = Exchange(prompt, "transcript", self.reply, self.usage)
         exchange.seconds = self.span.end - self.span.start
         exchange.overflowed = self.is_failure and mentions_overflow(self.span.failure)
@@ -94,6 +100,14 @@ def _holds_too_little(request: Request, prompt: Prompt, usage: Usage, size: int)
     tokens = usage.context - _REQUEST_FRAMING
     is_short = _is_too_short(prompt.history.messages(), size, tokens)
     return is_short and bool(shows_all or request.is_bare)
+
+
+def _counts_too_little(prompt: Prompt, usage: Usage) -> bool:
+    read = (block for block in prompt.history.blocks() if block.kind in ("text", "tool_result"))
+    texts = [*prompt.system, *(block.text for block in read)]
+    most_words = _WORDS_PER_TOKEN * usage.context
+    # A word takes two characters, which spares most calls the count of words.
+    return sum(map(len, texts)) > 2 * most_words and sum(len(t.split()) for t in texts) > most_words
 
 
 def _met_limit(span: Span, prompt: Prompt) -> bool:

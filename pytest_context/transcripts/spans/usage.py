@@ -54,10 +54,14 @@ def read_usage(span: Span, text_bytes: int = 0) -> Usage | None:
         for name, value in span.attributes.items()
         if name.startswith(prefix)
     }
-    if not _count(counts, *_INPUT, *_CACHE_READ, *_CACHE_WRITE):
-        details = decoded(span.first("langfuse.observation.usage_details")) or {}
-        return _read_langfuse(details) or _read_response(span)
     read, written = _count(counts, *_CACHE_READ), _count(counts, *_CACHE_WRITE)
+    if not read and not written:
+        kept = _read_langfuse(decoded(span.first("langfuse.observation.usage_details")) or {})
+        if not _count(counts, *_INPUT):
+            return kept or _read_response(span)
+        if kept and any(charge.cache_read or charge.cache_write for charge in kept.charges):
+            # Langfuse has found cached tokens under a name that we do not know.
+            return kept
     charge = Charge(_count(counts, *_INPUT), _count(counts, *_OUTPUT), read, written)
     cached, total = read + written, _count(counts, *_TOTAL)
     is_claude = "claude" in model_of(span).lower()

@@ -112,6 +112,10 @@ def test_kinds_of_token_are_added_up_once(details):
     "fields",
     [
         {"usage": {"input": 900, "output": 9, "unit": "TOKENS"}},
+        {
+            "usageDetails": {"input": 5, "input_cache_read": 895},
+            "metadata": {"attributes": counts(5)},
+        },
         {"promptTokens": 900, "completionTokens": 9},
         {"usageDetails": {"input": 14}, "metadata": json.dumps({"attributes": counts("900")})},
         {"usageDetails": {"input": 14}, "providedUsageDetails": {"input": 900}},
