@@ -26,7 +26,7 @@ from tests.unit.transcripts.span_support import (
     typed,
     windows_of,
 )
-from tests.unit.transcripts.support import read, save
+from tests.unit.transcripts.support import read, save, user
 
 CLERK = [("clerk", None, [100, 1_100])]
 CALL = {"id": "c1", "function": {"name": "read", "arguments": json.dumps(ARGUMENTS)}}
@@ -312,6 +312,24 @@ def test_sub_agents_come_from_the_parents_of_spans(holder):
         span("b", counts(200), parent="root", at=(11, 12)),
     ]
     assert windows_of(spans) == [("lead", None, [100, 200]), ("reader", "lead", [500, 900])]
+    lead, reader = read(spans).conversations
+    assert lead.turns[0].finished < reader.started
+
+
+def test_the_nesting_of_spans_overrules_whose_answer_reaches_whom():
+    def says(asked, said):
+        return counts(100) | {"input.value": json.dumps([user(asked)]), "output.value": said}
+
+    finding = "Land was first sighted on the sixth of March, from the mast of the flagship."
+    spans = [
+        span("root", agent("lead"), at=(0, 20)),
+        span("a", says("Plan the work.", "Read, then write."), parent="root"),
+        span("r", agent("reader"), parent="root", at=(2, 3)),
+        span("b", says("Find the date.", finding), parent="r", at=(2, 3)),
+        span("w", agent("writer"), parent="root", at=(4, 5)),
+        span("c", says(f"Write this up: {finding}", PAGE), parent="w", at=(4, 5)),
+    ]
+    assert [parent for _, parent, _ in windows_of(spans)] == [None, "lead", "lead"]
 
 
 @pytest.mark.parametrize(("name", "windows"), [("reader", [[100], [900]]), ("agent", [[100, 900]])])

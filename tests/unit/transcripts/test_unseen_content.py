@@ -118,6 +118,7 @@ def test_a_whole_request_without_counts_is_estimated():
     "last",
     [
         span("c", counts(0, 0)),
+        span("c", counts(0, 0) | only_new_messages(1)),
         span("c", counts(5) | without("gen_ai.system_instructions")(1)),
         span("c", counts(0, 0) | genai(1, "[REDACTED]")),
         span("c", counts(0, 0) | without("gen_ai.tool.definitions")(1)),
