@@ -1,4 +1,3 @@
-import os
 from contextlib import contextmanager
 
 import anthropic
@@ -62,16 +61,3 @@ def round_trip(observe, model, monkeypatch):
         return recorded.trace
 
     return run
-
-
-@pytest.fixture
-def no_cloud_credentials(monkeypatch, tmp_path):
-    """Nothing of this machine's can be found, and no metadata service is asked."""
-    for name in list(os.environ):
-        if name.startswith(("AWS_", "AZURE_", "GEMINI_", "GOOGLE_", "ANTHROPIC_FOUNDRY_")):
-            monkeypatch.delenv(name)
-    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
-        monkeypatch.setenv(name, str(tmp_path / "absent"))
-    # Google's library stops at this missing file, before it would ask its metadata service.
-    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "absent"))
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")

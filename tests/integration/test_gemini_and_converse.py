@@ -21,6 +21,7 @@ from tests.support.cloud_agents import (
     bedrock_client,
     gemini_agent,
     gemini_client,
+    hide_credentials,
 )
 from tests.support.metering import words
 from tests.support.model import AWS_EVENTS, Raw, aws_error, tokens, tool_use
@@ -55,9 +56,10 @@ def reader(body):
 
 
 @pytest.fixture
-def rerun(model, observe, monkeypatch, no_cloud_credentials):
+def rerun(model, observe, monkeypatch, tmp_path):
     """Record one function with keys, and replay another with none."""
     model.script = reader
+    hide_credentials(monkeypatch, tmp_path)
 
     def run(recorded, replayed=None):
         with monkeypatch.context() as keyed:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 
 import boto3
 from botocore.config import Config
@@ -10,6 +11,18 @@ from google import genai
 GEMINI, CLAUDE = "gemini-2.5-flash", "us.anthropic.claude-sonnet-4-6"
 TASK = "Read pages 1 and 2."
 SCHEMA = {"type": "object", "properties": {"page": {"type": "integer"}}}
+
+
+def hide_credentials(monkeypatch, tmp_path):
+    """Nothing of this machine's can be found, and no metadata service is asked."""
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "AZURE_", "GEMINI_", "GOOGLE_", "ANTHROPIC_FOUNDRY_")):
+            monkeypatch.delenv(name)
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+        monkeypatch.setenv(name, str(tmp_path / "absent"))
+    # Google's library stops at this missing file, before it would ask its metadata service.
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "absent"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 
 def gemini_client(url, **options):
