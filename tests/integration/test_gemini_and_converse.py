@@ -5,12 +5,14 @@ import uuid
 from contextlib import suppress
 from functools import partial
 
+import boto3
 import httpx
 import pytest
-from botocore.exceptions import ClientError
+from botocore.exceptions import ClientError, NoCredentialsError
 from google.genai.errors import APIError
 
 from pytest_context import excluded
+from pytest_context.analysis.budget.contents import contents_of
 from pytest_context.analysis.budget.history_checks import check_requests
 from pytest_context.capture.failures import ForcedStop
 from pytest_context.storage.recording import Recording
@@ -152,6 +154,27 @@ def test_ids_that_a_framework_makes_up_change_nothing_and_a_key_in_the_url_is_no
     first, second = rerun(post)
     assert (second.scope.changes, first.trace.calls[0].source) == ([], "reported")
     assert all("in-the-url" not in path.read_text() for path in tmp_path.rglob("*.json"))
+
+
+def test_credentials_that_are_kept_are_stand_ins_in_each_replay_and_in_no_other_test(
+    rerun, observe
+):
+    with observe("replay"):
+        kept = boto3.Session().get_credentials()
+    with observe("replay"):
+        assert kept.get_frozen_credentials().access_key
+    with pytest.raises(NoCredentialsError):
+        kept.get_frozen_credentials()
+
+
+def test_a_call_that_is_repeated_word_for_word_makes_a_result_each_time(rerun, model):
+    model.script = lambda body: ANSWER if body["messages"][6:] else [tool_use("read", page=1)]
+    first, _ = rerun(lambda: gemini_agent(model.url, page))
+    [window] = first.trace.windows
+    assert (len(window.calls), check_requests(first.trace).outcome) == (4, "passed")
+    assert [
+        each["made"] for each in contents_of(window, 0)["sources"].values() if "made" in each
+    ] == [3]
 
 
 def gemini_error(status, message):

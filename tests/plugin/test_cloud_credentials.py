@@ -89,17 +89,18 @@ def project(project):
     return project
 
 
-@pytest.mark.parametrize(("mode", "withheld"), [("auto", None), ("auto", ""), ("replay", None)])
-def test_every_cloud_replays_without_credentials(mode, withheld, project, metadata, monkeypatch):
+def test_every_cloud_replays_without_credentials(project, metadata, monkeypatch):
     project.pytester.makepyfile(test_agent=CLIENTS)
     with monkeypatch.context() as keyed:
         for name in VARIABLES:
             keyed.setenv(name, "a-credential-of-this-test")
         project.record()
     assert not any(b"of-this-test" in content for content in project.files().values())
-    for name in VARIABLES if withheld == "" else ():
+    project.run("-Werror").assert_outcomes(passed=1)
+    # CI gives a secret that it withholds as an empty variable.
+    for name in VARIABLES:
         monkeypatch.setenv(name, "")
-    project.run(f"--context-mode={mode}", "-Werror").assert_outcomes(passed=1)
+    project.run("--context-mode=replay", "-Werror").assert_outcomes(passed=1)
     assert (project.model.requests, metadata.requests) == ([], [])
 
 

@@ -130,12 +130,20 @@ def _halves(text: str) -> list[str]:
 
 def _sizes_as_made(prompts: Iterable[Prompt]) -> dict[str, list[int]]:
     """For each tool, the size of each result before anything cleared or shortened it."""
-    visited: set[History] = set()
-    sizes: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    sizes: defaultdict[str, dict[tuple[str, int], int]] = defaultdict(dict)
+    # Calls may share an id: on Gemini, all that have the same arguments do.
+    repeats: Counter[str] = Counter()
+    last = History()
     for prompt in prompts:
-        for message in prompt.history.unvisited(visited):
-            for block in (block for block in message.blocks if block.kind == "tool_result"):
-                sizes[RESULT + block.tool].setdefault(block.call_id, len(block.text))
+        added = prompt.history.since(last)
+        if added is None:
+            added, repeats = prompt.history.messages(), Counter()
+        last = prompt.history
+        for block in (b for message in added for b in message.blocks if b.kind == "tool_result"):
+            # Results that are marked as running are one with the last of their call.
+            repeats[block.call_id] += not block.is_running
+            key = block.call_id, repeats[block.call_id] + block.is_running
+            sizes[RESULT + block.tool].setdefault(key, len(block.text))
     return {source: list(by_call.values()) for source, by_call in sizes.items()}
 
 

@@ -163,7 +163,7 @@ class Boundary:
         The first are the results of the call that started it, and the second all others.
         """
         hand_off = set(worker.turns[-1].open_calls) - set(structured_output(worker))
-        own, answer = {*pieces, *hand_off}, answer_of(worker)
+        own, answer = self._only_its_own({*pieces, *hand_off}, worker), answer_of(worker)
         shared = [*(block.text for block in before), *_instructions(worker)]
         authored, material = _phrase_indexes(worker, pieces, shared)
         has_own_result = self._delegations.count(self._started_by[worker]) == 1
@@ -194,6 +194,18 @@ class Boundary:
                 crossing.passages += passages
                 crossing.tokens += sum(map(self._tokens, passages))
         return sent, elsewhere
+
+    def _only_its_own(self, blocks: set[Block], worker: Conversation) -> set[Block]:
+        """Those of a worker's blocks that the parent cannot have come by itself.
+
+        On Gemini, two calls with the same arguments have the same id. A signature is known only by
+        its length, so it crosses only together with something else.
+        """
+        calls = {call for turn in self._turns if turn.reply for call in turn.reply.tool_calls}
+        in_common = {call.call_id for call in calls & blocks}
+        own = {block for block in blocks if block.call_id not in in_common}
+        crossed = own & {each.block for each in self._received if each.tick > worker.started}
+        return own if any(block.kind != "thinking" or block.text for block in crossed) else set()
 
     def _channel(self, received: ReceivedBlock, worker: Conversation) -> _Channel:
         """How a block can carry this worker's material: rules 2 to 5."""

@@ -12,7 +12,6 @@ service, which takes seconds to fail anywhere but on EC2.
 
 import os
 import sys
-import threading
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial, wraps
@@ -27,6 +26,8 @@ STAND_IN = "replay-only"
 
 # The service whose client is being built.
 _building: ContextVar[str] = ContextVar("pytest_context_aws_service", default="")
+# The patches under which stand-ins are given now. LiteLLM keeps its credentials from test to test.
+_excusing: list[Patches] = []
 
 
 class _Deferred:
@@ -80,8 +81,9 @@ def _is_building_bedrock() -> bool:
 
 def excuse_missing_aws_credentials(patches: Patches) -> None:
     """Rules 2 to 4."""
-    bodies, has_ended = BodyReader(), threading.Event()
-    patches.callback(has_ended.set)
+    bodies = BodyReader()
+    _excusing.append(patches)
+    patches.callback(_excusing.remove, patches)
 
     def unless_for_a_model(sign: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(sign)
@@ -94,9 +96,8 @@ def excuse_missing_aws_credentials(patches: Patches) -> None:
 
     def with_stand_ins(find: Callable[[object], Any]) -> Callable[[object], Any]:
         def or_stand_ins(session: object) -> Any:
-            # LiteLLM keeps them, and a later test may be live.
             kind = sys.modules["botocore.credentials"].Credentials
-            return find(session) or (None if has_ended.is_set() else kind(STAND_IN, STAND_IN))
+            return find(session) or (kind(STAND_IN, STAND_IN) if _excusing else None)
 
         return lambda s: (
             find(s) or (None if _building.get() else _Deferred(lambda: or_stand_ins(s)))

@@ -3,6 +3,7 @@
 import pytest
 
 from pytest_context.analysis.workers.crossing import Boundary
+from pytest_context.content import Block, Message
 from pytest_context.exchange import Conversation
 from tests.support.exchanges import Calls, calls, prose, results, said, user
 
@@ -117,6 +118,23 @@ def test_a_short_answer_beside_a_source_does_not_make_it_the_workers_file():
     team.resume(results(d1=""), reply=calls(own="x"))
     team.resume(results(own=PAGE))
     assert team.figures() == (0, 0)
+
+
+def test_the_same_call_with_the_same_id_is_no_leak_if_the_lead_made_it_too():
+    team = Team()
+    _, call, result = team.work(PAGE)
+    team.resume(results(d1=ANSWER), reply=call)
+    team.resume(result)
+    assert team.figures() == (20, 0)
+
+
+def test_a_signature_of_the_same_length_is_no_leak():
+    team, signature = Team(), Block("thinking", encrypted_chars=32)
+    team.work(PAGE)
+    first = team.workers[0].turns[0]
+    first.reply = Message("assistant", (signature, *first.reply.blocks))
+    team.resume(Message("assistant", (signature,)), results(d1=ANSWER))
+    assert Boundary(team.lead, team.workers, lambda _: 1).crossing(team.workers[0]).leaks == []
 
 
 def test_what_the_lead_says_later_does_not_excuse_a_leak():
