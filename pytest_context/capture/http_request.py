@@ -1,6 +1,6 @@
 """An outgoing HTTP request, reduced to what we may keep of it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from pytest_context.capture.body_cache import BodyReader
@@ -31,6 +31,8 @@ class HttpRequest:
     cache_key: str = field(default="", repr=False)
     # For a request of another process, whose call site cannot say which window it is in.
     label: WindowLabel | None = None
+    # Where a replayed reply can be held back: takes the function that waits for its turn.
+    hold_reply: Callable[[Callable[[], None]], None] | None = field(default=None, repr=False)
 
 
 def read_http_request(
@@ -40,10 +42,13 @@ def read_http_request(
     content: bytes | None,
     in_process: bool,
     bodies: BodyReader,
+    *,
+    is_api: bool = False,
 ) -> HttpRequest | None:
     """The request without its credentials, or None if it is not one that we observe.
 
     `content` is None for a body that is streamed. A path that leads to the proxy is left to it.
+    `is_api` says that it goes to a provider's API, even if no SDK that we know has sent it.
     """
     if OUR_HEADER in headers or split_path(path)[0]:
         return None
@@ -66,6 +71,8 @@ def read_http_request(
         endpoint, is_unreadable = None, content is None or "content-encoding" in headers
     if is_unreadable or (method == "POST" and is_model_request(path, content or b"")):
         return read(Endpoint(None, {"path": f"POST {path}"}), unmeasured=f"POST {path}")
+    if is_api and not endpoint:
+        endpoint = Endpoint(None, {"path": f"{method} {path}"})
     return read(endpoint) if endpoint else None
 
 

@@ -116,9 +116,8 @@ class _ProxyPlugin:
 
     def _observation(self) -> Observation | None:
         """The one that a URL given out now is tied to. A shared fixture's is tied to no test."""
-        observation, test = self._run.observation, self._run.observed
-        is_the_tests = test is not None and observation is test.observation
-        return None if self._shared_fixtures and is_the_tests else observation
+        __tracebackhide__ = True
+        return None if self._shared_fixtures else self._run.observe().observation
 
     def _export(self) -> None:
         __tracebackhide__ = True

@@ -63,6 +63,8 @@ class WindowLabel:
     output_site: CallSite | None = None
     started_by: str = ""
     summarises: bool = False
+    # The id that a Claude Code sub-agent's requests carry. It differs on every run.
+    agent_id: str = ""
 
     @property
     def node(self) -> str:

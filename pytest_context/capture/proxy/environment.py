@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from pytest_context.capture.patches.aws_credentials import STAND_IN
 from pytest_context.capture.proxy.providers import URL_VARIABLES, provider_urls
 from pytest_context.capture.proxy.relay import Relay
 from pytest_context.capture.proxy.routes import Owner, Route, Routes
@@ -15,7 +16,6 @@ from pytest_context.protocols.registry import SDKS
 if TYPE_CHECKING:
     from pytest_context.capture.observation import Observation
 
-_STAND_IN_KEY = "replay-only"
 _GATEWAY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 
 
@@ -46,14 +46,14 @@ class Proxy:
 
         A shared service keeps a real key, since a later test may be live.
         """
-        observation = owner.observation or self._running()
-        if not (observation and observation.mode == "replay"):
+        observation = self._running()
+        if not (observation and observation.is_offline):
             return {}
-        names = (sdk.key_variable for sdk in SDKS)
+        names = filter(None, (sdk.key_variable for sdk in SDKS))
         return {
-            name: _STAND_IN_KEY
+            name: STAND_IN
             for name in names
-            if owner.observation or os.environ.get(name, "") in ("", _STAND_IN_KEY)
+            if owner.observation or os.environ.get(name, "") in ("", STAND_IN)
         }
 
     def stop(self) -> None:

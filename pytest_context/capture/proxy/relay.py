@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from http.client import HTTPException
-from typing import TYPE_CHECKING
-from urllib.parse import unquote
+from typing import TYPE_CHECKING, TypeAlias
+from urllib.parse import parse_qs, unquote
 
 from pytest_context.capture.body_cache import BodyReader
 from pytest_context.capture.excluded import exclusion
@@ -36,7 +36,10 @@ from pytest_context.windows.call_site import label_of
 if TYPE_CHECKING:
     from pytest_context.capture.observation import Observation
 
+Wait: TypeAlias = Callable[[], None]
+
 _END_OF_EVENT = b"\n\n"
+_SUB_AGENT_HEADER = "x-claude-code-agent-id"
 
 
 @dataclass(frozen=True)
@@ -62,41 +65,52 @@ class Relay:
         self._bodies = BodyReader()
 
     def handle(self, route: Route, request: Incoming, client: Client) -> None:
-        pending = None
+        pending, waits = None, list[Wait]()
         if self._is_offline or OUR_HEADER not in request.headers:
-            pending = self._begin(route.owner, request)
+            pending = self._begin(route.owner, request, waits)
         if pending and pending.replayed:
+            for wait in waits:
+                wait()
             client.answer(pending.replayed)
         else:
             _forward(route, request, client, pending)
 
-    def _begin(self, owner: Owner | None, request: Incoming) -> PendingResponse | None:
+    def _begin(
+        self, owner: Owner | None, request: Incoming, waits: list[Wait]
+    ) -> PendingResponse | None:
         if owner is None or owner.has_ended:
             raise Refusal(
                 "this URL was given to a test or a trial that has ended. Start a service that "
                 "tests share in a fixture of a wider scope, which asks for context_proxy"
             )
-        observation = owner.observation or self._running()
+        observation = owner.observation.current if owner.observation else self._running()
         if observation is None:
             raise Refusal("no test that uses context_proxy is running")
-        seen = self._read(owner, request)
+        seen = self._read(owner, request, waits)
         pending = _intercept(observation, owner, seen) if seen else None
-        if (self._is_offline or observation.mode == "replay") and not (
-            pending and pending.replayed
-        ):
+        if (self._is_offline or observation.is_offline) and not (pending and pending.replayed):
             if pending:
                 pending.finish(ended=False)
             raise Refusal(
-                f"{request.method} {request.path} is not forwarded, as the test is offline"
+                f"{request.method} {request.path} has no recorded answer, and nothing is "
+                "forwarded during a replay or a script"
             )
         return pending
 
-    def _read(self, owner: Owner, request: Incoming) -> HttpRequest | None:
-        headers = dict(request.headers)
-        content = decompressed(request.body, headers.pop("content-encoding", ""))
+    def _read(self, owner: Owner, request: Incoming, waits: list[Wait]) -> HttpRequest | None:
+        method, headers = request.method, dict(request.headers)
+        content = decompressed(request.body, headers.get("content-encoding", ""))
+        if content is not None:
+            headers.pop("content-encoding", None)
+        # Gemini takes a key in the query too, and a reply that repeats it has to be blanked.
+        for key in parse_qs(request.target.partition("?")[2]).get("key", ()):
+            headers.setdefault("x-goog-api-key", key)
+        # Whatever else Claude Code posts is its own bookkeeping, and differs from run to run.
+        is_api = method == "POST" and not headers.get("user-agent", "").startswith("claude-")
         path = unquote(request.path)
-        seen = read_http_request(request.method, path, headers, content, False, self._bodies)
-        return seen and replace(seen, label=label_of(owner.site))
+        seen = read_http_request(method, path, headers, content, False, self._bodies, is_api=is_api)
+        label = replace(label_of(owner.site), agent_id=headers.get(_SUB_AGENT_HEADER, ""))
+        return seen and replace(seen, label=label, hold_reply=waits.append)
 
 
 def _intercept(observation: Observation, owner: Owner, seen: HttpRequest) -> PendingResponse | None:
