@@ -5,7 +5,7 @@ is compared with the recorded one, and the first rule that fits decides.
 
 1. The recorded one was an error, or the new one is an extract of it, as a shortened log or article
    may be: not broken. A long result was an error only if that is plain, since a page may well be
-   titled "Error handling".
+   titled "Error handling". Nor is a result broken that Claude Code saved to a file for its size.
 2. It has the protocol's flag, or is plainly an error: broken.
 3. It opens like an error, or is JSON that reports one, and the recorded one did not: broken.
 4. It is short, and has a phrase such as "connection refused" or the name of a key's variable, which
@@ -25,6 +25,7 @@ from collections.abc import Iterator
 from itertools import chain, takewhile
 
 from pytest_context.content import Block, History, Prompt
+from pytest_context.protocols.claude_code.spills import spills_in
 from pytest_context.sequences import common_ends
 from pytest_context.windows.text_matching import spaced, words
 from pytest_context.wording import excerpt, plain
@@ -131,7 +132,7 @@ def _latest_turn(history: History) -> list[Block]:
 
 def _became_error(old: Block, new: Block) -> bool:
     was, now = old.text.strip(), new.text.strip()
-    if was == now or old.is_error or _was_error(was):
+    if was == now or old.is_error or _was_error(was) or spills_in([new]):
         return False
     # Looking for an extract reads both texts whole, so it comes last.
     return (new.is_error or _reads_as_error(now, was)) and not _is_extract(now, was)

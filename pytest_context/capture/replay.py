@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pytest_context.capture import request_diff
+from pytest_context.capture.claude_code_replay import ClaudeCodeReplay
 from pytest_context.capture.counterparts import Counterparts
 from pytest_context.capture.fitted_reply import FittedReply, Unfit, fit_reply
 from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.capture.recorded_windows import RecordedWindows, regroup
 from pytest_context.content import Json, Prompt
 from pytest_context.exchange import Exchange
+from pytest_context.protocols.claude_code import variation
 from pytest_context.protocols.registry import (
     name_of,
     protocol_named,
@@ -50,6 +52,8 @@ class Match:
     change: str = ""
     # For a changed turn: the reply to give in the place of the recorded one.
     fitted: FittedReply | None = None
+    # For an unchanged turn, if it is not quite the recorded one.
+    response: Response | None = None
 
 
 class Replayer:
@@ -62,12 +66,16 @@ class Replayer:
         self.changes: list[str] = []
         # The number of the recorded window that each of this run's windows stands for.
         self.windows: dict[OpenWindow, int] = {}
-        self._normalise = normalise
+        self._users_normalise = normalise
+        self._as_stored = recording
         self._read = read
         self._unused = dict(enumerate(recording.calls))
         # The position of the recorded call that answered each window's latest.
         self._latest: dict[OpenWindow, int] = {}
         self._index(recording)
+
+    def _normalise(self, body: Json) -> Json:
+        return variation.normalised(self._users_normalise(body))
 
     def _index(self, recording: Recording) -> None:
         """Look up requests in this recording, which has the same calls as any before it."""
@@ -96,6 +104,8 @@ class Replayer:
         elif protocol and call.window:
             match = self._turn(protocol, body, exchange.prompt, call.window, windows)
             exchange.recorded_span = self._span(call.window)
+            if variation.is_claude_code(body):
+                match = self._for_claude_code(match, call, self._latest[call.window])
         else:
             match = self._side_call(body)
         if match.change:
@@ -103,12 +113,25 @@ class Replayer:
         if match.fitted:
             exchange.recorded = match.fitted.recorded
             return match.fitted.response, match.fitted.reply, match.call.seconds
-        response = _response_of(match.call)
+        response = match.response or _response_of(match.call)
         reply = read_reply(protocol, response)
         if match.recorded:
             edited = after_server_edits(match.recorded, reply.message, reply.body)
             exchange.recorded = edited or match.recorded
         return response, reply, match.call.seconds
+
+    def _for_claude_code(self, match: Match, call: ObservedCall, index: int) -> Match:
+        recorded = match.fitted.response if match.fitted else _response_of(match.call)
+        response = self._claude_code.adapt(index, call, recorded)
+        if not match.fitted:
+            return replace(match, response=response)
+        # A reply that was unfolded may not state the usage that it was recorded with.
+        reply = replace(read_reply(call.http.protocol, response), usage=match.fitted.reply.usage)
+        return replace(match, fitted=replace(match.fitted, response=response, reply=reply))
+
+    @cached_property
+    def _claude_code(self) -> ClaudeCodeReplay:
+        return ClaudeCodeReplay(self._as_stored)
 
     def _span(self, window: OpenWindow) -> tuple[float, float]:
         """That of the call that has just answered it. A window's calls stay in their order."""

@@ -272,7 +272,7 @@ def _is_free(window: OpenWindow) -> bool:
 
 
 def _is_same_agent(known: WindowLabel, earlier: Prompt, label: WindowLabel, prompt: Prompt) -> bool:
-    if label.path != known.path:
+    if label.path != known.path or label.agent_id != known.agent_id:
         return False
     if label.path and label.name != known.name:
         return False

@@ -4,7 +4,8 @@
 planner: a window whose answer is the brief of others. Each rule is then tried on all the windows
 that still lack a parent, in this order. No rule may close a cycle.
 
-1. By tool call: the framework says that it ran inside this window's tool call.
+1. By tool call: the framework says that it ran inside this window's tool call. Or it is one of
+   Claude Code's `sub_agents`, and is named by its type.
 2. By background start: this window's tool call briefed it and returned, as `background` finds. If
    its answer is read at all, this window reads it. Between windows of one role, either this window
    reads the answer or the brief has 12 words. A call that is still open comes first.
@@ -35,6 +36,7 @@ from pytest_context.windows.grouping import OpenWindow
 from pytest_context.windows.message_flow import Evidence, MessageFlow, answer_of, structured_output
 from pytest_context.windows.returned_text import handed_back
 from pytest_context.windows.side_calls import SideCallFinder
+from pytest_context.windows.sub_agents import Launch, find_launches
 from pytest_context.windows.text_matching import words
 
 # Two workers of one role do not come upon so many words in a row by chance.
@@ -70,10 +72,11 @@ def link_windows(windows: Mapping[OpenWindow, list[Exchange]]) -> list[Conversat
         conversation.returned = handed_back(own[-1]) if own else None
     if len(labels) > 1:
         flow = MessageFlow(list(labels))
-        for side_call in SideCallFinder(labels, flow).find():
+        launches = find_launches(labels)
+        for side_call in SideCallFinder(labels, flow).find() - launches.keys():
             side_call.auxiliary = True
             del labels[side_call]
-        ParentFinder(labels, flow).link()
+        ParentFinder(labels, flow).link(launches)
     return list(found.values())
 
 
@@ -134,9 +137,13 @@ class ParentFinder:
                 for call in turn.open_calls:
                     self._callers[call.call_id].append((conversation, turn))
 
-    def link(self) -> None:
+    def link(self, launches: Mapping[Conversation, Launch]) -> None:
         for conversation in self._labels:
-            conversation.auxiliary = self._is_planner(conversation)
+            conversation.auxiliary = conversation not in launches and self._is_planner(conversation)
+        for child, launch in launches.items():
+            child.parent, child.name = launch.caller, launch.agent_type
+            child.started_by = "" if launch.is_in_background else launch.call.call_id
+            self._parents.add(launch.caller)
         for find in (
             self._by_tool_call,
             self._by_background_start,
@@ -152,7 +159,8 @@ class ParentFinder:
                     child.parent = parent
                     self._parents.add(parent)
         for conversation, label in self._labels.items():
-            if conversation.parent and _lacks_own_name(label, self._labels[conversation.parent]):
+            parent = None if conversation in launches else conversation.parent
+            if parent and _lacks_own_name(label, self._labels[parent]):
                 conversation.name = self._tool_name(conversation) or "worker"
 
     def _collects(self, receiver: Conversation) -> bool:

@@ -8,7 +8,9 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
 from pytest_context.analysis.budget.measure_table import MEASURES, WINDOW_MEASURES
+from pytest_context.analysis.budget.spills import spills_of
 from pytest_context.content import Json
+from pytest_context.protocols.claude_code.spills import Spill
 from pytest_context.trace import PART_NAMES, Call, Window, exchange_of, largest_result_tool
 from pytest_context.wording import counted, plain
 
@@ -45,7 +47,14 @@ def worst_call(window: Window, measure: str) -> Call:
 def measure_of(window: Window, measure: str) -> float:
     if measure in ("peak", "growth_per_turn"):
         return float(getattr(window, measure))
-    return float(getattr(worst_call(window, measure).parts, measure))
+    sent = float(getattr(worst_call(window, measure).parts, measure))
+    spilled = [spill.tokens for spill in _spills_behind(window, measure)]
+    return sent + sum(spilled) if measure == "tool_results" else max([sent, *spilled])
+
+
+def _spills_behind(window: Window, measure: str) -> list[Spill]:
+    """A result that was too large to be sent must not pass for a small one."""
+    return spills_of(window) if measure in ("tool_results", "largest_tool_result") else []
 
 
 def figures_of(window: Window) -> Json:
@@ -68,6 +77,9 @@ def culprit(window: Window, measure: str) -> str:
     """What a measure of this window is mostly made of, as the end of a sentence."""
     call = worst_call(window, measure)
     parts = call.parts
+    spill = max(_spills_behind(window, measure), default=None)
+    if spill and spill.tokens > parts.largest_tool_result:
+        return spill.phrase
     if measure == "peak":
         sizes = {name: getattr(parts, name) for name in PART_NAMES}
         return _dominant(sizes, call)

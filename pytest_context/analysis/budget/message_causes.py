@@ -1,6 +1,7 @@
 """Why a window's history or its tool results have grown, from the `contents` of both sides.
 
-The source that has gained the most is examined, and the first rule that fits decides.
+A result that Claude Code saved to a file is the cause if it is larger than any before it. Otherwise
+the source that has gained the most is examined, and the first rule that fits decides.
 
 1. The window was compacted, and no longer is.
 2. Tasks that had a window each now share one, or the first call opens with more old replies:
@@ -20,6 +21,7 @@ from typing import Any
 from pytest_context.analysis.budget.changed_blocks import fullest_request, passages_of, with_diff
 from pytest_context.analysis.budget.contents import RESULT, with_copies
 from pytest_context.analysis.budget.counterparts import Cause, Counterparts
+from pytest_context.analysis.budget.spills import spills_of
 from pytest_context.analysis.budget.text_diff import (
     describe_change,
     marked,
@@ -47,6 +49,13 @@ _LARGER = 1.1
 
 
 def results_cause(each: Counterparts) -> Cause:
+    spill = max((spill for window in each.windows for spill in spills_of(window)), default=None)
+    if spill and spill.tokens > each.before["largest_tool_result"]:
+        return Cause(spill.phrase, gist=f"`{plain(spill.tool)}` returns larger results")
+    return _sent_results_cause(each)
+
+
+def _sent_results_cause(each: Counterparts) -> Cause:
     old, new = each.before["tool_results_by_name"], each.after["tool_results_by_name"]
     rises = {tool: tokens - _former(old, new, tool, 0) for tool, tokens in sorted(new.items())}
     name = max(rises, key=rises.__getitem__, default="")
