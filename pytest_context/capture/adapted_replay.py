@@ -8,7 +8,7 @@ from pytest_context.capture.folders import Folders
 from pytest_context.capture.former_secrets import FormerSecrets
 from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.capture.relocation import Relocation
-from pytest_context.capture.replay import Replayer
+from pytest_context.capture.replay import NoCounterpart, Replayer
 from pytest_context.content import Json, Prompt
 from pytest_context.protocols.converse import CONVERSE
 from pytest_context.protocols.gemini import GENERATE_CONTENT
@@ -21,6 +21,8 @@ from pytest_context.redaction.json_strings import map_strings
 from pytest_context.redaction.marks import REDACTED, restore_numbered, without_padding
 from pytest_context.storage.recording import RecordedCall, Recording
 from pytest_context.windows.grouping import OpenWindow
+
+_ONCE_UNREAD = (GENERATE_CONTENT, CONVERSE)
 
 
 class AdaptedReplayer(Replayer):
@@ -52,7 +54,16 @@ class AdaptedReplayer(Replayer):
         self, call: ObservedCall, windows: list[OpenWindow]
     ) -> tuple[Response, Reply, float]:
         self._adapt_to(call)
-        response, reply, seconds = super().answer(call, windows)
+        try:
+            response, reply, seconds = super().answer(call, windows)
+        except NoCounterpart as miss:
+            protocol, recorded = call.http.protocol, {each.api for each in self.recording.calls}
+            if miss.nearest or name_of(protocol) in recorded or protocol not in _ONCE_UNREAD:
+                raise
+            raise NoCounterpart(
+                f"it calls the `{name_of(protocol)}` API, on which no call was recorded. "
+                "Earlier releases left such calls out of a recording"
+            ) from None
         if self._has_marks or self._relocation.is_needed:
             sent = secrets_taken_from(call.request.body)
 
@@ -96,7 +107,7 @@ def _as_read_today(call: RecordedCall) -> RecordedCall:
     fields = dict(call.request["fields"])
     method, _, path = str(fields.pop("path", "")).partition(" ")
     endpoint = identify(method, path, "")
-    if not (endpoint and endpoint.protocol and endpoint.protocol in (GENERATE_CONTENT, CONVERSE)):
+    if not (endpoint and endpoint.protocol and endpoint.protocol in _ONCE_UNREAD):
         return call
     fields = endpoint.protocol.steadied(fields | endpoint.implied)
     return replace(call, api=endpoint.protocol.name, request={**call.request, "fields": fields})

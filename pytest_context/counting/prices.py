@@ -23,6 +23,8 @@ _Rates: TypeAlias = Mapping[str, Mapping[int, float]]
 
 _KINDS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 _ROUTING_PREFIXES = ("litellm_proxy/", "anthropic/", "openai/", "bedrock/", "vertex_ai/")
+# Bedrock puts the maker before a dot, as in `us.amazon.nova-pro-v1:0`.
+_BEDROCK_ID = re.compile(r"anthropic\.|(^|/)[a-z-]+\.[a-z]")
 _PRICE = re.compile(r"(\w+)=\$?(\S+?),?")
 _BATCH, _US_ONLY, _FAST = 0.5, 1.1, 2
 
@@ -93,7 +95,7 @@ def _read_line(line: str) -> tuple[str, _Rates]:
 def _listed_rates(model: str, terms: Terms) -> _Rates | None:
     for prefix in _ROUTING_PREFIXES:
         model = model.removeprefix(prefix)
-    provider = "aws" if "anthropic." in model else "google" if "@" in model else None
+    provider = "aws" if _BEDROCK_ID.search(model) else "google" if "@" in model else None
     try:
         _, listed = _bundled_prices().find_provider_model(model, None, provider, None)
     except LookupError:

@@ -15,7 +15,9 @@ from pytest_context import excluded
 from pytest_context.analysis.budget.contents import contents_of
 from pytest_context.analysis.budget.history_checks import check_requests
 from pytest_context.capture.failures import ForcedStop
+from pytest_context.storage import paths
 from pytest_context.storage.recording import Recording
+from tests.support.agents import ask
 from tests.support.cloud_agents import (
     CLAUDE,
     GEMINI,
@@ -121,6 +123,14 @@ def test_a_reply_is_fitted_to_a_renamed_tool_and_a_change_of_streaming(agent, st
 def test_another_model_is_not_replayed(agent, rerun, model):
     _, second = rerun(lambda: agent(model.url, page), lambda: agent(model.url, page, model="other"))
     assert "and has other" in str(second.scope.failures.halted)
+
+
+@both
+def test_a_recording_without_these_calls_is_named_as_the_cause(agent, rerun, model, client):
+    model.script = lambda body: ANSWER
+    first = partial(ask, client, "Plan the work.")
+    _, second = rerun(first, lambda: (first(), agent(model.url, page)))
+    assert "API, on which no call was recorded" in str(second.scope.failures.halted)
 
 
 def test_a_model_is_named_by_its_arn(rerun, model):
@@ -279,8 +289,7 @@ def test_an_excluded_call_that_was_recorded_unread_still_replays(model, observe,
         content=b'{"candidates": []}',
         seconds=0,
     )
-    with observe() as seen:
-        earlier.save(seen._folder.recording)
+    earlier.save(paths.TestFolder(tmp_path).recording)
     with observe("replay") as seen, excluded():
         assert httpx.post(model.url + path, json=body).json() == {"candidates": []}
     assert (model.requests, seen.scope.changes, seen.trace.calls) == ([], [], [])

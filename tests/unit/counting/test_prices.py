@@ -98,3 +98,8 @@ def test_a_user_s_price_adds_or_overrides_a_model():
 def test_a_bad_line_is_quoted(line):
     with pytest.raises(pytest_context.UsageError, match=f'cannot read "{line}"'):
         PriceList([line])
+
+
+@pytest.mark.parametrize("model", ["us.amazon.nova-pro-v1:0", "gemini-2.5-flash"])
+def test_bedrocks_and_googles_models_have_a_price(model):
+    assert dollars(model, Charge(1_000, 10)) > 0

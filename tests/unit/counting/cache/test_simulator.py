@@ -211,3 +211,10 @@ def test_no_call_reads_more_than_was_cached_before_it(choices):
         assert call.cache_read <= longest
         assert call.cache_read <= cached <= call.input_tokens
         longest = max(longest, cached)
+
+
+def test_geminis_own_rules_hold_on_its_own_api():
+    models = ("gemini-2.5-flash", "gemini-3.1-pro-preview")
+    assert [rules_of(model, "gemini").minimum for model in models] == [2048, 4096]
+    assert rules_of("gemini-2.0-flash", "gemini").caches == "never"
+    assert rules_of("gemini-2.0-flash", "chat") == rules_of("any other", "chat")
