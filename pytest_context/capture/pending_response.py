@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from pytest_context.protocols.event_streams import ends_with_whole_event
@@ -52,6 +52,15 @@ class PendingResponse:
             is_whole = ends_with_whole_event(response.content_type, response.content)
             if reply.complete and is_whole:
                 self._notify(response, reply)
+
+    def passing(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        """The chunks of the response, each received as its reader takes it."""
+        with self.awaiting_response():
+            for chunk in chunks:
+                self.receive(chunk)
+                yield chunk
+                self.await_more()
+        self.finish(ended=True)
 
     def await_more(self) -> None:
         self._thread, self._is_blocked = threading.current_thread(), True

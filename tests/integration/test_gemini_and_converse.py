@@ -187,6 +187,20 @@ def test_a_call_that_is_repeated_word_for_word_makes_a_result_each_time(rerun, m
     ] == [3]
 
 
+def test_a_context_cache_is_replayed_and_a_change_to_it_is_refused(rerun, model):
+    def run(size):
+        with gemini_client(model.url) as client:
+            cache = client.caches.create(model=GEMINI, config={"contents": words(size)})
+            config = {"cached_content": cache.name}
+            return client.models.generate_content(model=GEMINI, contents="Go.", config=config).text
+
+    model.script = lambda body: ANSWER if "messages" in body else Raw({"name": "cachedContents/1"})
+    first, second = rerun(lambda: run(50))
+    assert (len(first.trace.calls), figures(second)) == (1, figures(first))
+    _, third = rerun(lambda: run(50), lambda: run(500))
+    assert "cachedContents was not recorded" in str(third.scope.failures.halted)
+
+
 def gemini_error(status, message):
     return Raw({"error": {"code": status, "message": message, "status": "X"}}, status)
 

@@ -42,7 +42,7 @@ def with_urllib(url):
 
 def with_botocore(url):
     bedrock = boto3.client("bedrock-runtime", endpoint_url=url, **AWS)
-    bedrock.invoke_model(modelId="m", body=json.dumps({"inputText": "Hello"}))
+    bedrock.invoke_model(modelId="m", body=json.dumps({"messages": CHAT["messages"]}))
 
 
 def with_aiohttp(url):

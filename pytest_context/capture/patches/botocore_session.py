@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial, wraps
 from io import BytesIO
 from types import ModuleType
@@ -14,6 +15,7 @@ from urllib.parse import unquote, urlsplit
 from pytest_context.capture.body_cache import BodyReader
 from pytest_context.capture.http_request import HttpRequest, read_http_request
 from pytest_context.capture.patches.patcher import Patches
+from pytest_context.protocols.anthropic import MESSAGES
 from pytest_context.protocols.converse import error_headers
 from pytest_context.protocols.responses import Response
 
@@ -57,7 +59,12 @@ def read_aws_request(request: Any, bodies: BodyReader) -> HttpRequest | None:
     headers = {name.lower(): _text(value) for name, value in request.headers.items()}
     body = request.body
     content = body.encode() if isinstance(body, str) else body if isinstance(body, bytes) else None
-    return read_http_request("POST", path, headers, content, False, bodies)
+    seen = read_http_request("POST", path, headers, content, False, bodies)
+    if seen and seen.protocol is MESSAGES and "anthropic_version" not in seen.body:
+        # `invoke_model` takes each maker's own format, and several have `messages`.
+        named = f"POST {path}"
+        return replace(seen, protocol=None, body={**seen.body, "path": named}, unmeasured=named)
+    return seen
 
 
 def _text(value: object) -> str:
@@ -102,12 +109,7 @@ class _Tee:
         return getattr(self._raw, name)
 
     def stream(self, *args: Any, **kwargs: Any) -> Iterator[bytes]:
-        with self._pending.awaiting_response():
-            for chunk in self._raw.stream(*args, **kwargs):
-                self._pending.receive(chunk)
-                yield chunk
-                self._pending.await_more()
-        self._pending.finish(ended=True)
+        return self._pending.passing(self._raw.stream(*args, **kwargs))
 
     def close(self) -> None:
         self._pending.finish(ended=False)
