@@ -163,14 +163,16 @@ class Replayer:
         window: OpenWindow,
         others: list[OpenWindow],
     ) -> Match:
-        normalised = self._normalise(body)
-        is_normalised = normalised is not body
+        users = self._users_normalise(body)
+        normalised = variation.normalised(users)
+        # What Claude Code says of its machine is not the agent's doing, whatever its size.
+        is_normalised = users is not body
         exact = self._exact(protocol, normalised)
         if exact:
             index = min(exact, key=lambda index: self._unsuitability(index, window))
             self._pair(window, index)
             return self._same(index, prompt, is_normalised)
-        asked = self._read(protocol, normalised) if is_normalised else prompt
+        asked = prompt if normalised is body else self._read(protocol, normalised)
         index, fitted = self._counterpart(protocol, prompt, asked, window)
         self._pair(window, index)
         old, old_body = self._normalised_prompt(index), self._normalise(self._bodies[index])

@@ -90,6 +90,7 @@ class _ProxyPlugin:
         __tracebackhide__ = True
         is_shared = fixturedef.scope != "function"
         self._shared_fixtures += is_shared
+        was_exported = bool(self._providers)
         try:
             if _FIXTURE in fixturedef.argnames:
                 self._export()
@@ -98,6 +99,9 @@ class _ProxyPlugin:
             self._shared_fixtures -= is_shared
             if is_shared and _FIXTURE in fixturedef.argnames:
                 self._undo()
+                # A test may ask for a shared fixture from its body.
+                if was_exported:
+                    self._export()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> None:

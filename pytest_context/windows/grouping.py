@@ -125,7 +125,7 @@ class WindowGrouper:
                     if continuation.accepts_other_reply(window.last, prompt, history):
                         return window
                 for window in filter(_is_free, ending):
-                    is_in_place = window.label.key == label.key and window.label.name == label.name
+                    is_in_place = _place(window.label) == _place(label)
                     if is_in_place and continuation.chats_on(window.last, prompt, following):
                         return window
             following = history.message
@@ -269,6 +269,10 @@ def _is_free(window: OpenWindow) -> bool:
         window.label.summarises or window.summarised.get(window.last, window) is not window
     )
     return not window.busy and not is_summariser
+
+
+def _place(label: WindowLabel) -> tuple[str, str, str]:
+    return label.key, label.name, label.agent_id
 
 
 def _is_same_agent(known: WindowLabel, earlier: Prompt, label: WindowLabel, prompt: Prompt) -> bool:

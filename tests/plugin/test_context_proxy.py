@@ -164,6 +164,19 @@ def test_a_shared_service_is_counted_in_the_test_that_is_running(project):
     assert project.model.requests == []
 
 
+def test_a_test_keeps_its_variables_after_it_has_started_a_shared_service(project):
+    project.write(
+        SERVICE
+        + """
+def test_late(context_proxy, request):
+    before = os.environ["ANTHROPIC_BASE_URL"]
+    request.getfixturevalue("service")
+    assert os.environ["ANTHROPIC_BASE_URL"] == before
+"""
+    )
+    project.run("-k", "late").assert_outcomes(passed=1)
+
+
 def test_a_shared_service_cannot_call_a_provider_as_it_starts_in_a_replay(project):
     project.write(SERVICE.replace("yield", "print(children.tell(child, 'Warm up.')); yield"))
     project.record()

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import time
+from pathlib import Path
 
 import claude_agent_sdk  # noqa: F401  (an in-process run forgets the modules that it imports)
 import pytest
@@ -213,11 +214,12 @@ def test_agent(context_proxy, orchestrated_system, token_budget):
     assert "Valdivia" not in workers["sceptic"].distillate
     assert workers["sceptic"].brief == "Find out what became of the ship."
     system.assert_isolated()
+    assert token_budget.trace.source == "reported" or SENTENCES > 40
     token_budget.assert_no_regression()
 """)
     requests = record(project)
     assert sum(not is_worker(body) for body in requests) == (4 if in_background else 2)
-    move("second", EAST)
+    move("a-machine-with-a-much-longer-name", EAST)
     assert_replays_exactly(project)
     project.change("SENTENCES = 40", "SENTENCES = 400")
     project.run().stdout.re_match_lines([r"E .*Regression: .*`(historian|sceptic)`.*library__read"])
@@ -334,3 +336,14 @@ def test_agent(context_proxy, token_budget):
     token_budget.assert_within(largest_tool_result=100)
 """)
     project.run().stdout.fnmatch_lines(["E *Regression: *library__read*"])
+
+
+def test_the_manuals_samples_run(project):
+    page = Path(__file__).parents[2] / "docs/how-to/test-the-claude-agent-sdk.md"
+    samples = re.findall(r"^```py\n(.*?)^```$", page.read_text("utf-8"), re.M | re.S)
+    project.pytester.makepyfile(test_agent="\n\n".join(samples))
+    project.model.script = lambda body: "Valdivia."
+    project.run("--context-mode=record", "--context-update=all").assert_outcomes(passed=2)
+    del os.environ["ANTHROPIC_API_KEY"]
+    project.run("--context-strict").assert_outcomes(passed=2)
+    assert len(project.model.requests) == 1

@@ -58,7 +58,7 @@ _SETTING = re.compile(
 
 _NAMES = {
     "id": re.compile(r"(?:\bagentId: |<task-id>|in background with ID: )([\w-]{6,})"),
-    "folder": re.compile(r"(?:Primary working directory|Base directory for this skill): (.*\S)"),
+    "folder": re.compile(r"(?:Primary working directory|Base directory for this skill): (.+\S)"),
 }
 _SESSION = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _END_OF_PATH = re.compile(
