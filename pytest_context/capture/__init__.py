@@ -1,6 +1,6 @@
 """Observes, records and replays an unmodified agent's model calls.
 
-1. `observation` starts the `patches/` for one test.
+1. `observation` starts the `patches/` for one test. The `proxy/` brings other processes' calls.
 2. Each request is read (`http_request`, `body_cache`) and given to a `scope`: the test's own, or
    that of a `trial_attempt`.
 3. `replay` answers it from the recording, and `request_diff` says what has changed. A changed
@@ -10,5 +10,6 @@
 5. `gaps` has what makes a trace unfit to judge: a call that was not measured, one still running in
    the `background`, or a `broken_replay`. `refusals` and `excluded` decide what else is in it.
 6. The `recorder` stores each call without its `credentials`. `adapted_replay` fits a recording to
-   today's secrets, and by `relocation` to today's `folders`.
+   today's secrets, and by `relocation` to today's `folders`. `claude_code_replay` gives that
+   program today's ids, and its replies in their `reply_order`.
 """
