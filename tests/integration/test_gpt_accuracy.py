@@ -2,12 +2,18 @@
 
 from statistics import median
 
+import pytest
+
 from tests.support import gpt_accuracy
 
 
-def test_the_median_error_on_long_calls_is_at_most_5_percent(shared_data):
-    errors = [*map(abs, gpt_accuracy.errors_on_long_calls(shared_data))]
-    assert len(errors) == 33
+@pytest.mark.parametrize(
+    ("measure", "calls"),
+    [(gpt_accuracy.errors_on_long_calls, 33), (gpt_accuracy.errors_on_short_calls, 12)],
+)
+def test_the_median_error_on_real_calls_is_at_most_5_percent(measure, calls, shared_data):
+    errors = [*map(abs, measure(shared_data))]
+    assert len(errors) == calls
     assert median(errors) <= 0.05
     assert max(errors) <= 0.15
 

@@ -7,11 +7,20 @@ over the true count, less one.
 import json
 import statistics
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest_context
 from pytest_context.counting.counters.estimate import Estimator
+from pytest_context.trace import exchange_of
 from tests.support.long_runs import read_runs
+from tests.support.metering import default_meter
+
+TRACES = (
+    "transcripts/otel/openai_agents_genai_live_spans.json",
+    "transcripts/otel/adk_jaeger.json",
+    "more_transcripts/langfuse_langgraph.json",
+)
 
 # The tokens of each text of text_counts.jsonl, as `python scripts/o200k.py` counts them.
 COUNTED = {
@@ -40,6 +49,16 @@ def errors_on_long_calls(folder):
     ]
 
 
+def errors_on_short_calls(folder):
+    """Each call of the traces, weighed again without its usage."""
+    calls = (call for name in TRACES for call in pytest_context.load(Path(folder) / name).calls)
+    weigh = default_meter().weigh
+    return [
+        weigh([replace(exchange_of(call), usage=None)])[0].context / call.context - 1
+        for call in calls
+    ]
+
+
 def errors_by_language(folder):
     lines = (Path(folder) / "text_counts.jsonl").read_text("utf-8").splitlines()
     return {
@@ -49,7 +68,8 @@ def errors_by_language(folder):
 
 
 def main(folder):
-    for name, errors in {"long calls": errors_on_long_calls(folder)}.items():
+    long, short = errors_on_long_calls(folder), errors_on_short_calls(folder)
+    for name, errors in {"long calls": long, "short calls": short, "in all": long + short}.items():
         sizes = [*map(abs, errors)]
         print(
             f"{len(errors)} {name}: median {statistics.median(sizes):.1%}, "
