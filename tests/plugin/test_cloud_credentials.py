@@ -29,7 +29,9 @@ azure, azure_chat = openai.AzureOpenAI(**AZURE), langchain_openai.AzureChatOpenA
 entra = openai.AsyncAzureOpenAI(azure_ad_token_provider=sign_in, **AZURE)
 foundry = anthropic.AnthropicFoundry(base_url=URL)
 entra_foundry = anthropic.AnthropicFoundry(base_url=URL, azure_ad_token_provider=sign_in)
-on_bedrock = anthropic.AnthropicBedrock(base_url=URL, aws_region="us-east-1")
+# The SDK remembers each region's credentials for the whole process.
+region = "us-east-1" if os.environ.get("SIGNED_IN") else "us-west-2"
+on_bedrock = anthropic.AnthropicBedrock(base_url=URL, aws_region=region)
 on_vertex = anthropic.AnthropicVertex(base_url=URL, region="l", project_id="p", **GOOGLE)
 
 async def later():

@@ -3,14 +3,20 @@
 import asyncio
 import json
 import os
+import ssl
 
-import boto3
+import botocore.loaders
+import botocore.session
 from botocore.config import Config
 from google import genai
 
 GEMINI, CLAUDE = "gemini-2.5-flash", "us.anthropic.claude-sonnet-4-6"
 TASK = "Read pages 1 and 2."
 SCHEMA = {"type": "object", "properties": {"page": {"type": "integer"}}}
+
+# Each client would otherwise load the same certificates, or the same descriptions of AWS, again.
+_TLS, _LOADER = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), botocore.loaders.create_loader()
+_WITHOUT_CERTIFICATES = {"client_args": {"verify": _TLS}, "async_client_args": {"ssl": _TLS}}
 
 
 def hide_credentials(monkeypatch, tmp_path):
@@ -26,12 +32,14 @@ def hide_credentials(monkeypatch, tmp_path):
 
 
 def gemini_client(url, **options):
-    return genai.Client(http_options={"base_url": url}, **options)
+    return genai.Client(http_options={"base_url": url, **_WITHOUT_CERTIFICATES}, **options)
 
 
 def bedrock_client(url, service="bedrock-runtime"):
     config = Config(retries={"total_max_attempts": 1})
-    return boto3.Session().client(service, "us-east-1", endpoint_url=url, config=config)
+    session = botocore.session.get_session()
+    session.register_component("data_loader", _LOADER)
+    return session.create_client(service, "us-east-1", endpoint_url=url, config=config)
 
 
 def gemini_agent(url, read, *, stream=False, name="read", model=GEMINI, aio=False, **options):
