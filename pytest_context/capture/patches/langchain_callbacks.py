@@ -1,6 +1,7 @@
 """LangChain's callbacks: the run tree for labels, and the calls that make no HTTP request.
 
-Imported only once the agent has imported LangChain.
+Imported only once the agent has imported LangChain, and perhaps while that import is still under
+way. So it imports only `callbacks.base` at the top, which needs no other part of LangChain.
 """
 
 from __future__ import annotations
@@ -12,8 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.callbacks.base import BaseCallbackHandler
 
 from pytest_context.capture.patches import NODE_TAG, SENT_PATH, SUMMARY_SOURCE
 from pytest_context.capture.patches.langchain_fakes import BOUND_TOOLS, Fakes
@@ -60,6 +60,8 @@ class RunTree(BaseCallbackHandler):
         return self
 
     def current_run(self) -> CallSite | None:
+        from langchain_core.runnables.config import var_child_runnable_config
+
         callbacks = (var_child_runnable_config.get() or {}).get("callbacks")
         models = [run.site for run in _model_runs.get() if run.is_open]
         return innermost(*models[-1:], self._sites.get(getattr(callbacks, "parent_run_id", None)))
