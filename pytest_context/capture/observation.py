@@ -41,6 +41,10 @@ if TYPE_CHECKING:
 
 # Later than any tick of a loaded transcript, whose calls were made before the test.
 _FIRST_TICK = 2**32
+_NO_TRIALS_URL = (
+    "a model call came from another process while several trials were running, so it cannot be "
+    "attributed: add trial.env to that process's environment, or sweep with concurrency=1"
+)
 _NO_SCRIPTED_TRIALS = (
     "a sweep cannot run with token_budget.script: it scores a model's answers, and a script's "
     "answers are given"
@@ -266,7 +270,7 @@ class Observation:
             if not isinstance(attempt.scope.failures.halted, Diverged):
                 self.trials.append(attempt.scope)
 
-    def _find_scope(self) -> Scope | None:
+    def _find_scope(self, *, from_another_process: bool = False) -> Scope | None:
         """The scope of the calling code. A thread that nothing told has to be placed by guess."""
         __tracebackhide__ = True
         if self._borrower:
@@ -280,7 +284,9 @@ class Observation:
         if len(running) <= 1:
             return running[0] if running else self.scope
         error = UsageError(
-            f"a model call came from thread {threading.current_thread().name!r}, which no "
+            _NO_TRIALS_URL
+            if from_another_process
+            else f"a model call came from thread {threading.current_thread().name!r}, which no "
             "running trial started, so it cannot be attributed: sweep with concurrency=1"
         )
         for scope in running:
@@ -292,7 +298,8 @@ class Observation:
         __tracebackhide__ = True
         if self._borrower and scope is None:
             return self.current.intercept(request)
-        scope = scope or self._find_scope() or self._scope_outside(request.in_process)
+        scope = scope or self._find_scope(from_another_process=request.label is not None)
+        scope = scope or self._scope_outside(request.in_process)
         if scope is None:
             return None
         # An excluded call needs no figures, so it can be recorded without being read.

@@ -16,6 +16,7 @@ from pytest_context.counting.request_counter import RequestCounter
 from pytest_context.counting.window_meter import RequestCounters, WindowMeter
 from pytest_context.exchange import Exchange
 from pytest_context.hooks import Counter
+from pytest_context.protocols.claude_code.spills import SpillNotes
 from pytest_context.trace import Call, Parts, was_cut
 
 _WINDOWS_REMEMBERED = 256
@@ -52,14 +53,16 @@ class Meter:
         self._lock = threading.Lock()
         self._projected = False
         self._cut: list[str] = []
+        self._spills = SpillNotes()
 
     @property
     def notes(self) -> list[str]:
         """What the user must be told about these figures, such as a fallback to the estimate."""
+        notes = self._cut + self._spills.notes
         if self._remote is None:
-            return self._cut
+            return notes
         projected = ["the changes in projected calls are estimated, not counted by the API"]
-        return self._cut + self._remote.notes() + (projected if self._projected else [])
+        return notes + self._remote.notes() + (projected if self._projected else [])
 
     @cached_property
     def former(self) -> "Meter":
@@ -101,6 +104,7 @@ class Meter:
             progress.calls.append(call)
             if was_cut(call) and exchange.usage and not self._cut:
                 self._cut = [_cut_note(exchange.usage.context, call.context)]
+            self._spills.review(exchange.prompt)
             if exchange.recorded:
                 self._projected = True
         progress.weighed = list(current)

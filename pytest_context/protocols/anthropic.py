@@ -16,6 +16,7 @@ from pytest_context.protocols.blocks import read_content
 from pytest_context.protocols.blocks import read_system as read_system
 from pytest_context.protocols.blocks import read_tools as read_tools
 from pytest_context.protocols.caching import CachingReader
+from pytest_context.protocols.claude_code.standing_text import with_standing_text_as_system
 from pytest_context.protocols.drafts import write_message
 from pytest_context.protocols.fields import extra_content, settings_text
 from pytest_context.protocols.reply_edits import edit_message_calls
@@ -177,6 +178,7 @@ def _match(path: str) -> Json | None:
 
 def _with_api(body: Json) -> Json:
     """LangChain's messages come this way too. They lack max_tokens, which the API requires."""
+    body = with_standing_text_as_system(body)
     return {**body, API_FIELD: "messages"} if "max_tokens" in body else body
 
 

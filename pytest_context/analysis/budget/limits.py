@@ -45,7 +45,9 @@ def nothing_measured(name: str) -> Check:
         "failed",
         "no model call was seen, so there is nothing to judge",
         "Calls are seen when this process makes them with the Anthropic or OpenAI SDK, httpx or\n"
-        "LangChain, during the test or the set-up of its function-scoped fixtures.",
+        "LangChain, during the test or the set-up of its function-scoped fixtures.\n"
+        "For an agent in another process, such as the Claude Agent SDK, ask for the context_proxy\n"
+        "fixture, and have the agent take its base URL from the environment.",
     )
 
 
