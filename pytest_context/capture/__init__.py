@@ -9,7 +9,7 @@
 4. `failures` remembers what went wrong, since the agent may swallow the exception.
 5. `gaps` has what makes a trace unfit to judge: a call that was not measured, one still running in
    the `background`, or a `broken_replay`. `refusals` and `excluded` decide what else is in it.
-6. The `recorder` stores each call without its `credentials`. `adapted_replay` fits a recording to
+6. The `recorder` stores each call without its credentials. `adapted_replay` fits a recording to
    today's secrets, and by `relocation` to today's `folders`. `claude_code_replay` gives that
    program today's ids, and its replies in their `reply_order`.
 """

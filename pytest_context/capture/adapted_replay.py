@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from pytest_context.capture.credentials import blank_credential_fields
 from pytest_context.capture.folders import Folders
 from pytest_context.capture.former_secrets import FormerSecrets
 from pytest_context.capture.observed_call import ObservedCall
@@ -11,6 +10,7 @@ from pytest_context.capture.relocation import Relocation
 from pytest_context.capture.replay import NoCounterpart, Replayer
 from pytest_context.content import Json, Prompt
 from pytest_context.protocols.converse import CONVERSE
+from pytest_context.protocols.credentials import blank_credential_fields
 from pytest_context.protocols.gemini import GENERATE_CONTENT
 from pytest_context.protocols.registry import identify, name_of
 from pytest_context.protocols.responses import Reply, Response, read_reply

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from pytest_context.capture.body_cache import BodyReader
-from pytest_context.capture.credentials import blank_credential_fields, credentials_in
 from pytest_context.capture.proxy.addresses import split_path
 from pytest_context.content import MALFORMED, Json
+from pytest_context.protocols.credentials import blank_credential_fields, credentials_in
 from pytest_context.protocols.registry import Endpoint, identify
 from pytest_context.protocols.unmeasured import is_model_request
 from pytest_context.protocols.wire import WireProtocol

@@ -4,9 +4,9 @@ from bisect import bisect
 from collections.abc import Callable
 from functools import cache
 
-from pytest_context.capture.credentials import repeated_fields
 from pytest_context.capture.folders import Folders, find_mentions
 from pytest_context.capture.observed_call import ObservedCall
+from pytest_context.protocols.credentials import repeated_fields
 from pytest_context.protocols.registry import CONVERSATION_FIELDS, SHARED_FIELDS, name_of
 from pytest_context.protocols.responses import Response
 from pytest_context.protocols.rewriting import rewrite_response

@@ -14,7 +14,6 @@ from typing import TypeAlias
 
 from pytest_context.capture.adapted_replay import AdaptedReplayer
 from pytest_context.capture.broken_replay import new_errors
-from pytest_context.capture.credentials import blank_reply
 from pytest_context.capture.excluded import exclusion
 from pytest_context.capture.failures import Diverged, Failures
 from pytest_context.capture.folders import Folders
@@ -30,6 +29,7 @@ from pytest_context.content import Json, Prompt
 from pytest_context.errors import ContextError, LimitReached, MissingRecording
 from pytest_context.exchange import Conversation, Exchange, Origin
 from pytest_context.protocols.anthropic import PromptReader
+from pytest_context.protocols.credentials import blank_reply
 from pytest_context.protocols.responses import Reply, Response, take_reply
 from pytest_context.protocols.server_state import ServerThreads, WholeRequest
 from pytest_context.protocols.wire import WireProtocol

@@ -12,6 +12,7 @@ from pytest_context.analysis.budget.history_checks import check_requests, check_
 from pytest_context.analysis.budget.limits import check_limits, nothing_measured, provenance
 from pytest_context.analysis.budget.moves import Tolerance
 from pytest_context.analysis.budget.snapshot import Snapshot, TextStore
+from pytest_context.analysis.budget.unseen import check_shown
 from pytest_context.checks import Measurement
 from pytest_context.validation import as_number
 
@@ -87,6 +88,11 @@ class TokenBudget:
         tolerance, trace = Tolerance(growth, slack, only), self._calls.to_judge()
         if not trace.calls:
             self._check_log.enforce(nothing_measured("assert_no_regression"))
+        # Growth that a trace does not show is in `peak` and `system`, which `only` may leave out.
+        if unseen := check_shown(
+            "assert_no_regression", trace.calls, "messages" if only else "size"
+        ):
+            self._check_log.enforce(unseen)
         store = TextStore()
         now = Snapshot(trace, store, recorded=self._check_log.recorded_texts)
         note = provenance(trace.calls)

@@ -13,6 +13,7 @@ from pytest_context.analysis.budget.limits import nothing_measured, provenance
 from pytest_context.analysis.budget.measures import name_matches
 from pytest_context.analysis.budget.moves import Tolerance
 from pytest_context.analysis.budget.snapshot import TextStore
+from pytest_context.analysis.budget.unseen import check_shown
 from pytest_context.analysis.workers import checks
 from pytest_context.analysis.workers.baseline import WORKER_FIGURES, review_workers, snapshot_of
 from pytest_context.analysis.workers.checks import Bounds, Pattern
@@ -23,6 +24,7 @@ from pytest_context.analysis.workers.worker import (
     window_of,
 )
 from pytest_context.checks import Check, CheckLog, Measurement, Review, Stored
+from pytest_context.content import Missing
 from pytest_context.counting.former_estimate import by_former_estimate, meter_of
 from pytest_context.errors import UsageError
 from pytest_context.validation import as_limit, as_list, to_float
@@ -217,6 +219,9 @@ class OrchestratedRun:
         __tracebackhide__ = True
         if not self.trace.calls:
             self._check_log.enforce(nothing_measured(check))
+        needed: Missing = "tools" if check == "assert_tools" else "messages"
+        if unseen := check_shown(check, self.trace.calls, needed):
+            self._check_log.enforce(unseen)
         chosen = [worker for worker in self.workers if name_matches(window_of(worker), pattern)]
         if not chosen:
             names = ", ".join(plain(worker.name) for worker in self.workers) or "none"

@@ -165,8 +165,8 @@ def _reservations(window: WindowData, shown: int) -> list[Note]:
         notes.append("<= marks an upper bound: the provider added up several passes.")
     if window["inferred"]:
         notes.append(
-            f"Up to {window['inferred']:,} of the system tokens are inferred: they stand for the "
-            "prompt and tools that the transcript leaves out."
+            f"Up to {window['inferred']:,} of the system tokens are inferred: they stand for what "
+            "the transcript leaves out."
         )
     return [Note(note) for note in notes]
 

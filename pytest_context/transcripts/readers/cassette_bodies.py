@@ -19,7 +19,7 @@ _BROTLI_STEP = 16
 
 def header(message: Json, name: str) -> str:
     headers = message.get("headers") or {}
-    value = next((value for key, value in headers.items() if str(key).lower() == name), "")
+    value = next((value for key, value in headers.items() if str(key).lower() == name.lower()), "")
     value = value[0] if isinstance(value, list) and value else value
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 

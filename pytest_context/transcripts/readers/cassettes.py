@@ -7,7 +7,7 @@
    was filtered out has only its reported counts.
 4. The calls are taken to have run one after another, and are sorted into windows as live ones are.
 
-Of the headers, only the content's type and encoding are read. A URL's query is never read.
+No header is kept, and a URL's query is never read. Credentials are blanked as in a live call.
 """
 
 import json
@@ -22,11 +22,18 @@ from pytest_context.content import History, Json, Missing, Prompt
 from pytest_context.errors import UsageError
 from pytest_context.exchange import Exchange
 from pytest_context.protocols.anthropic import PromptReader
+from pytest_context.protocols.credentials import (
+    blank_credential_fields,
+    blank_reply,
+    credentials_in,
+)
 from pytest_context.protocols.registry import identify
 from pytest_context.protocols.responses import Response, read_reply
 from pytest_context.protocols.server_state import ServerThreads
 from pytest_context.protocols.unmeasured import is_model_request
 from pytest_context.protocols.wire import WireProtocol
+from pytest_context.redaction.blanker import Blanker
+from pytest_context.redaction.json_strings import map_strings
 from pytest_context.transcripts.builder import WindowBuilder
 from pytest_context.transcripts.readers.cassette_bodies import header, read_body
 from pytest_context.transcripts.refusals import take_answer, without_retried
@@ -92,6 +99,7 @@ class _Cassette:
         self.outages = 0
         self._default_model = default_model
         self._reader = PromptReader()
+        self._blanker = Blanker()
         self._threads = ServerThreads()
         # The calls that run in the background, by the id of their response.
         self._running: dict[str, tuple[WireProtocol, Exchange]] = {}
@@ -113,9 +121,13 @@ class _Cassette:
                 take_answer(self._running.pop(name)[1], reply)
 
     def _add_call(self, protocol: WireProtocol, implied: Json, request: Json, saved: Json) -> None:
-        sent = _parsed(read_body(request))
+        headers = {
+            str(name).lower(): header(request, name) for name in request.get("headers") or ()
+        }
+        self._blanker = self._blanker.updated(credentials_in(headers))
+        sent = map_strings(_parsed(read_body(request)), self._blanker.blank)
         response = _read_response(saved)
-        reply = read_reply(protocol, response)
+        reply = blank_reply(protocol, read_reply(protocol, response), self._blanker)
         is_whole = sent is not None and protocol.is_request(sent | implied)
         if sent and not is_whole and not reply.usage:
             # Another service has the same path.
@@ -123,7 +135,7 @@ class _Cassette:
         if reply.error and not reply.overflowed and response.status not in _REFUSALS:
             self.outages += 1
             return
-        body = (sent or {}) | implied
+        body = blank_credential_fields((sent or {}) | implied)
         whole = self._threads.expand(protocol, body if is_whole else {})
         self._threads.hold(protocol, whole, reply.body)
         prompt = self._reader.read_sent(protocol, whole.body) if is_whole else Prompt("", History())

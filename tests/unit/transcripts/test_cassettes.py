@@ -116,6 +116,15 @@ def test_other_traffic_is_left_out():
         read(cassette(*others))
 
 
+def test_credentials_are_blanked_wherever_the_body_has_them():
+    key = "harbour-office-of-the-west"
+    body = BODY | {"messages": [user(f"Use {key}.")], "auth": {"key": "hunter2"}}
+    source = cassette(interaction({"body": json.dumps(body), "headers": {"X-Api-Key": [key]}}))
+    prompt = read(source).conversations[0].turns[0].prompt
+    assert prompt.texts()[0].startswith("Use [redacted")
+    assert "auth.key: [redacted" in prompt.extra
+
+
 def test_a_refusal_counts_unless_it_was_sent_again():
     refused = interaction(response=answer('{"error": {"message": "bad"}}', 400))
     assert sizes_of(cassette(refused, interaction())) == [40]

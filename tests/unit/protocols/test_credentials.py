@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_context.capture.credentials import blank_credential_fields
+from pytest_context.protocols.credentials import blank_credential_fields
 from pytest_context.redaction import redact
 
 
