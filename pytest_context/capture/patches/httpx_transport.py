@@ -161,12 +161,7 @@ class _Tee:
         self._pending = pending
 
     def __iter__(self) -> Iterator[bytes]:
-        with self._pending.awaiting_response():
-            for chunk in self._stream:
-                self._pending.receive(chunk)
-                yield chunk
-                self._pending.await_more()
-        self._pending.finish(ended=True)
+        return self._pending.passing(self._stream)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         with self._pending.awaiting_response():

@@ -4,10 +4,10 @@ import json
 import pytest
 from botocore.eventstream import EventStreamBuffer
 
-from pytest_context.capture.credentials import credentials_in
 from pytest_context.content import Breakpoint
 from pytest_context.protocols.anthropic import PromptReader
 from pytest_context.protocols.converse import CONVERSE
+from pytest_context.protocols.credentials import credentials_in
 from pytest_context.protocols.event_streams import ends_with_whole_event
 from pytest_context.protocols.responses import Response, read_reply, response_to, whole_body
 from pytest_context.protocols.rewriting import rewrite_response
