@@ -4,7 +4,7 @@ Many frameworks take the final answer as a call of a tool of their own, which we
 tool. The first rule that fits says which it is.
 
 1. The tool that the request forces by name, or the only one where it forces any.
-2. A tool with one of the names in `_ANSWER_TOOL`.
+2. A framework's own, known by its name or, for Strands, by its description.
 3. Where some tool is forced: the last whose name begins with a capital, as a class's does.
 
 Example: LangChain offers `search` and `Report`, and forces any tool. The answer tool is `Report`.
@@ -25,6 +25,8 @@ _ANSWER_TOOL = re.compile(
     r"|set_model_response"
 )
 
+_STRANDS_ANSWER_TOOL = "This StructuredOutputTool should only be invoked"
+
 
 @dataclass(frozen=True)
 class Demands:
@@ -41,7 +43,7 @@ class Demands:
     def answer_tool(self) -> Tool | None:
         if self.must_call and len(self.tools) == 1:
             return self.tools[0]
-        known = (tool for tool in self.tools if _ANSWER_TOOL.fullmatch(tool.name))
+        known = (tool for tool in self.tools if is_known_answer_tool(tool))
         classes = [tool for tool in self.tools if self.must_call and tool.name[:1].isupper()]
         return next(known, classes[-1] if classes else None)
 
@@ -63,7 +65,7 @@ def parameters_of(tool: Tool) -> Json:
 
 
 def is_known_answer_tool(tool: Tool) -> bool:
-    return bool(_ANSWER_TOOL.fullmatch(tool.name))
+    return bool(_ANSWER_TOOL.fullmatch(tool.name)) or _STRANDS_ANSWER_TOOL in tool.text
 
 
 def _read_choice(settings: Mapping[str, Any]) -> tuple[str, list[str]]:

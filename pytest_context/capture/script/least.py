@@ -26,9 +26,18 @@ _FORMATS = {
     "uuid": "00000000-0000-4000-8000-000000000000",
     "uuid4": "00000000-0000-4000-8000-000000000000",
 }
-# Anthropic's SDK moves the limits that the API does not take into the description, and still
-# validates the reply by them: "A rating.\n\n{minimum: 1, maximum: 5}".
-_DESCRIBED_LIMIT = re.compile(r"[{ ]((?:min|max|exclusiveM|multipleOf)\w*): (-?[\d.]+)(?=[,}])")
+# Anthropic's API takes few limits, so clients move them into the description, and still validate
+# the reply by them. Its SDK writes "{minimum: 1}", and LiteLLM "Note: minimum value: 1."
+_LITELLM_NAMES = {
+    "exclusive minimum value": "exclusiveMinimum",
+    "exclusive maximum value": "exclusiveMaximum",
+    "minimum value": "minimum",
+    "maximum value": "maximum",
+    "minimum length": "minLength",
+    "minimum number of items": "minItems",
+}
+_LIMIT_NAMES = "|".join([*_LITELLM_NAMES, *_LITELLM_NAMES.values(), "multipleOf"])
+_DESCRIBED_LIMIT = re.compile(rf"\b({_LIMIT_NAMES}): (-?\d+(?:\.\d+)?)")
 
 
 class _Endless(Exception):
@@ -112,7 +121,7 @@ def _nearest_to_zero(schema: Json, *, is_whole: bool) -> float:
 
 def _described_limits(schema: Json) -> Json:
     found = _DESCRIBED_LIMIT.findall(str(schema.get("description", "")))
-    return {name: float(value) for name, value in found}
+    return {_LITELLM_NAMES.get(name, name): float(value) for name, value in found}
 
 
 def _resolve(reference: str, root: Json) -> Json:

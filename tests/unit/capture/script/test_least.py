@@ -58,6 +58,7 @@ def test_pydantic_accepts_it_even_after_the_sdk_has_moved_the_limits(convert):
     ("schema", "least"),
     [
         ({"const": 7}, 7),
+        ({"type": "integer", "description": "Note: exclusive minimum value: 2."}, 3),
         ({"type": ["string", "null"]}, None),
         ({"prefixItems": [{"type": "integer"}, {"type": "boolean"}], "type": "array"}, [0, False]),
         (
