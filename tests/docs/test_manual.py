@@ -44,6 +44,22 @@ def test_a_tool_that_was_recorded_needs_no_service_and_is_still_measured(
     assert (len(search_service.requests), len(model.requests)) == (1, 2)
 
 
+def test_getting_started_reaches_its_red_gates_with_no_key(project, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    page = ROOT / "docs/getting-started.md"
+    run_samples(page, project.pytester)
+    five_lines, [shown] = blocks(page, "python")[0], blocks(page, "text")
+    assert len(re.findall(r"^[^#\n]", five_lines, re.M)) == 5
+    project.file = project.pytester.path / "agent.py"
+    project.change("* 50", "* 100")
+    project.run().stdout.fnmatch_lines(["E *`read` returns larger results*"])
+    added = "".join(f"\\n{line}" for line in re.findall(r"^\+ (.*)", shown, re.M))
+    project.change("from the log.", f"from the log.{added}\\n")
+    output = project.run("test_context.py").stdout.str()
+    assert [line for line in shown.splitlines() if line not in output] == []
+    assert project.model.requests == []
+
+
 def run_samples(page, pytester):
     files = defaultdict(str)
     for block in blocks(page, "python"):
