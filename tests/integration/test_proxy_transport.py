@@ -14,6 +14,7 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 from urllib.parse import urlsplit
 
 import pytest
+import vcr
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -335,6 +336,16 @@ def test_tls_is_verified(connect, tls_provider, monkeypatch):
     assert "Hostname mismatch" in message_of(by_another_name.send())
     assert provider.requests == []
     assert b"message_stop" in connect(provider.url).send(STREAMED).read()
+
+
+def test_a_cassette_for_a_tools_http_leaves_the_proxy_alone(
+    connect, tls_provider, monkeypatch, tmp_path
+):
+    provider, certificate = tls_provider
+    monkeypatch.setenv("SSL_CERT_FILE", certificate)
+    with vcr.use_cassette(tmp_path / "tool.yaml") as cassette:
+        assert json.load(connect(provider.url).send())["role"] == "assistant"
+    assert len(cassette) == 0
 
 
 def test_the_networks_own_proxy_is_used_for_the_provider_alone(

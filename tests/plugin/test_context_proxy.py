@@ -339,3 +339,9 @@ def test_a_trial_that_no_longer_fits_its_recording_is_recorded_again(project):
 def test_concurrent_trials_without_their_own_variables_are_told_of_them(project):
     project.write(SWEEP.replace("(trial.env)", "()").replace("(sweep)", "(sweep, context_proxy)"))
     project.run().stdout.fnmatch_lines(["E *UsageError: *trial.env*"])
+
+
+def test_a_proxy_that_a_trial_starts_inside_a_cassette_reaches_the_provider(project):
+    sweep = SWEEP.replace("def test_sweep", "@pytest.mark.vcr\ndef test_sweep")
+    project.pytester.makepyfile(f"{IMPORTS}import pytest\nSENTENCES = 4\n{sweep}")
+    project.run("-p", "recording", subprocess=True).assert_outcomes(passed=1)

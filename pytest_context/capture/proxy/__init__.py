@@ -6,3 +6,7 @@
 3. The relay gives it to the observation, as the patches do with a call in this process. It then
    sends the replayed response, or passes the `upstream` one on as it arrives.
 """
+
+# Taken as a test's observation begins, before a fixture of vcrpy's can replace them.
+from http.client import HTTPConnection as HTTPConnection
+from http.client import HTTPSConnection as HTTPSConnection

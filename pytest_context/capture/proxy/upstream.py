@@ -6,12 +6,14 @@ import zlib
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection, IncompleteRead
+from functools import cache
+from http.client import HTTPException, HTTPResponse, IncompleteRead
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from pytest_context.capture.http_request import OUR_HEADER
 from pytest_context.capture.patches.other_clients import already_seen
+from pytest_context.capture.proxy import HTTPConnection, HTTPSConnection
 from pytest_context.capture.proxy.incoming import COMPRESSIONS, GZIP_OR_DEFLATE
 
 # What can go wrong between us and a provider.
@@ -73,7 +75,7 @@ class Upstream:
         address = _address(gateway or provider)
         if provider.scheme == "http":
             return HTTPConnection(address, timeout=_SECONDS_TO_CONNECT), gateway
-        verifying = ssl.create_default_context()
+        verifying = _verifying_context(ssl.get_default_verify_paths())
         connection = HTTPSConnection(address, timeout=_SECONDS_TO_CONNECT, context=verifying)
         if gateway:
             credentials = _basic_auth("proxy-authorization", gateway)
@@ -96,6 +98,12 @@ def chunks_of(response: HTTPResponse) -> Iterator[bytes]:
         yield chunk if encoding == "identity" else decompress(chunk)
     if response.length:
         raise IncompleteRead(b"", response.length)
+
+
+@cache
+def _verifying_context(_authorities: ssl.DefaultVerifyPaths) -> ssl.SSLContext:
+    """One for each place that the authorities are read from, since reading them is slow."""
+    return ssl.create_default_context()
 
 
 def _gateway_to(provider: SplitResult) -> SplitResult | None:
