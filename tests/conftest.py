@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.agents import team
 from tests.support.model import ScriptedModel
+from tests.support.newer_features import is_too_old, reason_to_skip
 from tests.support.project import Project
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -20,6 +21,17 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+if is_too_old("langchain>=1"):
+    from tests.support import older_langchain
+
+    older_langchain.install()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if reason := reason_to_skip(item.nodeid):
+            item.add_marker(pytest.mark.skip(reason))
 
 
 @pytest.fixture(scope="session")

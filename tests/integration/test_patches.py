@@ -1,5 +1,7 @@
 """What the patches need of other packages."""
 
+import subprocess
+import sys
 import threading
 
 import httpx
@@ -17,6 +19,7 @@ from pytest_context import UsageError
 from pytest_context.capture.http_request import HttpRequest
 from pytest_context.capture.patches import NODE_TAG, SENT_PATH, SUMMARY_SOURCE
 from pytest_context.protocols.anthropic import MESSAGES
+from tests.support.newer_features import is_too_old
 
 
 class Starts(BaseCallbackHandler):
@@ -64,3 +67,13 @@ def test_a_request_may_name_its_trial(observe):
         with second:
             seen.intercept(request, first.scope)
     assert (first.scope.calls, second.scope.calls) == (1, 0)
+
+
+def test_our_callbacks_import_nothing_that_langchain_may_still_be_importing():
+    if is_too_old("langchain-core>=1"):
+        pytest.skip("needs the lazy imports of langchain-core 1")
+    code = "import sys, pytest_context.capture.patches.langchain_callbacks; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"langchain_core.callbacks.manager", "langchain_core.runnables.config"}.isdisjoint(
+        loaded
+    )

@@ -12,7 +12,7 @@ import pytest
 from langchain.agents import create_agent
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.tools import tool
+from langchain_core.tools import StructuredTool
 
 from pytest_context import ContextRegression, excluded
 from tests.support import replies
@@ -116,9 +116,11 @@ def test_an_excluded_call_is_spend_and_is_replayed_outside_the_trace(model, clie
     assert (spent[0] > 400, spent[1], len(model.requests)) == (True, 0, 2)
 
 
-@tool(description=document("search"))
-def search(query: str):
+def _search(query: str):
     return "Found."
+
+
+search = StructuredTool.from_function(_search, name="search", description=document("search"))
 
 
 class Forgetful(GenericFakeChatModel):

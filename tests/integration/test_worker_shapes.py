@@ -36,10 +36,10 @@ def test_a_private_subgraph_returns_only_its_output(leaks, orchestrated_system):
     def read(state):
         return {"messages": graphs.research(state["topic"])}
 
-    def report(state):
+    def sum_up(state):
         return {"findings": [each.text for each in state["messages"][2 if leaks else -1 :]]}
 
-    inner = StateGraph(graphs.Findings, output_schema=Output).add_sequence([read, report])
+    inner = StateGraph(graphs.Findings, output_schema=Output).add_sequence([read, sum_up])
     system = graphs.fan_out(inner.add_edge(START, "read").compile(), writer=lambda _: {})
     run = orchestrated_system(system, graphs.TASK)
     assert [worker.leaked > 500 for worker in run.workers] == [leaks] * 3
