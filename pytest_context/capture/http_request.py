@@ -31,6 +31,8 @@ class HttpRequest:
     cache_key: str = field(default="", repr=False)
     # For a request of another process, whose call site cannot say which window it is in.
     label: WindowLabel | None = None
+    # True if it goes to a web application in this process, which may be the agent's own service.
+    to_application: bool = False
     # Where a replayed reply can be held back: takes the function that waits for its turn.
     hold_reply: Callable[[Callable[[], None]], None] | None = field(default=None, repr=False)
 

@@ -300,7 +300,7 @@ class Observation:
             return self.current.intercept(request)
         scope = scope or self._find_scope(from_another_process=request.label is not None)
         scope = scope or self._scope_outside(request.in_process)
-        if scope is None:
+        if scope is None or (scope.script and request.to_application):
             return None
         # An excluded call needs no figures, so it can be recorded without being read.
         if request.unmeasured and not scope.is_excluding:

@@ -228,3 +228,23 @@ def test_it(gpt, token_budget):
 """
     )
     project.run().assert_outcomes(passed=1)
+
+
+def test_a_service_that_imitates_a_provider_is_the_agent_and_not_the_model(project):
+    project.write(
+        """
+import httpx
+
+def service(environ, start_response):
+    start_response("200 OK", [])
+    return [research().encode()]
+
+def test_it(token_budget):
+    token_budget.script()
+    front = httpx.Client(transport=httpx.WSGITransport(service), base_url="http://service")
+    request = {"model": "agent", "messages": [{"role": "user", "content": "Go."}]}
+    assert front.post("/v1/chat/completions", json=request).text == "Done."
+    assert [call.request.system for call in token_budget.trace.calls] == [SYSTEM]
+"""
+    )
+    project.run().assert_outcomes(passed=1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import cache, partial
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Protocol
@@ -94,9 +95,10 @@ class _ObservingTransport:
             self._is_in_process(),
             self._bodies,
         )
+        if seen is None or type(self._transport).__name__ not in _APPLICATIONS:
+            return seen
         # An application in this process is no model, and its own calls will be seen.
-        is_application = type(self._transport).__name__ in _APPLICATIONS
-        return None if seen and seen.unmeasured and is_application else seen
+        return None if seen.unmeasured else replace(seen, to_application=True)
 
     def _start_call(self, seen: HttpRequest) -> PendingResponse | None:
         __tracebackhide__ = True
