@@ -100,10 +100,15 @@ def new_errors(recorded: Prompt, now: Prompt) -> Iterator[str]:
             yield _sentence(f"the tool that answers in message {now.history.length}", new.text)
 
 
-def latest_errors(prompt: Prompt) -> list[Block]:
-    """The results of the latest turn that are errors, for a run with no recording to compare."""
-    results = (block for block in _latest_turn(prompt.history) if block.kind == "tool_result")
-    return [result for result in results if result.is_error or _was_error(result.text.strip())]
+def latest_errors(prompt: Prompt) -> Iterator[tuple[str, str]]:
+    """Each tool that has failed in the latest turn, and its error, where there is no recording."""
+    has_replied = any(step.message.role == "assistant" for step in prompt.history.backwards())
+    for block in _latest_turn(prompt.history) if has_replied else ():
+        text = block.text.strip()
+        if block.kind == "tool_result" and (block.is_error or _was_error(text)):
+            yield f"`{plain(block.tool)}`", text
+        elif block.kind == "text" and _is_like_error(text):
+            yield "a tool", text
 
 
 def _sentence(tool: str, text: str) -> str:

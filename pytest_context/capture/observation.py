@@ -14,7 +14,7 @@ from pytest_context.capture.excluded import exclusion
 from pytest_context.capture.failures import Diverged
 from pytest_context.capture.folders import Folders
 from pytest_context.capture.http_request import HttpRequest
-from pytest_context.capture.outside import no_recording
+from pytest_context.capture.outside import Refusals, no_recording
 from pytest_context.capture.patches import api_keys
 from pytest_context.capture.patches.httpx_transport import observe_http
 from pytest_context.capture.patches.langchain_hook import LangChainHook
@@ -84,7 +84,10 @@ class Observation:
         self._lock = threading.Lock()
         self._running: set[Scope] = set()
         self._outside: str | None = None
-        self._refuse_outside = False
+        # None where calls outside the test may go through.
+        self._refusals: Refusals | None = None
+        # The places outside the test from which a call has gone through.
+        self.unrecorded: dict[str, None] = {}
         self._borrower: Callable[[], Observation] | None = None
         self._langchain = LangChainHook(self._find_scope)
         if mode == "record":
@@ -144,14 +147,14 @@ class Observation:
         self.patches.close()
 
     @contextmanager
-    def outside(self, where: str, *, refuse: bool) -> Iterator[None]:
+    def outside(self, where: str, *, refuse: bool) -> Iterator[Refusals]:
         """Calls made meanwhile are not this test's. They go through, unless we must `refuse`."""
-        before = self._outside, self._refuse_outside, self._borrower
-        self._outside, self._refuse_outside, self._borrower = where, refuse, None
+        before, refusals = (self._outside, self._refusals, self._borrower), Refusals()
+        self._outside, self._refusals, self._borrower = where, refusals if refuse else None, None
         try:
-            yield
+            yield refusals
         finally:
-            self._outside, self._refuse_outside, self._borrower = before
+            self._outside, self._refusals, self._borrower = before
 
     @contextmanager
     def lending(self, borrower: Callable[[], Observation]) -> Iterator[None]:
@@ -342,8 +345,10 @@ class Observation:
         __tracebackhide__ = True
         if in_process or not self._outside:
             return None
-        if self._refuse_outside:
-            raise no_recording(self._outside)
+        if self._refusals is not None:
+            self._refusals.append(no_recording(self._outside))
+            raise self._refusals[-1]
+        self.unrecorded[self._outside] = None
         # Here, so that the fixture gets an ordinary exception, which pytest knows how to report.
         self._require_room()
         return Scope(self._config, self._outside)

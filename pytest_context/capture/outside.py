@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeAlias
 
 from pytest_context.capture.http_request import HttpRequest
 from pytest_context.capture.patches.httpx_transport import observe_http
 from pytest_context.capture.patches.other_clients import watch_other_clients
 from pytest_context.capture.patches.patcher import Patches
 from pytest_context.errors import MissingRecording
+
+# The errors that calls in a block were given.
+Refusals: TypeAlias = list[MissingRecording]
 
 
 def no_recording(where: str) -> MissingRecording:
@@ -18,15 +22,17 @@ def no_recording(where: str) -> MissingRecording:
 
 
 @contextmanager
-def refusing_calls(where: str) -> Iterator[None]:
+def refusing_calls(where: str) -> Iterator[Refusals]:
     """For code that runs while no test is observed."""
     # A fixture's own patch may keep ours in place after this block.
     is_active = True
+    refusals: Refusals = []
 
     def refuse(_request: str = "") -> None:
         __tracebackhide__ = True
         if is_active:
-            raise no_recording(where)
+            refusals.append(no_recording(where))
+            raise refusals[-1]
 
     def intercept(request: HttpRequest, scope: object = None) -> None:
         __tracebackhide__ = True
@@ -37,6 +43,6 @@ def refusing_calls(where: str) -> Iterator[None]:
         observe_http(patches, intercept)
         watch_other_clients(patches, intercept, refuse)
         try:
-            yield
+            yield refusals
         finally:
             is_active = False

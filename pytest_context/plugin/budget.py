@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +14,9 @@ from pytest_context.analysis.budget.limits import check_limits, nothing_measured
 from pytest_context.analysis.budget.moves import Tolerance
 from pytest_context.analysis.budget.snapshot import Snapshot, TextStore
 from pytest_context.analysis.budget.unseen import check_shown
-from pytest_context.checks import Measurement
+from pytest_context.checks import Check, Measurement
 from pytest_context.validation import as_number
+from pytest_context.wording import plain
 
 if TYPE_CHECKING:
     from pytest_context.plugin.observed_calls import ObservedCalls
@@ -93,6 +95,7 @@ class TokenBudget:
             "assert_no_regression", trace.calls, "messages" if only else "size"
         ):
             self._check_log.enforce(unseen)
+        self._check_log.calls_compared = len(trace.calls)
         store = TextStore()
         now = Snapshot(trace, store, recorded=self._check_log.recorded_texts)
         note = provenance(trace.calls)
@@ -131,6 +134,14 @@ class TokenBudget:
 def hold_to_baseline(calls: ObservedCalls, log: WholeRunLog) -> None:
     """For --context-all. A sweep's trials are left to the sweep's own baseline."""
     __tracebackhide__ = True
-    observation = calls.observation
-    if not (log.has_compared_budget or observation.trials) and observation.scope.conversations():
-        TokenBudget(calls, lambda: log).assert_no_regression()
+    if calls.observation.trials:
+        return
+    made = len(calls.trace.build().calls) if calls.observation.scope.calls else 0
+    if made > log.calls_compared:
+        name = "end" if log.calls_compared else None
+        TokenBudget(calls, lambda: log).assert_no_regression(name=name)
+    elif not log.calls_compared and calls.folder.baseline("budget").exists():
+        folder = plain(os.path.relpath(calls.folder.path))
+        headline = "there is a baseline, but no model call was seen"
+        remedy = f"If no model is meant to be called any more, delete {folder}"
+        log.enforce(Check("assert_no_regression", "failed", headline, remedy))

@@ -82,6 +82,17 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         session.config.stash[_EXCUSED].close()
 
 
+def excusing_clients(config: pytest.Config) -> ExitStack:
+    """Rule 1, until what it returns is closed. A shared fixture's set-up may have it again."""
+    from pytest_context.capture.patches.api_keys import excuse_keyless_construction
+    from pytest_context.capture.patches.patcher import Patches
+
+    patches = Patches()
+    if _EXCUSED in config.stash:
+        excuse_keyless_construction(patches)
+    return patches
+
+
 def plays_a_script(item: pytest.Item) -> bool:
     """Whether the test's own code calls `token_budget.script`."""
     code = getattr(inspect.unwrap(getattr(item, "function", None) or str), "__code__", None)
@@ -94,12 +105,9 @@ def _excuse_keyless_clients(config: pytest.Config, folder: Path) -> None:
     # os.path, because an option's value may be taken for a path, and be too long for one.
     if _EXCUSED in config.stash or not os.path.isdir(folder / FOLDER):  # noqa: PTH112
         return
-    from pytest_context.capture.patches.api_keys import excuse_keyless_construction
-    from pytest_context.capture.patches.patcher import Patches
-
-    patches = config.stash[_EXCUSED] = Patches()
-    config.add_cleanup(patches.close)
-    excuse_keyless_construction(patches)
+    until_collected = config.stash[_EXCUSED] = ExitStack()
+    config.add_cleanup(until_collected.close)
+    until_collected.enter_context(excusing_clients(config))
 
 
 def _needs_no_key(folders: Iterable[Path], mode: str) -> bool:

@@ -35,8 +35,10 @@ def pytest_fixture_setup(
     if not (run.observed or is_guarded):
         return (yield)
     try:
-        with run.fixtures.setting_up(fixturedef), _watching(run, fixturedef, request):
-            return (yield)
+        with run.fixtures.setting_up(fixturedef, request), _watching(run, fixturedef, request):
+            value = yield
+            run.fixtures.end_runs(fixturedef)
+            return value
     except Exception as error:
         # pytest notes no result for a `BaseException`, and then cannot use the fixture again. Nor
         # may it keep the value of a shared one that has swallowed our error.
@@ -85,6 +87,7 @@ def pytest_runtest_teardown(item: pytest.Item) -> Generator[None]:
             yield
     finally:
         observed.observation.stop()
+    observed.warn_of_unrecorded_calls()
     observed.write_baselines()
     return None
 

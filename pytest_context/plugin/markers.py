@@ -29,6 +29,15 @@ def budget_limits(item: pytest.Item) -> dict[str | None, dict[str, Any]]:
     }
 
 
+def expects_to_fail(item: pytest.Item) -> bool:
+    """A condition in a string is taken to be false, since only pytest can evaluate it."""
+    for marker in item.iter_markers("xfail"):
+        conditions = marker.args or (marker.kwargs.get("condition", True),)
+        if any(each and not isinstance(each, str) for each in conditions):
+            return True
+    return False
+
+
 def marker_faults(item: pytest.Item) -> Iterator[str]:
     for name, check in (("token_budget", _check_budget), ("sweep", _check_sweep)):
         markers = list(item.iter_markers(name))

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from unittest import SkipTest
 
 import pytest
 
@@ -30,6 +31,8 @@ from pytest_context.wording import counted, plain
 
 if TYPE_CHECKING:
     from pytest_context.plugin.run import Run
+
+_VERDICTS = (AssertionError, pytest.fail.Exception, pytest.skip.Exception, SkipTest)
 
 
 class ObservedCalls:
@@ -77,7 +80,7 @@ class ObservedCalls:
         )
         self.trace = CombinedTrace(self.observation, self.extensions)
 
-    def open_log(self, item: pytest.Item) -> WholeRunLog:
+    def open_log(self, item: pytest.Item, shared_run: str = "") -> WholeRunLog:
         """For the checks that this test makes on these calls."""
         options, model = item.config.option, self._run.model or DEFAULT_MODEL
         return WholeRunLog(
@@ -89,6 +92,7 @@ class ObservedCalls:
             recorded_texts=self.observation.recorded_texts,
             find_gap=self.trace.gap,
             conditions=self._conditions,
+            shared_run=shared_run,
         )
 
     def script(self, turns: Iterable[object]) -> None:
@@ -118,7 +122,7 @@ class ObservedCalls:
     def save(self, error: BaseException | None) -> bool:
         """End the calls, given what their code raised. Returns whether they were recorded."""
         __tracebackhide__ = True
-        has_verdict = error is None or isinstance(error, AssertionError | pytest.fail.Exception)
+        has_verdict = error is None or isinstance(error, _VERDICTS)
         was_judged = isinstance(error, ContextRegression) and self.observation.scope.calls > 0
         may_be_partial = error is not None and not was_judged
         is_saved = self.observation.conclude(completed=has_verdict, may_be_partial=may_be_partial)
@@ -195,7 +199,7 @@ class ObservedCalls:
         script = self.observation.scope.script
         if script is None:
             return {}
-        failing = sorted(map(plain, script.tool_errors))
+        failing = sorted(tool for tool, _ in script.tool_errors.values())
         return {"replies": "script", **({"failing_tools": failing} if failing else {})}
 
     def _save_counts(self) -> None:

@@ -16,7 +16,7 @@ from pytest_context.plugin.baselines import settle_baselines
 from pytest_context.plugin.budget import TokenBudget, hold_to_baseline
 from pytest_context.plugin.collection import name_in_file, uses_us
 from pytest_context.plugin.keyless import plays_a_script
-from pytest_context.plugin.markers import budget_limits
+from pytest_context.plugin.markers import budget_limits, expects_to_fail
 from pytest_context.plugin.observed_calls import ObservedCalls
 from pytest_context.redaction import redact, redact_data
 from pytest_context.storage.paths import DEFAULT_MODEL, TestFolder
@@ -24,6 +24,7 @@ from pytest_context.storage.recording import digest
 from pytest_context.wording import counted, plain
 
 if TYPE_CHECKING:
+    from pytest_context.capture.outside import Refusals
     from pytest_context.plugin.run import Run
     from pytest_context.plugin.shared_runs import SharedRun
     from pytest_context.plugin.whole_run import WholeRunLog
@@ -62,13 +63,14 @@ class ObservedTest:
     def log_for(self, shared: SharedRun) -> WholeRunLog:
         """The log of this test's checks on a shared run, which it is thereby known to use."""
         if shared not in self._shared_logs:
-            self._shared_logs[shared] = shared.calls.open_log(self.item)
+            self._shared_logs[shared] = shared.calls.open_log(self.item, shared.subject)
         return self._shared_logs[shared]
 
-    def outside(self, where: str, *, is_shared: bool = False) -> AbstractContextManager[None]:
+    def outside(self, where: str, *, is_shared: bool = False) -> AbstractContextManager[Refusals]:
         is_replay = self.item.config.option.context_mode == "replay"
         refuse = is_replay and (is_shared or self.observation.mode == "replay")
-        return self.observation.outside(where, refuse=refuse)
+        is_scripted = self.observation.scope.script is not None
+        return self.observation.outside(where, refuse=refuse or is_scripted)
 
     def conclude(self, error: BaseException | None) -> None:
         """End the call phase. Without an `error`, make the checks that were left until now."""
@@ -89,6 +91,12 @@ class ObservedTest:
             self.own.review_recording(self.check_log)
             for shared, log in self._shared_logs.items():
                 shared.review(log)
+
+    def warn_of_unrecorded_calls(self) -> None:
+        for where in self.observation.unrecorded if self.observation.is_recording else ():
+            self.check_log.warn(
+                f"a model call in {where} was not recorded, and replay mode will refuse it"
+            )
 
     def write_baselines(self) -> None:
         __tracebackhide__ = True
@@ -186,10 +194,14 @@ class ObservedTest:
         for window, limits in budget_limits(self.item).items():
             self.check_log.enforce(check_limits(self.own.trace.to_judge(), limits, window))
         if self._run.gates_all or uses_us(self.item):
-            for calls, log in self._logs:
+            for _, log in self._logs:
                 log.require_whole_run()
-                if self._run.gates_all:
-                    hold_to_baseline(calls, log)
+        # A failure of ours would pass for the expected one.
+        if self._run.gates_all and not expects_to_fail(self.item):
+            hold_to_baseline(self.own, self.check_log)
+            for shared, log in self._shared_logs.items():
+                if not shared.is_compared:
+                    hold_to_baseline(shared.calls, log)
         if self.item.get_closest_marker("sweep") and not (self.sweep and self.sweep._used):
             raise UsageError("the test has a sweep marker, but never called the sweep fixture")
 

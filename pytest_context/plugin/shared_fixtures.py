@@ -8,24 +8,29 @@ one that is named after it. Any other call goes through unmeasured, or is refuse
 from __future__ import annotations
 
 import inspect
+import re
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_context.capture.outside import refusing_calls
+from pytest_context.capture.outside import Refusals, refusing_calls
 from pytest_context.errors import UsageError
 from pytest_context.plugin.budget import TokenBudget
 from pytest_context.plugin.collection import name_in_file
+from pytest_context.plugin.keyless import excusing_clients
 from pytest_context.plugin.shared_runs import SharedRun, require_one_site
 from pytest_context.wording import excerpt
 
 if TYPE_CHECKING:
     from pytest_context.plugin.run import Run
     from pytest_context.plugin.whole_run import WholeRunLog
+
+# The fixtures that pytest makes of `setUpClass`, `setup_module` and the like.
+_SET_UP_METHOD = re.compile(r"^_(?:unittest|xunit)_(\w+?)_fixture_.*")
 
 
 class ObserveContext:
@@ -67,7 +72,10 @@ def setting_up_shared(
     teardown = ExitStack()
     # Finalizers run in reverse, so these two enclose the fixture's own.
     request.addfinalizer(teardown.close)
-    with _outside(run, where), ExitStack() as stack:
+    with _outside(run, where) as refusals, ExitStack() as stack:
+        if run.observed and (run.gates_all or "observe_context" in request.fixturenames):
+            # Its client may serve a shared run that is replayed.
+            stack.enter_context(excusing_clients(run.config))
         if run.gates_all and run.observed:
             shared = SharedRun(run, run.observed, *_home(run, fixture, request))
             run.fixtures.add(shared)
@@ -76,20 +84,25 @@ def setting_up_shared(
                 # Begun now, since it may build a client before it makes a call.
                 run.observed.log_for(shared)
         yield
+    if refusals:
+        # The fixture has swallowed it, and its tests would judge a fallback.
+        raise refusals[0]
     request.addfinalizer(lambda: teardown.enter_context(_outside(run, f"the teardown of {where}")))
 
 
-def _outside(run: Run, where: str) -> AbstractContextManager[object]:
+def _outside(run: Run, where: str) -> AbstractContextManager[Refusals]:
     if run.observed:
         return run.observed.outside(where, is_shared=True)
-    return refusing_calls(where) if run.config.option.context_mode == "replay" else ExitStack()
+    return refusing_calls(where) if run.config.option.context_mode == "replay" else nullcontext([])
 
 
 def _home(
     run: Run, fixture: pytest.FixtureDef[Any], request: pytest.FixtureRequest
 ) -> tuple[Path, str]:
     """The file and the name of a fixture's own run. Each module or class has its own instance."""
-    name = f"fixture.{fixture.argname}{run.fixtures.variant}"
+    name = _SET_UP_METHOD.sub(r"\1", fixture.argname)
+    name += ".override" if fixture.argname in fixture.argnames else ""
+    name = f"fixture.{name}{run.fixtures.variant}"
     if fixture.scope in ("module", "class"):
         owner = name_in_file(request.node)
         return request.node.path, f"{name}.{owner}" if owner else name

@@ -8,6 +8,7 @@ nothing, that recording is in a temporary folder.
 from __future__ import annotations
 
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -25,6 +26,7 @@ from pytest_context.wording import plain
 
 if TYPE_CHECKING:
     from pytest_context.capture.observation import Observation
+    from pytest_context.capture.scope import Scope
     from pytest_context.plugin.observed_test import ObservedTest
     from pytest_context.plugin.run import Run
     from pytest_context.plugin.whole_run import WholeRunLog
@@ -44,6 +46,8 @@ class SharedRun:
         self._starting = threading.Lock()
         self._open = ExitStack()
         self._is_open = False
+        # True if its fixture has compared it with a baseline, so that no test has to.
+        self.is_compared = False
 
     @property
     def has_begun(self) -> bool:
@@ -86,7 +90,14 @@ class SharedRun:
             # Calls that cannot be recorded have to be made again by whoever needs them.
             if self._calls.save(error) and not observation.unmeasured_live_calls:
                 self._done.touch()
+            if error is None:
+                self._require_the_same_run(observation.scope)
             return True
+
+    def end_with_its_fixture(self) -> None:
+        __tracebackhide__ = True
+        self.end(None)
+        self.is_compared = self.has_begun and self._host.log_for(self).calls_compared > 0
 
     def review(self, log: WholeRunLog) -> None:
         """For each test that uses it, once that test has passed."""
@@ -95,7 +106,25 @@ class SharedRun:
         if not self._is_repeat:
             self.calls.review_recording(log)
         elif change := self.calls.first_change:
-            log.warn(f"{self.subject} was made again with other requests, and projected: {change}")
+            log.warn(f"{self.subject} differs in another xdist worker, and is projected: {change}")
+
+    def _require_the_same_run(self, scope: Scope) -> None:
+        """Two runs under one name would get each other's replies, and share a baseline."""
+        if scope.failures.halted:
+            return
+        # A script has no recording to differ from, so its first requests are compared.
+        windows = scope.conversations() if scope.script else []
+        openings = {re.sub(r"\d", "", str(each.turns[0].prompt.texts())) for each in windows}
+        outline = bool(scope.changes), scope.calls, openings
+        if self._run.fixtures.outlines.setdefault(self.key, outline) != outline:
+            difference = f": {scope.changes[0]}" if scope.changes else ""
+            scope.failures.halt(
+                UsageError(
+                    f"{self.subject} was made twice, with different requests{difference}\n\n"
+                    "Give each different run its own name with observe_context. If only a time or "
+                    "an id differs, blank it with pytest_context_normalise_request."
+                )
+            )
 
     def _observation(self) -> Observation:
         __tracebackhide__ = True
@@ -111,7 +140,8 @@ class SharedRun:
 
     def _begin(self) -> ObservedCalls:
         __tracebackhide__ = True
-        mode = self._run.mode_for(self.folder)
+        is_scripted = self._host.observation.scope.script is not None
+        mode = "replay" if is_scripted else self._run.mode_for(self.folder)
         recordings = TestFolder(self._scratch) if mode == "live" else self.folder
         if mode != "replay":
             self._scratch.mkdir(parents=True, exist_ok=True)

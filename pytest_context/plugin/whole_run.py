@@ -18,6 +18,10 @@ class WholeRunLog(CheckLog):
     # Gives the failure that any check would have now, if there is one.
     find_gap: Callable[[], Check | None] = lambda: None
     has_reported_gap: bool = False
+    # If the checks are on a shared run: its name, as a phrase.
+    shared_run: str = ""
+    # How many calls had been made at the latest comparison of the budget with a baseline.
+    calls_compared: int = 0
     # For each `window=`, the latest value of each limit that has been asserted and has held.
     limits_held: dict[str | None, dict[str, float]] = field(default_factory=dict)
 
@@ -26,16 +30,14 @@ class WholeRunLog(CheckLog):
         if gap := self.find_gap():
             self.has_reported_gap = True
             check = replace(gap, name=check.name)
+        if self.shared_run:
+            check = replace(check, headline=f"{check.headline} ({self.shared_run})")
         super().enforce(check)
 
     def enforce_baseline(self, key: str, measurement: Measurement) -> None:
         __tracebackhide__ = True
         experiment = measurement.experiment | self.conditions()
         super().enforce_baseline(key, replace(measurement, experiment=experiment))
-
-    @property
-    def has_compared_budget(self) -> bool:
-        return any(key.partition("-")[0] == "budget" for key in self._compared)
 
     def require_whole_run(self) -> None:
         """For the end of a test, whose bare assertions cannot know that a part is missing."""

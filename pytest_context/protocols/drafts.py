@@ -41,7 +41,10 @@ def write_completion(draft: Draft, request: Json) -> Json:
         "object": "chat.completion",
         "created": 1,
         "model": request.get("model"),
-        "choices": [{"index": 0, "message": message, "finish_reason": ending}],
+        "choices": [
+            {"index": index, "message": message, "finish_reason": ending}
+            for index in range(request.get("n") or 1)
+        ],
         "usage": {
             "prompt_tokens": draft.input_tokens,
             "completion_tokens": draft.output_tokens,

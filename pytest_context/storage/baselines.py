@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -22,10 +23,6 @@ _CHECK = "assert_no_regression"
 _COMPARABLE = {"model", "counter", MODELS_CALLED, "replies", "failing_tools"}
 # What an experiment means by leaving these out.
 _UNSTATED: Json = {"replies": "model", "failing_tools": []}
-_IN_WORDS = {
-    "replies": "the source of the replies",
-    "failing_tools": "the list of tools that return errors",
-}
 
 
 class Pending(NamedTuple):
@@ -88,10 +85,7 @@ class BaselineFiles:
         differing = [name for name in sorted(old | new) if _differs(name, old, new)]
         if not differing:
             return now.judge(_as_stored(stored))
-        changes = (
-            f"{_IN_WORDS.get(name, name)} was {old.get(name)!r} and is {new.get(name)!r}"
-            for name in differing
-        )
+        changes = (_describe(name, old.get(name), new.get(name)) for name in differing)
         check = Check(_CHECK, "failed", f"baseline not comparable: {'; '.join(changes)}")
         # Judging scores may take further trials, which only an update is worth.
         if self.update in ("new", "all") and _COMPARABLE.issuperset(differing):
@@ -177,6 +171,16 @@ def _differs(name: str, old: Json, new: Json) -> bool:
     if name == MODELS_CALLED:
         return bool(was and now and set(was).isdisjoint(now))
     return bool(was != now)
+
+
+def _describe(name: str, was: Any, now: Any) -> str:
+    if name == "replies":
+        return f"its replies came from a {was}, and now come from a {now}"
+    if name != "failing_tools":
+        return f"{name} was {was!r} and is {now!r}"
+    if begun := Counter(now) - Counter(was):
+        return f"{min(begun)} now returns an error"
+    return f"{min(Counter(was) - Counter(now))} no longer returns an error"
 
 
 def _side_by_side(check: Check, stored: Json, now: Measurement) -> Check:

@@ -160,3 +160,10 @@ def test_workers_that_overlap_each_get_a_whole_group_of_turns(scripted):
 
     scripted(ask, READ, "West.", tool_call("read", topic="crew"), "Eighteen.")
     assert answers == {"route": "West.", "crew": "Eighteen."}
+
+
+def test_each_choice_that_is_asked_for_is_given(scripted):
+    def ask():
+        return openai.OpenAI().chat.completions.create(model="gpt-5", messages=MESSAGES, n=3)
+
+    assert [each.message.content for each in scripted(ask, "West.")[0].choices] == ["West."] * 3

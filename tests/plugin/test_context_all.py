@@ -135,3 +135,91 @@ def test_an_unknown_mode_is_refused(project):
     result = project.run("-o", "context_mode=replya")
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     result.stderr.fnmatch_lines(["*context_mode is 'replya': it must be one of auto, replay, *"])
+
+
+INDIRECT = """
+@pytest.fixture(scope="module")
+def said():
+    return research()
+
+@pytest.fixture(scope="module")
+def fetched(request):
+    return request.getfixturevalue("said")
+
+def test_fetches_through_a_fixture(fetched): pass
+def test_gets_that_fixture_from_the_cache(fetched): pass
+def test_fetches(request): request.getfixturevalue("said")
+
+class TestOverride:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def said(cls, said):
+        return said.upper()
+
+    def test_first(self, said): pass
+    def test_second(self, said): pass
+"""
+
+
+def test_a_fixture_is_gated_however_a_test_comes_by_it(project):
+    gate(project, INDIRECT)
+    project.change("SENTENCES = 40", "SENTENCES = 80")
+    result = project.run("--context-all")
+    result.assert_outcomes(failed=5)
+    result.stdout.fnmatch_lines(["E *tool results grew * (the shared run `fixture.said`)"])
+
+
+def test_a_fixtures_own_tolerance_stands_for_all_its_tests(project):
+    checked = (
+        "def said(observe_context):\n    with observe_context('said') as budget:\n"
+        "        said = research()\n    budget.assert_no_regression(5)\n    return said"
+    )
+    gate(project, SHARED.replace("def said():\n    return research()", checked))
+    project.change("SENTENCES = 40", "SENTENCES = 80")
+    project.run("--context-all").assert_outcomes(passed=3)
+
+
+def test_calls_after_a_tests_own_check_are_gated_too(project):
+    early = "ask(client, 'Hi.')\n    token_budget.assert_no_regression()"
+    gate(project, f"def test_it(token_budget):\n    {early}\n    research()")
+    project.change("SENTENCES = 40", "SENTENCES = 80")
+    project.run("--context-all").stdout.fnmatch_lines(["E *tool results grew*"])
+
+
+def test_a_test_that_stops_calling_a_model_is_red(project):
+    gate(project, SUITE)
+    project.change('"routeville" in research()', "True")
+    result = project.run("--context-all")
+    result.stdout.fnmatch_lines(["E *there is a baseline, but no model call was seen"])
+
+
+def test_skips_expected_failures_and_missing_keys_keep_their_outcomes(project):
+    project.write(
+        """
+import openai
+
+def test_skips_late():
+    research()
+    pytest.skip("Not today.")
+
+@pytest.mark.xfail(strict=True)
+def test_has_been_fixed():
+    research()
+
+def test_needs_a_key(monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    pytest.raises(openai.OpenAIError, openai.OpenAI)
+"""
+    )
+    for options in (["--context-mode=record", "--context-update=new"], ["--context-mode=replay"]):
+        result = project.run("--context-all", *options)
+        result.assert_outcomes(passed=1, skipped=1, failed=1)
+        result.stdout.fnmatch_lines(["*XPASS(strict)*"])
+
+
+def test_recording_warns_of_a_call_that_cannot_be_replayed(project):
+    project.write(
+        "@pytest.fixture\ndef tidy():\n    yield\n    research()\ndef test_it(tidy): pass"
+    )
+    result = project.run("--context-all", "--context-mode=record")
+    result.stdout.fnmatch_lines(["*a model call in a fixture's teardown was not recorded*"])

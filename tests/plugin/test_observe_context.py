@@ -86,7 +86,8 @@ def test_a_function_scoped_fixture_pays_once_too_and_the_report_counts_it_once(p
     )
 
 
-def test_calls_after_a_yield_inside_the_block_are_the_tests_own(project):
+@pytest.mark.parametrize("options", [(), ("--context-all", "--context-update=new")])
+def test_calls_after_a_yield_inside_the_block_are_the_tests_own(project, options):
     project.write(
         """
 @pytest.fixture(scope="session")
@@ -100,8 +101,8 @@ def test_follow_up(budget, token_budget):
     assert (len(budget.trace.calls), len(token_budget.trace.calls)) == (2, 1)
 """
     )
-    project.record()
-    project.run("--context-strict").assert_outcomes(passed=1)
+    project.record(*options)
+    project.run("--context-strict", *options).assert_outcomes(passed=1)
 
 
 def test_each_parameter_has_its_own_run(project):
@@ -131,14 +132,17 @@ def test_one_name_for_two_blocks_is_refused(project):
     project.run().stdout.fnmatch_lines(["E *`research` is made on lines * and *: give each block*"])
 
 
-def test_a_repeat_with_other_requests_is_told(project):
+@pytest.mark.parametrize("script", ["", "budget.script()"])
+def test_a_repeat_with_other_requests_is_refused(project, script):
     project.write(
         "def study(observe_context, topic):\n"
-        "    with observe_context('research'):\n        ask(client, f'Research the {topic}.')\n"
+        "    with observe_context('research') as budget:\n"
+        f"        {script}\n"
+        "        ask(client, f'Research the {topic}.')\n"
         "def test_route(observe_context): study(observe_context, 'route')\n"
         "def test_crew(observe_context): study(observe_context, 'crew')\n"
     )
-    project.run().stdout.fnmatch_lines(["*`research` was made again with other requests*"])
+    project.run().stdout.fnmatch_lines(["E *`research` was made twice, with different requests*"])
 
 
 def test_without_a_recording_each_test_fails_even_if_the_agent_hides_it(project):
@@ -155,7 +159,7 @@ def test_it_can_be_scripted(project, monkeypatch):
     project.write(SHARED.replace("said =", "budget.script('In routeville.', 'More.'); said ="))
     result = project.run("--context-update=new")
     result.assert_outcomes(failed=3)
-    result.stdout.fnmatch_lines(['E *turn 2, "More.", was not used'])
+    result.stdout.fnmatch_lines(['E *turn 2, "More.", was not used (the shared run `research`)'])
     project.change(", 'More.'", "")
     project.run("--context-update=new").assert_outcomes(passed=3)
     assert project.model.requests == []
@@ -227,3 +231,55 @@ def test_mock(mocked):
 """
     )
     project.run("--context-mode=replay", subprocess=True).assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize("uses", ["", ", token_budget"])
+def test_a_shared_fixture_cannot_hide_the_refusal(project, uses):
+    hiding = "try: research()\n    except Exception: pass"
+    project.write(UNOBSERVED.format(hiding, "").replace("(said)", f"(said{uses})"))
+    project.run("--context-mode=replay").assert_outcomes(errors=1)
+
+
+def test_two_tests_first_parameters_are_two_runs(project):
+    project.write(
+        """
+@pytest.fixture(scope="module")
+def said(observe_context, request):
+    with observe_context("research"):
+        return research(**request.param)
+
+@pytest.mark.parametrize("said", [{"topic": "route"}], indirect=True)
+def test_route(said):
+    assert "routeville" in said
+
+@pytest.mark.parametrize("said", [{"topic": "crew"}], indirect=True)
+def test_crew(said):
+    assert "crewville" in said
+"""
+    )
+    project.record()
+    project.run("-k", "crew").assert_outcomes(passed=1, warnings=0)
+
+
+def test_a_shared_client_needs_no_key_once_the_run_is_recorded(project, monkeypatch):
+    project.write(
+        """
+import openai
+
+@pytest.fixture(scope="module")
+def gpt():
+    return openai.OpenAI()
+
+@pytest.fixture(scope="module")
+def said(observe_context, gpt):
+    with observe_context("greeting"):
+        return gpt.responses.create(model="gpt-5", input="Hi").output_text
+
+def test_it(said):
+    assert said
+"""
+    )
+    project.model.script = lambda body: "Hello."
+    project.record()
+    monkeypatch.delenv("OPENAI_API_KEY")
+    project.run().assert_outcomes(passed=1)

@@ -79,9 +79,7 @@ def test_a_tool_that_begins_to_fail_does_not_pass_as_smaller(gated):
     gated.change("document(topic, SENTENCES)", "'Error: ARCHIVE_KEY is not set'")
     result = gated.run()
     result.assert_outcomes(failed=1)
-    result.stdout.fnmatch_lines(
-        ["E *tools that return errors was [[][]] and is [[]'read'[]]", "E *ARCHIVE_KEY is not set*"]
-    )
+    result.stdout.fnmatch_lines(["E *`read` now returns an error", "E *ARCHIVE_KEY is not set*"])
 
 
 def test_an_error_that_is_meant_can_be_accepted_and_still_warns(gated):
@@ -99,7 +97,7 @@ def test_a_recording_from_before_the_script_is_kept_and_not_compared(project, mo
     recording = project.only("recording.json").read_bytes()
     project.write(SCRIPTED)
     project.run().stdout.fnmatch_lines(
-        ["E *baseline not comparable: *replies was 'model' and is 'script'*"]
+        ["E *baseline not comparable: *came from a model, and now come from a script"]
     )
     project.run("--context-mode=record", "--context-update=all").assert_outcomes(passed=1)
     project.run("--context-strict").assert_outcomes(passed=1, warnings=0)
@@ -248,3 +246,51 @@ def test_it(token_budget):
 """
     )
     project.run().assert_outcomes(passed=1)
+
+
+def test_an_expected_error_does_not_hide_a_new_one(project):
+    project.write(SCRIPTED.replace('"route"),', '"route"), tool_call("read", topic="moon"),'))
+    project.change("document(topic, SENTENCES)", "'Error: no' if topic == 'moon' else 'West.'")
+    project.run("--context-update=new").assert_outcomes(passed=1)
+    project.change("'West.'", "'Error: down'")
+    project.run().stdout.fnmatch_lines(["E *`read` now returns an error"])
+
+
+def test_an_error_that_is_sent_as_text_is_noticed(project):
+    project.write(
+        """
+def test_it(token_budget):
+    token_budget.script()
+    history = [{"role": "user", "content": "Go."}, {"role": "assistant", "content": "read()"}]
+    loop(client, "Call id: call_1\\nError:\\nKeyError: 'KEY'", {}, messages=history)
+"""
+    )
+    project.run().stdout.fnmatch_lines(["*ContextWarning: a tool returned an error*KeyError*"])
+
+
+def test_nothing_goes_out_after_it_from_a_fixture_or_a_block(project):
+    project.write(
+        """
+@pytest.fixture
+def tidy():
+    yield
+    research()
+
+@pytest.fixture(scope="module")
+def shared():
+    research()
+
+def test_teardown(token_budget, tidy):
+    token_budget.script()
+
+def test_fetched(token_budget, request):
+    token_budget.script()
+    request.getfixturevalue("shared")
+
+def test_block(token_budget, observe_context):
+    token_budget.script()
+    with observe_context("late"):
+        research()
+"""
+    )
+    project.run().assert_outcomes(passed=1, errors=1, failed=2)

@@ -32,7 +32,9 @@ PRIVATE_NAMES = {
 }
 
 # `plugin/folders.py` also reads pytest's `Config._tmp_path_factory._basetemp`. Only an instance has
-# it, so a test replays in another temporary folder to see that it is still there.
+# it, so a test replays in another temporary folder to see that it is still there. Likewise
+# `plugin/fixture_log.py` reads `Function._request._fixture_defs`, and a test fetches a fixture by
+# name.
 
 # `google_genai` and `api_keys` patch private names that older versions of those SDKs lack. Such a
 # version is left as it is, and a test of each patch runs the real SDK.

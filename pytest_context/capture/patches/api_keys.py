@@ -1,7 +1,7 @@
 """Stand-in API keys, without which the SDKs refuse to build the request that we would replay."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import suppress
 from functools import partial, wraps
 from inspect import iscoroutinefunction
@@ -54,9 +54,11 @@ def excuse_missing_keys(patches: Patches) -> None:
 
 def supply_key_variables(patches: Patches) -> None:
     """Set the usual variables, and let a client that has none such be built without a key."""
-    for name in filter(None, (sdk.key_variable for sdk in SDKS)):
+    usual = [sdk.key_variable for sdk in SDKS if sdk.key_variable]
+    for name in usual:
         _supply_variable(patches, name)
-    excuse_keyless_construction(patches)
+    # A test may remove a usual one, to see that its client is refused.
+    excuse_keyless_construction(patches, unless=usual)
 
 
 def _supply_variable(patches: Patches, name: str) -> None:
@@ -82,12 +84,13 @@ def excuse_keyless_anthropic_clients(patches: Patches) -> None:
     patches.when_imported("anthropic", patch)
 
 
-def excuse_keyless_construction(patches: Patches) -> None:
+def excuse_keyless_construction(patches: Patches, unless: Container[str] = ()) -> None:
     """Let a client be built without a key, leaving the environment as other tests expect it."""
 
     def patch(table: _Table, module: ModuleType) -> None:
         for variable, client in _clients(table, module):
-            patches.replace(client, "__init__", partial(_lenient, variable))
+            if variable not in unless:
+                patches.replace(client, "__init__", partial(_lenient, variable))
 
     for module, table in _NEED_A_KEY.items():
         patches.when_imported(module, partial(patch, table))

@@ -36,8 +36,8 @@ _COUNT_FIELDS = ("input_tokens", "totalTokens", "inputTokens")
 
 class Player:
     def __init__(self, meter: Meter) -> None:
-        # By the tool's name, the first error that each has returned.
-        self.tool_errors: dict[str, str] = {}
+        # Each tool that returned an error, as a phrase, and that error. By where it stands.
+        self.tool_errors: dict[object, tuple[str, str]] = {}
         self._meter = meter
         self._turns = Turns()
         self._unscripted = 0
@@ -86,9 +86,9 @@ class Player:
 
     def warnings(self) -> list[str]:
         return [
-            f"`{plain(tool)}` returned an error, which was measured in the place of its result: "
+            f"{tool} returned an error, which was measured in the place of its result: "
             + excerpt(text, 160)
-            for tool, text in self.tool_errors.items()
+            for tool, text in dict.fromkeys(self.tool_errors.values())
         ]
 
     def _choose(self, call: ObservedCall, demands: Demands) -> tuple[str, Said]:
@@ -96,8 +96,9 @@ class Player:
         if exclusion.get() == "judge":
             raise UsageError("a judge cannot run after token_budget.script: a script has no score")
         if exclusion.get() is None:
-            for result in latest_errors(call.exchange.prompt):
-                self.tool_errors.setdefault(result.tool, result.text)
+            prompt = call.exchange.prompt
+            for position, error in enumerate(latest_errors(prompt)):
+                self.tool_errors[call.window, prompt.history.length, position] = error
             if taken := self._turns.take(demands, call.window):
                 self._waited, self._offered = 0, {}
                 return f"script_{taken[0]}", taken[1]
