@@ -9,6 +9,8 @@ Example: a required `score` from 1 to 5 and an optional `reason` give `{"score":
 
 import math
 import re
+from ast import literal_eval
+from contextlib import suppress
 from typing import Any
 
 from pytest_context.content import Json
@@ -38,6 +40,9 @@ _LITELLM_NAMES = {
 }
 _LIMIT_NAMES = "|".join([*_LITELLM_NAMES, *_LITELLM_NAMES.values(), "multipleOf"])
 _DESCRIBED_LIMIT = re.compile(rf"\b({_LIMIT_NAMES}): (-?\d+(?:\.\d+)?)")
+# Older versions of that SDK move the choices there too: "{enum: ['red', 'blue']}", "{const: red}".
+_DESCRIBED_ENUM = re.compile(r"(?:{|, )enum: (\[.*?\])(?:}$|, \w+: )")
+_DESCRIBED_CONST = re.compile(r"(?:{|, )const: (.*?)(?:}$|, \w+: )")
 
 
 class _Endless(Exception):
@@ -66,6 +71,7 @@ def _least(schema: object, root: Json, entered: tuple[str, ...]) -> Any:
         return {k: v for each in objects for k, v in each.items()} if objects else values[0]
     if alternatives := schema.get("anyOf") or schema.get("oneOf"):
         return _least_alternative(_without(schema, "anyOf", "oneOf"), alternatives, root, entered)
+    schema = _described_choices(schema) | schema
     if "const" in schema or schema.get("enum"):
         return schema["const"] if "const" in schema else schema["enum"][0]
     return _least_of_type(_described_limits(schema) | schema, root, entered)
@@ -122,6 +128,18 @@ def _nearest_to_zero(schema: Json, *, is_whole: bool) -> float:
 def _described_limits(schema: Json) -> Json:
     found = _DESCRIBED_LIMIT.findall(str(schema.get("description", "")))
     return {_LITELLM_NAMES.get(name, name): float(value) for name, value in found}
+
+
+def _described_choices(schema: Json) -> Json:
+    description = str(schema.get("description", ""))
+    with suppress(ValueError, SyntaxError):
+        if found := _DESCRIBED_ENUM.search(description):
+            return {"enum": literal_eval(found[1])}
+        if found := _DESCRIBED_CONST.search(description):
+            return {
+                "enum": [found[1] if schema.get("type") == "string" else literal_eval(found[1])]
+            }
+    return {}
 
 
 def _resolve(reference: str, root: Json) -> Json:

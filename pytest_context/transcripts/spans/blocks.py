@@ -119,7 +119,7 @@ def _read_typed(kind: str, part: Json) -> Json | None:
             return {"type": "image", "source": {"type": "url", "url": ""}}
         case "cache_point":
             return None
-    return part
+    return part | {"type": kind}
 
 
 def _text(value: object) -> Json | None:

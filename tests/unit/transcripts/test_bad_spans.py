@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given, seed, settings
+from hypothesis import example, given, seed, settings
 from hypothesis import strategies as st
 
 from pytest_context.errors import UsageError
@@ -68,6 +68,7 @@ DATA = st.recursive(
 
 
 @seed(13)
+@example("gen_ai.input.messages", {"type": []}, "user")
 @settings(max_examples=150, deadline=None, database=None)
 @given(st.sampled_from([*genai(0), "input.value", "llm.input_messages", "llm.tools"]), DATA, WORDS)
 def test_no_content_changes_a_reported_total(name, data, role):

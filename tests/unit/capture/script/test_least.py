@@ -84,3 +84,17 @@ def test_an_integer_is_the_allowed_one_nearest_to_zero(low, width, step):
     schema = {"type": "integer", "exclusiveMinimum": low, "maximum": high, "multipleOf": step}
     allowed = [each for each in range(low + 1, high + 1) if each % step == 0]
     assert least_value(schema) == min(allowed, key=abs)
+
+
+@pytest.mark.parametrize(
+    ("kind", "description", "least"),
+    [
+        ("string", "A colour.\n\n{enum: ['red, dark', 'blue']}", "red, dark"),
+        ("integer", "{default: 3, enum: [2, 3], examples: [3]}", 2),
+        ("string", "{const: 1}", "1"),
+        ("boolean", "{const: True}", True),
+        ("string", "{enum: [one of ours]}", ""),
+    ],
+)
+def test_choices_that_were_moved_into_the_description_are_kept(kind, description, least):
+    assert least_value({"type": kind, "description": description}) == least
