@@ -11,7 +11,7 @@ import vcr
 import pytest_context
 from pytest_context.cli import main
 from tests.support import replies
-from tests.support.cloud_agents import bedrock_agent, gemini_agent
+from tests.support.cloud_agents import bedrock_agent, gemini_agent, hide_credentials
 from tests.support.model import Raw, error, tokens, tool_use
 
 PAGE = "Calm sea, and no land in sight today. " * 100
@@ -99,7 +99,8 @@ def test_each_protocol(record, model, agent, stream, serializer):
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("agent", [gemini_agent, bedrock_agent])
-def test_gemini_and_converse(record, model, monkeypatch, no_cloud_credentials, agent, stream):
+def test_gemini_and_converse(record, model, monkeypatch, tmp_path, agent, stream):
+    hide_credentials(monkeypatch, tmp_path)
     for name in ("GEMINI_API_KEY", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.setenv(name, KEY)
     counted = []

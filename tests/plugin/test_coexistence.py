@@ -88,7 +88,10 @@ def state():
         list(_configure_hooks), list(sys.meta_path), os.environ.get("ANTHROPIC_API_KEY"),
     )
 
-BEFORE = state()
+def test_before():
+    global BEFORE
+    BEFORE = state()
+    assert "pytest_context" not in str(sys.meta_path)
 
 def test_observed(token_budget):
     research()
@@ -98,9 +101,9 @@ def test_afterwards():
     assert state() == BEFORE
 """)
     project.record()
-    project.run().assert_outcomes(passed=2)
+    project.run().assert_outcomes(passed=3)
     project.change("state() != BEFORE", "False")
-    project.run().assert_outcomes(passed=1, failed=1)
+    project.run().assert_outcomes(passed=2, failed=1)
 
 
 def test_an_sdk_that_is_first_imported_inside_the_test_is_observed(pytester, model):
