@@ -62,6 +62,11 @@ def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -
             label = builder.source.label
             raise UsageError(f"{label}: interaction {number}: {explain(error)}") from None
     _add_calls(builder, without_retried(cassette.calls), cassette.outages)
+    if cassette.broken_off:
+        builder.warn(
+            f"{counted(cassette.broken_off, 'call')} began a reply and then failed. Such a call "
+            "is left out, though it may have been billed"
+        )
     return True
 
 
@@ -97,6 +102,8 @@ class _Cassette:
     def __init__(self, default_model: str) -> None:
         self.calls: list[Exchange] = []
         self.outages = 0
+        # Those of the outages that came after the reply had begun.
+        self.broken_off = 0
         self._default_model = default_model
         self._reader = PromptReader()
         self._blanker = Blanker()
@@ -134,6 +141,7 @@ class _Cassette:
             return
         if reply.error and not reply.overflowed and response.status not in _REFUSALS:
             self.outages += 1
+            self.broken_off += response.status < 300
             return
         body = blank_credential_fields((sent or {}) | implied)
         whole = self._threads.expand(protocol, body if is_whole else {})

@@ -40,7 +40,7 @@ def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -
         except SHAPE_ERRORS as error:
             raise source.error(error, index if len(found) > 1 else None) from None
     if _has_further_page(as_data(found[-1]).get("meta")):
-        builder.warn("the export has a further page. Give every page")
+        builder.warn("the export has a further page, whose calls count only if it is given too")
     return True
 
 

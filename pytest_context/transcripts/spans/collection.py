@@ -3,7 +3,8 @@
 1. A span that is there twice counts once.
 2. A call that failed, with no reply and no counts, was not billed and is left out. One that the
    provider refused as too long stays.
-3. An agent's span that has counts, and holds no call, stands for its calls as one.
+3. An agent's span that has counts, and no call of its own, stands for its calls as one, unless its
+   workers' calls make up those counts.
 """
 
 from collections import Counter, defaultdict
@@ -16,7 +17,7 @@ from pytest_context.errors import UsageError
 from pytest_context.exchange import Conversation, Exchange
 from pytest_context.protocols.anthropic import PromptReader
 from pytest_context.transcripts.source import SHAPE_ERRORS, explain
-from pytest_context.transcripts.spans.duplicates import count_once
+from pytest_context.transcripts.spans.duplicates import count_once, is_more_than
 from pytest_context.transcripts.spans.kinds import Kind, kind_of
 from pytest_context.transcripts.spans.reports import Report, read_report, with_missing
 from pytest_context.transcripts.spans.span import Event, Span
@@ -122,14 +123,21 @@ class SpanCollection:
         self, reports: list[Report], reader: PromptReader, default_model: str
     ) -> Iterator[Report]:
         __tracebackhide__ = True
-        covered = {outer for report in reports for outer in report.span.ancestors()}
+        below: defaultdict[Span, list[Report]] = defaultdict(list)
+        with_own_calls = set()
+        for report in reports:
+            outer = [span for span in report.span.ancestors() if self._kinds[span] == "agent"]
+            with_own_calls.update(outer[:1])
+            for span in outer:
+                below[span].append(report)
         agents = [span for span, kind in self._kinds.items() if kind == "agent"]
         for span in sorted(agents, key=lambda each: -len(list(each.ancestors()))):
             with _naming(span):
-                if span not in covered and read_usage(span):
-                    covered.update(span.ancestors())
+                if span not in with_own_calls and is_more_than(read_usage(span), below[span]):
                     report = read_report(span, reader, default_model)
                     report.prompt = with_missing(report.prompt, "messages", "calls")
+                    for outer_span in span.ancestors():
+                        below[outer_span].append(report)
                     yield report
 
     def _require_calls(self, reports: list[Report]) -> None:

@@ -4,9 +4,11 @@
    holds several is their sum, or their retries, and is dropped. A call inside an agent or a tool
    is not held in this sense.
 2. But the inner one is a call of its own if it starts after the outer one has ended, or if their
-   models and both their counts differ.
+   models and both their counts differ. And the outer one is, if it is far larger than all those
+   inside it: it has then stayed open while a tool made them.
 3. Two spans that are not nested are one call if they have the same counts, and either the same
-   response id, or different names while one ran within the other's time.
+   response id in one trace or at one time, or names that differ in more than the model while one
+   ran within the other's time.
 
 The call takes its content from the span that holds most. It takes the inner span's counts, unless
 the outer one has the same output and more input: the inner one has then left out the cache.
@@ -37,6 +39,8 @@ def _without_nested(reports: list[Report], kinds: Mapping[Span, Kind]) -> list[R
         inner = held[report.span]
         answered = [each for each in inner if not each.is_failure] or inner[-1:]
         calls = [_merged(report, answered[0])] if len(answered) == 1 else answered or [report]
+        if answered and is_more_than(report.usage, answered):
+            calls = [report, *answered]
         calls += [each for each in inner if each not in answered]
         nearest = next((s for s in report.span.ancestors() if kinds[s] != "other"), None)
         outer = spans.get(nearest) if nearest else None
@@ -45,6 +49,16 @@ def _without_nested(reports: list[Report], kinds: Mapping[Span, Kind]) -> list[R
         else:
             kept += calls
     return kept
+
+
+def is_more_than(usage: Usage | None, inner: list[Report]) -> bool:
+    """Whether these counts are too large to be those of the inner calls, or their sum."""
+    usages = [each.usage for each in inner if each.usage]
+    if usage is None or len(usages) < len(inner):
+        return False
+    has_more_input = usage.context > 2 * sum(each.context for each in usages)
+    has_more_output = usage.output_tokens > sum(each.output_tokens for each in usages)
+    return not inner or (has_more_input and has_more_output)
 
 
 def _is_apart(outer: Report, inner: Report) -> bool:
@@ -67,6 +81,7 @@ def _without_twins(reports: list[Report]) -> list[Report]:
         running[output] = [i for i in running[output] if kept[i].span.end > report.span.start]
         around = [i for i in running[output] if _ran_within(kept[i], report)]
         named = [by_id[key]] if (key := (report.response_id, output)) in by_id else []
+        named = [i for i in named if _are_together(kept[i].span, report.span)]
         twin = next((i for i in (*named, *around) if _count_alike(kept[i], report)), None)
         if twin is not None:
             kept[twin] = _merged(kept[twin], report)
@@ -79,8 +94,14 @@ def _without_twins(reports: list[Report]) -> list[Report]:
     return kept
 
 
+def _are_together(earlier: Span, later: Span) -> bool:
+    """Some local servers give every response the same id."""
+    return earlier.trace_id == later.trace_id or earlier.end >= later.start
+
+
 def _ran_within(outer: Report, inner: Report) -> bool:
-    if outer.span.name == inner.span.name or outer.span.end < inner.span.end:
+    names = {each.span.name.replace(each.prompt.model, "") for each in (outer, inner)}
+    if len(names) == 1 or outer.span.end < inner.span.end:
         return False
     return len({outer.response_id, inner.response_id} - {""}) < 2
 

@@ -40,6 +40,7 @@ _MODEL_ATTRIBUTES = (
     *("gen_ai.response.model", "llm.model_name", "gen_ai.request.model"),
     *("langfuse.observation.model.name", "ai.response.model", "ai.model.id"),
 )
+_EMBEDDING = re.compile(r"embed(?!ded)")
 _AGENT_NAMES = ("gen_ai.agent.name", "agent.name", "agent_name", "graph.node.id")
 _CALL_PREFIXES = (
     *("gen_ai.usage.", "gen_ai.input.", "gen_ai.prompt.0.", "llm.token_count."),
@@ -53,7 +54,7 @@ _AROUND_NAME = re.compile(
 
 def kind_of(span: Span) -> Kind:
     stated = [str(value).lower() for name in _KIND_ATTRIBUTES if (value := span.first(name))]
-    if any("embed" in text for text in (*stated, model_of(span).lower())):
+    if any(_EMBEDDING.search(text) for text in (*stated, model_of(span).lower())):
         return "other"
     for text in stated:
         if kind := next((kind for kind in _KINDS if _KINDS[kind].fullmatch(text)), None):

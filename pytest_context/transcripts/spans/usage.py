@@ -13,6 +13,7 @@ total shows that `input` holds them already.
 Example: an input of 12, with 9,000 read from the cache, is a context of 9,012 by rule 1.
 """
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -71,6 +72,10 @@ def read_usage(span: Span, text_bytes: int = 0) -> Usage | None:
         or (is_claude and text_bytes > _LONG_TOKEN_BYTES * charge.input_tokens)
     ):
         charge = replace(charge, input_tokens=charge.input_tokens + cached)
+    if is_claude and charge.input_tokens and charge.output_tokens:
+        # Its output includes its thinking, so what only the total holds came from the cache.
+        inputs = max(charge.input_tokens, total - charge.output_tokens)
+        charge = replace(charge, input_tokens=inputs)
     usage = usage_of(charge, _count(counts, *_REASONING), total)
     return replace(usage, final=bool(usage.output_tokens))
 
@@ -92,7 +97,8 @@ def _read_langfuse(details: Json) -> Usage | None:
     counts = {k: count for k, count in counts.items() if "priority" not in k and "flex" not in k}
     cached = {name: count for name, count in counts.items() if "cache" in name}
     writes = {k: n for k, n in cached.items() if "creation" in k or "write" in k}
-    written = max(writes.values(), default=0)
+    by_lifetime = sum(n for name, n in writes.items() if re.search(r"\d[mh]", name))
+    written = max([by_lifetime, *writes.values()])
     read = max((n for name, n in cached.items() if name not in writes), default=0)
     inputs, outputs = _count(counts, "input", *_INPUT), _count(counts, "output", *_OUTPUT)
     total = _count(counts, *_TOTAL)
@@ -100,7 +106,7 @@ def _read_langfuse(details: Json) -> Usage | None:
         others = {k: n for k, n in counts.items() if k not in (*cached, *_INPUT, *_OUTPUT)}
         inputs += read + written
         inputs += sum(n for k, n in others.items() if k.startswith("input_") and "ephem" not in k)
-        outputs += sum(n for name, n in others.items() if name.startswith("output_"))
+        outputs += sum(n for k, n in others.items() if k.startswith(("output_", "thought")))
     reasoning = max((n for name, n in counts.items() if "reasoning" in name), default=0)
     charge = Charge(inputs, outputs, read, written)
     return Usage(inputs, (charge,), reasoning, final=bool(outputs)) if inputs else None

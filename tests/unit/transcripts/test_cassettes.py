@@ -210,3 +210,9 @@ def test_a_missing_decompressor_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "brotli", None)
     with pytest.raises(UsageError, match="Install the `brotli` package"):
         read(cassette(interaction(response=answer(b"\x1b\x03\x00", encoding="br"))))
+
+
+def test_a_stream_that_broke_off_with_an_error_is_pointed_out():
+    events = 'data: {"type": "error", "error": {"type": "overloaded_error"}}\n\n'
+    [warning] = read(cassette(interaction(), interaction(response=answer(events)))).warnings
+    assert "1 call began a reply and then failed" in warning
