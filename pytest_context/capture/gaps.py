@@ -31,6 +31,8 @@ class Gaps:
     broken_results: list[str] = field(default_factory=list)
     # The names of LangChain fakes that called tools which we never saw.
     fakes_without_tools: list[str] = field(default_factory=list)
+    # Scripted or projected calls that name a context cache or a conversation which we never saw.
+    unsized: int = 0
 
     def failure(self, *, excuse_unmeasured: bool) -> Check | None:
         if self.broken_results:
@@ -42,6 +44,10 @@ class Gaps:
             calls = counted(len(self.background.running), "call")
             advice = "Retrieve each response with the SDK until it has completed, before any check."
             return _incomplete(f"the end of {calls} with background=True was not seen", advice)
+        if self.unsized:
+            calls = f"{counted(self.unsized, 'call')} {'reads' if self.unsized == 1 else 'read'}"
+            cause = f"{calls} content that the provider holds, such as a context cache"
+            return _incomplete(cause, "Only the provider knows its size, so record the test.")
         if self.fakes_without_tools:
             fake = plain(self.fakes_without_tools[0])
             cause = f"`{fake}` drops the tools that are bound to it, so they were not measured"

@@ -301,7 +301,9 @@ class Replayer:
         protocol = protocol_named(call.api)
         if protocol is None:
             raise NoCounterpart(f"it was recorded with an unknown API, {excerpt(call.api, 30)}")
-        return self._read(protocol, body)
+        # A link is stored only where what it leads to was never seen.
+        thread = protocol.thread_of(body)
+        return replace(self._read(protocol, body), partial=bool(thread and thread.previous_id))
 
 
 def _response_of(call: RecordedCall) -> Response:

@@ -258,6 +258,8 @@ class Scope:
             raise self.failures.halt(Diverged())
         if call.exchange.recorded and call.label is not _EXCLUDED:
             self.gaps.broken_results += new_errors(call.exchange.recorded, call.exchange.prompt)
+        if call.exchange.recorded and not call.exchange.recorded.partial:
+            self._note_unsized_content(call)
         self._end_call(call, response, reply, seconds)
         return PendingResponse(call.http.protocol, lambda *_: None, replayed=response)
 
@@ -267,8 +269,13 @@ class Scope:
             response, reply = script.answer(call)
         except ContextError as error:
             raise self.failures.halt(error) from None
+        self._note_unsized_content(call)
         self._end_call(call, response, reply, 0.0)
         return PendingResponse(call.http.protocol, lambda *_: None, replayed=response)
+
+    def _note_unsized_content(self, call: ObservedCall) -> None:
+        """For a call whose figures no provider has given."""
+        self.gaps.unsized += call.request.partial and call.label is not _EXCLUDED
 
     def _explain(self, replayer: Replayer, call: ObservedCall, miss: NoCounterpart) -> str:
         """What has been measured against the recording, and then why this call has no answer."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
+from urllib.parse import parse_qs
 
 from pytest_context.content import Json
 from pytest_context.protocols.registry import CONVERSATION_FIELDS, SDKS
@@ -30,10 +31,16 @@ def credentials_in(headers: Mapping[str, str]) -> tuple[str, ...]:
     return tuple(value for value in values if len(value) >= _SHORTEST_CREDENTIAL)
 
 
+def with_query_key(headers: Mapping[str, str], query: str) -> Mapping[str, str]:
+    """Gemini takes a key in the query too, and a reply that repeats it has to be blanked."""
+    keys = parse_qs(query).get("key")
+    return {"x-goog-api-key": keys[0], **headers} if keys else headers
+
+
 def _credential(header: str) -> str:
     """AWS signs each request anew. What lasts is the id of its key."""
     signed = _AWS_SIGNATURE.match(header)
-    return signed[1] if signed else header.removeprefix("Bearer ")
+    return signed[1] if signed else re.sub(r"(?i)^bearer +", "", header)
 
 
 def blank_credential_fields(body: Json) -> Json:

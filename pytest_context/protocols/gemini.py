@@ -32,6 +32,7 @@ from pytest_context.protocols.wire import (
     without_nulls,
 )
 
+_TEXT_SUBTYPE = re.compile(r"\b(json|jsonl|ndjson|xml|yaml|javascript|typescript|python|rtf|sql)\b")
 _PATH = re.compile(r"/((?:tunedModels/|endpoints/)?[^/]+):(streamG|g)enerateContent$")
 _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 # The model reads none of these, at the top of a request or in its `generationConfig`.
@@ -223,7 +224,8 @@ class _Calls:
 
 
 def _media(rest: Json) -> Json:
-    kind = str(rest.get("mime_type")).partition("/")[0]
+    kind, _, subtype = str(rest.get("mime_type")).partition("/")
+    kind = "text" if kind == "application" and _TEXT_SUBTYPE.search(subtype) else kind
     source = {"data": rest.pop("data", None), "url": rest.pop("file_uri", None)}
     return with_rest(anthropic.media_block(kind, source), rest)
 

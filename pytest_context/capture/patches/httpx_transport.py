@@ -16,6 +16,7 @@ from pytest_context.capture.patches.other_clients import already_seen
 from pytest_context.capture.patches.patcher import Patches
 from pytest_context.capture.proxy.addresses import split_path
 from pytest_context.errors import ContextError
+from pytest_context.protocols.credentials import with_query_key
 from pytest_context.protocols.registry import SDKS
 from pytest_context.protocols.responses import Response
 
@@ -90,7 +91,7 @@ class _ObservingTransport:
         seen = read_http_request(
             request.method,
             split_path(request.url.path)[1],
-            request.headers,
+            with_query_key(request.headers, request.url.query.decode()),
             content,
             self._is_in_process(),
             self._bodies,

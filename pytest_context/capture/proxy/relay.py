@@ -14,7 +14,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from http.client import HTTPException
 from typing import TYPE_CHECKING, TypeAlias
-from urllib.parse import parse_qs, unquote
+from urllib.parse import unquote
 
 from pytest_context.capture.body_cache import BodyReader
 from pytest_context.capture.excluded import exclusion
@@ -31,6 +31,7 @@ from pytest_context.capture.proxy.upstream import (
     headers_of,
 )
 from pytest_context.errors import LimitReached, MissingRecording
+from pytest_context.protocols.credentials import with_query_key
 from pytest_context.windows.call_site import label_of
 
 if TYPE_CHECKING:
@@ -102,9 +103,7 @@ class Relay:
         content = decompressed(request.body, headers.get("content-encoding", ""))
         if content is not None:
             headers.pop("content-encoding", None)
-        # Gemini takes a key in the query too, and a reply that repeats it has to be blanked.
-        for key in parse_qs(request.target.partition("?")[2]).get("key", ()):
-            headers.setdefault("x-goog-api-key", key)
+        headers = dict(with_query_key(headers, request.target.partition("?")[2]))
         # Whatever else Claude Code posts is its own bookkeeping, and differs from run to run.
         is_api = method == "POST" and not headers.get("user-agent", "").startswith("claude-")
         path = unquote(request.path)
@@ -163,7 +162,8 @@ def _pass_on(
         if not upstream.is_abandoned:
             raise
     pending.finish(ended=not upstream.is_abandoned)
-    client.end()
+    if client.has_response:
+        client.end()
 
 
 def _copied(chunks: Iterator[bytes], pending: PendingResponse) -> Iterator[bytes]:
