@@ -96,9 +96,13 @@ def spend_culprit(calls: Iterable[Call]) -> str:
     """What the input of all these calls is mostly made of."""
     sizes: Counter[str] = Counter()
     results: Counter[str] = Counter()
+    unseen = 0
     for call in calls:
+        unseen += call.parts.inferred if "messages" in exchange_of(call).prompt.missing else 0
         sizes.update({name: getattr(call.parts, name) for name in PART_NAMES})
         results.update(call.parts.tool_results_by_name)
+    if 2 * unseen > sizes.total():
+        return "the trace does not show most of the input"
     part, _ = largest(sizes)
     text = f"{_share(part, sizes)} of the input"
     tool, tokens = largest(results)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.unit.transcripts.span_support import agent, counts, sizes_of, span, trace_of
+from tests.unit.transcripts.span_support import agent, counts, judge, sizes_of, span, trace_of
 from tests.unit.transcripts.test_langfuse import observation
 
 
@@ -54,3 +54,8 @@ def test_alike_calls_of_other_traces_are_not_twins():
     fixed_id = counts(900) | {"gen_ai.response.id": "chatcmpl-1"}
     in_turn = [span("a", fixed_id, at=(5 * n, 5 * n + 1), trace=f"t{n}") for n in range(2)]
     assert sizes_of(to_two_models) == sizes_of(in_turn) == [900, 900]
+
+
+def test_no_part_is_blamed_for_a_total_whose_content_is_not_shown():
+    headline = judge([span("a", counts(900))], total=500).headline
+    assert headline.endswith("the trace does not show most of the input")
