@@ -10,6 +10,7 @@ from typing import Any, Literal, TypedDict
 from pytest_context.analysis.curves.design import Plan
 from pytest_context.errors import UsageError
 from pytest_context.sweeps import fillers
+from pytest_context.sweeps.cases import read_cases, with_tasks
 from pytest_context.sweeps.fillers.base import Filler
 from pytest_context.validation import as_integer, did_you_mean, shown
 
@@ -24,7 +25,8 @@ class Conditions(TypedDict, total=False):
     concurrency: int
     unit: Literal["documents", "tokens"]
     filler: Filler
-    task: str
+    cases: Collection[Any]
+    task: str | Callable[[Any], str]
     deterministic: bool
     max_calls: int
 
@@ -83,13 +85,19 @@ def for_exploration(method: str, marker: Mapping[str, Any], call: Mapping[str, A
 
 def _merged(marker: Mapping[str, Any], call: Mapping[str, Any]) -> dict[str, Any]:
     __tracebackhide__ = True
-    return check_keywords({**marker, **check_keywords(call)})
+    # None leaves the marker's value, and a keyword that is misspelt is refused whatever its value.
+    overriding = {name: v for name, v in call.items() if v is not None or name not in marker}
+    return check_keywords({**marker, **overriding})
 
 
 def _seeded(given: dict[str, Any]) -> Experiment:
     __tracebackhide__ = True
     if "seed" not in given:
         raise UsageError("a sweep needs a seed=, on the marker or the call, to be repeatable")
+    if "cases" in given:
+        given["cases"] = with_tasks(given["cases"], given.pop("task", None))
+    elif callable(given.get("task")):
+        raise UsageError("task is a function of the case, and the sweep has no cases=")
     return Experiment(**{"max_repeats": given.get("repeats", 1), **given})
 
 
@@ -123,7 +131,12 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "filler": partial(
         _one_of, lambda v: isinstance(v, Filler), "such as fillers.neutral() or fillers.corpus(...)"
     ),
-    "task": partial(_one_of, lambda v: isinstance(v, str) and bool(v.strip()), "the task's text"),
+    "cases": lambda value, _name: read_cases(value),
+    "task": partial(
+        _one_of,
+        lambda v: callable(v) or (isinstance(v, str) and bool(v.strip())),
+        "the task's text, or a function of the case",
+    ),
     "deterministic": partial(_one_of, lambda v: isinstance(v, bool), "True or False"),
     "max_calls": partial(as_integer, low=1),
 }

@@ -6,20 +6,22 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from inspect import isawaitable
+from inspect import isawaitable, signature
 from typing import TYPE_CHECKING, Any
 
-from pytest_context.analysis.curves.design import Design
+from pytest_context.analysis.curves.design import Case, Design
 from pytest_context.analysis.curves.point import TrialResult
 from pytest_context.analysis.workers.worker import find_orchestrator
 from pytest_context.errors import UsageError
 from pytest_context.redaction import holds, redact
 from pytest_context.sweeps.scorers.equality import as_score
-from pytest_context.sweeps.trial import Trial
+from pytest_context.sweeps.trial import Trial, evidence_of
 from pytest_context.trace import exchange_of
 from pytest_context.wording import excerpt
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from pytest_context.capture.observation import Observation
     from pytest_context.capture.scope import Scope
     from pytest_context.checks import CheckLog
@@ -29,11 +31,12 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class TrialSpec:
     """A trial to run. With `documents` it has those for filler, and `label` for a name."""
 
     length: int
     repeat: int
+    case: Case | None = None
     documents: Sequence[Document] | None = None
     label: str = ""
 
@@ -61,7 +64,7 @@ class SweepServices:
 class Runner:
     services: SweepServices
     system: Callable[[Trial], Any]
-    score: Callable[[Any], Any] | None
+    score: Callable[..., Any] | None
     experiment: Experiment
     design: Design
     # Whether the system or the scorer has turned out to be asynchronous.
@@ -69,6 +72,12 @@ class Runner:
     _planned: int = 0
     _done: int = 0
     _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def __post_init__(self) -> None:
+        __tracebackhide__ = True
+        self._scorer_takes_case = self.score is not None and _required_parameters(self.score) == 2
+        if self._scorer_takes_case and not self.experiment.cases:
+            raise UsageError("score takes an output and a case, and the sweep has no cases=")
 
     def check_filler(self, length: int) -> None:
         __tracebackhide__ = True
@@ -82,98 +91,120 @@ class Runner:
             length, unit=unit, seed=seed, count=self.services.count, model=self.services.model or ""
         )
 
-    def can_run(self, case: Case) -> bool:
-        return self.services.observation.can_run(self._key(case))
+    def specs(self, length: int, repeats: range, cases: Sequence[Case]) -> list[TrialSpec]:
+        """Each of the cases, if there are any, once for each repeat."""
+        each: Sequence[Case | None] = cases or [None]
+        return [TrialSpec(length, repeat, case) for repeat in repeats for case in each]
 
-    def run(self, cases: Sequence[Case]) -> list[TrialResult]:
+    def can_run(self, spec: TrialSpec) -> bool:
+        return self.services.observation.can_run(self._key(spec))
+
+    def run(self, specs: Sequence[TrialSpec]) -> list[TrialResult]:
         __tracebackhide__ = True
-        results = self.services.pool.run(self._jobs(cases), self.experiment.concurrency)
+        results = self.services.pool.run(self._jobs(specs), self.experiment.concurrency)
         self._warn_if_task_unseen(results)
         return results
 
-    async def arun(self, cases: Sequence[Case]) -> list[TrialResult]:
+    async def arun(self, specs: Sequence[TrialSpec]) -> list[TrialResult]:
         __tracebackhide__ = True
-        results = await self.services.pool.arun(self._jobs(cases), self.experiment.concurrency)
+        results = await self.services.pool.arun(self._jobs(specs), self.experiment.concurrency)
         self._warn_if_task_unseen(results)
         return results
 
-    def _key(self, case: Case) -> str:
-        return f"{self.design.key}/{case.label or case.length}-{case.repeat}"
+    def _key(self, spec: TrialSpec) -> str:
+        case = f"{spec.case.key}-" if spec.case else ""
+        return f"{self.design.key}/{case}{spec.label or spec.length}-{spec.repeat}"
 
-    def _jobs(self, cases: Sequence[Case]) -> list[Job[TrialResult]]:
-        self._planned += len(cases)
-        return [partial(self._named_trial, case) for case in cases]
+    def _task(self, spec: TrialSpec) -> str | None:
+        return spec.case.task if spec.case else self.experiment.task
 
-    def _named_trial(self, case: Case, resolve: Resolve) -> TrialResult:
+    def _jobs(self, specs: Sequence[TrialSpec]) -> list[Job[TrialResult]]:
+        self._planned += len(specs)
+        return [partial(self._named_trial, spec) for spec in specs]
+
+    def _named_trial(self, spec: TrialSpec, resolve: Resolve) -> TrialResult:
         __tracebackhide__ = True
         try:
-            return self._trial(case, resolve)
+            return self._trial(spec, resolve)
         except BaseException as error:
             error.add_note(
-                f"in the trial of {self.design.name} at length {case.length}, "
-                f"repeat {case.repeat} (seed {self.experiment.seed + case.repeat})"
+                f"in the trial of {self.design.name} at length {spec.length}{_of_case(spec)}, "
+                f"repeat {spec.repeat} (seed {self.experiment.seed + spec.repeat})"
             )
             raise
 
-    def _trial(self, case: Case, resolve: Resolve) -> TrialResult:
+    def _trial(self, spec: TrialSpec, resolve: Resolve) -> TrialResult:
         __tracebackhide__ = True
         experiment = self.experiment
-        key = self._key(case)
+        key = self._key(spec)
         for attempt in self.services.observation.attempts(key, max_calls=experiment.max_calls):
-            output, score, criteria = None, 0.0, dict[str, float]()
+            output, score, metrics = None, 0.0, dict[str, float]()
             trial = Trial(
-                length=case.length,
-                repeat=case.repeat,
-                seed=experiment.seed + case.repeat,
-                task=experiment.task,
-                supply=partial(self._supply, case),
+                length=spec.length,
+                repeat=spec.repeat,
+                seed=experiment.seed + spec.repeat,
+                task=self._task(spec),
+                case=spec.case.value if spec.case else None,
+                supply=partial(self._supply, spec),
                 declare=attempt.declare,
                 environment=partial(self.services.environment, attempt.scope),
             )
             with attempt:
-                output = self._call(self.system, trial, resolve)
+                output = self._call(self.system, [trial], resolve)
                 attempt.finish()
                 if not attempt.overflowed and not attempt.stale:
-                    score, criteria = self._scored(output, resolve)
+                    score, metrics = self._scored(output, trial.case, resolve)
         result = TrialResult(
-            case.length,
-            case.repeat,
+            spec.length,
+            spec.repeat,
             attempt.trace(),
             self.services.check_log,
             0.0 if attempt.overflowed else score,
             output,
             attempt.seconds,
             attempt.overflowed,
-            criteria,
+            metrics,
             attempt.stale,
+            spec.case,
+            evidence_of(trial),
+            partial(self._recording, key),
         )
-        self._require_task(result)
-        self._report(result, score, attempt.live)
+        self._require_task(spec, result)
+        self._report(spec, result, score, attempt.live)
         return result
 
-    def _supply(self, case: Case) -> Sequence[Document]:
-        __tracebackhide__ = True
-        return self.filler(case.length, case.repeat) if case.documents is None else case.documents
+    def _recording(self, key: str) -> Path | None:
+        """In live mode, a file that is there holds some other run."""
+        observation = self.services.observation
+        path = observation.folder.trial(key)
+        return path if observation.mode != "live" and path.exists() else None
 
-    def _call(self, function: Callable[[Any], Any], argument: Any, resolve: Resolve) -> Any:
+    def _supply(self, spec: TrialSpec) -> Sequence[Document]:
         __tracebackhide__ = True
-        value = function(argument)
+        return self.filler(spec.length, spec.repeat) if spec.documents is None else spec.documents
+
+    def _call(
+        self, function: Callable[..., Any], arguments: Sequence[Any], resolve: Resolve
+    ) -> Any:
+        __tracebackhide__ = True
+        value = function(*arguments)
         self.awaits = self.awaits or isawaitable(value)
         return resolve(value)
 
-    def _scored(self, output: Any, resolve: Resolve) -> tuple[float, dict[str, float]]:
+    def _scored(self, output: Any, case: Any, resolve: Resolve) -> tuple[float, dict[str, float]]:
         __tracebackhide__ = True
         if self.score is None:
             given, source = output, "with no score=, the system scores itself, and it"
         else:
-            given, source = self._call(self.score, output, resolve), "the scorer"
+            arguments = [output, case] if self._scorer_takes_case else [output]
+            given, source = self._call(self.score, arguments, resolve), "the scorer"
         score = as_score(given, source=source)
         named = given.items() if isinstance(given, Mapping) else ()
         return score, {str(name): float(value) for name, value in named}
 
-    def _require_task(self, result: TrialResult) -> None:
+    def _require_task(self, spec: TrialSpec, result: TrialResult) -> None:
         __tracebackhide__ = True
-        task = self.experiment.task
+        task = self._task(spec)
         if task is None or not (texts := _opening_texts(result)):
             return
         if not any(holds(text, task) for text in texts):
@@ -185,12 +216,13 @@ class Runner:
             )
 
     def _warn_if_task_unseen(self, results: Sequence[TrialResult]) -> None:
-        if self.experiment.task is not None and not any(map(_opening_texts, results)):
+        has_task = self.experiment.task or any(case.task for case in self.experiment.cases)
+        if has_task and not any(map(_opening_texts, results)):
             self.services.check_log.warn(
                 f"the task of {self.design.name} was not checked: no request was seen"
             )
 
-    def _report(self, result: TrialResult, score: float, live: bool) -> None:
+    def _report(self, spec: TrialSpec, result: TrialResult, score: float, live: bool) -> None:
         with self._lock:
             self._done += 1
             if not live:
@@ -198,9 +230,21 @@ class Runner:
             outcome = "overflow" if result.overflowed else f"score {score:.2f}"
             self.services.progress(
                 f"{self.design.name} {self._done}/{self._planned}: "
-                f"{self.design.at(result.length)}, {outcome}, "
+                f"{self.design.at(result.length)}{_of_case(spec)}, {outcome}, "
                 f"{result.trace.total_tokens:,} tokens, {result.seconds:.1f} s"
             )
+
+
+def _of_case(spec: TrialSpec) -> str:
+    return f", case {spec.case.label}" if spec.case else ""
+
+
+def _required_parameters(function: Callable[..., Any]) -> int:
+    try:
+        parameters = signature(function).parameters.values()
+    except ValueError:  # some built-ins, such as bool, have no signature
+        return 1
+    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
 
 
 def _opening_texts(result: TrialResult) -> list[str]:

@@ -29,16 +29,18 @@ class Search:
     high: int
     max_trials: int
     threshold: Threshold
-    # The fewest trials in a probe.
+    # The fewest repeats in a probe.
     repeats: int = 1
     deterministic: bool = False
+    # A repeat runs every case, since a length that had only the easy ones would seem to hold.
+    cases: int = 1
 
     def next_probe(self, scores: Scores) -> tuple[int, int] | None:
-        """The length to try next and how many times, or None when the search is over."""
+        """The length to try next and with how many repeats, or None when the search is over."""
         first, batch = self._batches()
         if not scores:
             return self.low, first
-        left = self.max_trials - sum(len(s) for s in scores.values())
+        left = (self.max_trials - sum(len(s) for s in scores.values())) // self.cases
         if left <= 0:
             return None
         length = self._next_length(scores, last=left <= batch)
@@ -47,8 +49,9 @@ class Search:
     def _batches(self) -> tuple[int, int]:
         if self.deterministic:
             return self.repeats, self.repeats
-        first = max(self.repeats, round(_SHARE_AT_LOW * self.max_trials))
-        return first, max(self.repeats, (self.max_trials - first) // _PROBES)
+        most = self.max_trials // self.cases
+        first = max(self.repeats, round(_SHARE_AT_LOW * most))
+        return first, max(self.repeats, (most - first) // _PROBES)
 
     def _next_length(self, scores: Scores, *, last: bool) -> int | None:
         found = elbow.locate(scores, self.threshold)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import TYPE_CHECKING, Literal, NoReturn, TypeAlias
 
@@ -12,7 +12,7 @@ from pytest_context.analysis.curves.point import change_in
 from pytest_context.analysis.curves.score_checks import beside
 from pytest_context.errors import UsageError
 from pytest_context.sweeps.document import Document, digest
-from pytest_context.sweeps.runner import Case, Runner
+from pytest_context.sweeps.runner import Runner
 from pytest_context.sweeps.shrink_control import neutral_twins
 from pytest_context.validation import TIE, refuse_truth
 from pytest_context.wording import counted, plain
@@ -113,13 +113,14 @@ class Shrinker:
         self._runner, self._length, self._below = runner, length, below
         self._repeats = max(experiment.repeats, 1 if experiment.deterministic else _CONFIRMATIONS)
         self._max_trials = max_trials
+        self._per_repeat = experiment.trials_per_repeat
         self._scores: dict[str, list[float]] = {}
         self._trials = 0
         # All the filler, none of it, one subset, and the neutral control.
-        if max_trials < 4 * self._repeats:
+        if max_trials < (fewest := 4 * self._repeats * self._per_repeat):
             raise UsageError(
                 f"max_trials={max_trials} is too few to shrink with "
-                f"{counted(self._repeats, 'repeat')}: it takes at least {4 * self._repeats}"
+                f"{experiment.extent(self._repeats)}: it takes at least {fewest}"
             )
 
     def run(self) -> Shrunk:
@@ -173,26 +174,28 @@ class Shrinker:
         __tracebackhide__ = True
         known = _label(documents) in self._scores
         # There must be enough left to confirm this subset, and then for the control.
-        if not known and self._trials + 2 * self._repeats > self._max_trials:
+        if not known and self._trials + 2 * self._repeats * self._per_repeat > self._max_trials:
             raise _OutOfTrials
         return self._is_broken(self._score(documents, 1)) and self._is_broken(
             self._score(documents, self._repeats)
         )
 
     def _score(self, documents: Sequence[Document], repeats: int) -> float:
-        """The mean of the first `repeats` trials, of which none is run twice."""
+        """The mean of the first `repeats` repeats. No trial is run twice."""
         __tracebackhide__ = True
         label = _label(documents)
         scores = self._scores.setdefault(label, [])
-        if len(scores) < repeats:
-            length = self._size(documents)
-            cases = [Case(length, n, documents, label) for n in range(len(scores), repeats)]
-            self._trials += len(cases)
-            for result in self._runner.run(cases):
+        if missing := range(len(scores) // self._per_repeat, repeats):
+            specs = self._runner.specs(
+                self._size(documents), missing, self._runner.experiment.cases
+            )
+            self._trials += len(specs)
+            subsets = [replace(spec, documents=documents, label=label) for spec in specs]
+            for result in self._runner.run(subsets):
                 if change_in(result) is not None:
                     raise _Projected(change_in(result))
                 scores.append(result.score)
-        return fmean(scores[:repeats])
+        return fmean(scores[: repeats * self._per_repeat])
 
     def _size(self, documents: Sequence[Document]) -> int:
         if self._runner.experiment.unit == "documents" or not documents:

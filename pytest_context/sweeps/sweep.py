@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from pytest_context.analysis.curves import elbow
 from pytest_context.analysis.curves.comparison import Comparison, describe_comparison
-from pytest_context.analysis.curves.curve import Curve, describe_curve
-from pytest_context.analysis.curves.design import Design
+from pytest_context.analysis.curves.curve import Curve, MoreTrials
+from pytest_context.analysis.curves.curve_data import describe_curve
+from pytest_context.analysis.curves.design import Case, Design
 from pytest_context.analysis.curves.point import (
     Point,
     TrialResult,
@@ -30,7 +31,7 @@ from pytest_context.sweeps.experiment import (
 )
 from pytest_context.sweeps.filler_sizing import sized
 from pytest_context.sweeps.pool import Pool
-from pytest_context.sweeps.runner import Case, Runner, SweepServices
+from pytest_context.sweeps.runner import Runner, SweepServices, TrialSpec
 from pytest_context.sweeps.scorers.equality import identity
 from pytest_context.sweeps.search import Search, is_narrow
 from pytest_context.sweeps.shrink import Shrinker, Shrunk
@@ -44,7 +45,7 @@ if TYPE_CHECKING:
     from pytest_context.checks import CheckLog
 
 System: TypeAlias = Callable[[Trial], Any]
-Score: TypeAlias = Callable[[Any], Any]
+Score: TypeAlias = Callable[[Any], Any] | Callable[[Any, Any], Any]
 
 # Tokens of context for each document or token of filler. Less, and the filler is being dropped.
 _LEAST_GROWTH = 0.05
@@ -77,10 +78,10 @@ class Sweep:
         name: str | None = None,
         **keywords: Unpack[Keywords],
     ) -> Curve:
-        """Call `system(trial)` at each length and repeat. The keywords override the marker's."""
+        """Call `system(trial)` for each case, length and repeat. Keywords override the marker's."""
         __tracebackhide__ = True
         runner = self._runner(system, score, name, for_sweep(self._marker, keywords))
-        return self._curve(runner, runner.run(_first_cases(runner)), partial(_more, runner))
+        return self._curve(runner, runner.run(_first_trials(runner)), _further_trials(runner))
 
     async def arun(
         self,
@@ -93,14 +94,14 @@ class Sweep:
         """The same, from an async test. An async system runs on the test's own event loop."""
         __tracebackhide__ = True
         runner = self._runner(system, score, name, for_sweep(self._marker, keywords))
-        trials = await runner.arun(_first_cases(runner))
+        trials = await runner.arun(_first_trials(runner))
         if not runner.awaits:
-            return self._curve(runner, trials, partial(_more, runner))
+            return self._curve(runner, trials, _further_trials(runner))
         # An assertion cannot await, so whatever it may need is run now.
         further = range(runner.design.plan.repeats, runner.design.plan.schedule[-1])
         is_fresh = all(change_in(trial) is None for trial in trials)
-        if is_fresh and (cases := _runnable(runner, further)):
-            trials += await runner.arun(cases)
+        if is_fresh and (specs := _runnable(runner, further, runner.experiment.cases)):
+            trials += await runner.arun(specs)
         return self._curve(runner, trials)
 
     def compare(self, reference: Curve, candidate: Curve) -> Comparison:
@@ -129,13 +130,20 @@ class Sweep:
         __tracebackhide__ = True
         experiment = for_exploration("search", self._marker, keywords)
         low = as_integer(low, "low")
+        max_trials = as_integer(max_trials, "max_trials", low=4 * experiment.repeats)
+        if max_trials < (fewest := 4 * experiment.repeats * experiment.trials_per_repeat):
+            raise UsageError(
+                f"max_trials={max_trials} is too few to search with "
+                f"{experiment.extent(experiment.repeats)}: four lengths take {fewest:,}"
+            )
         search = Search(
             low,
             as_integer(high, "high", low=low + 1),
-            as_integer(max_trials, "max_trials", low=4 * experiment.repeats),
+            max_trials,
             elbow.Threshold().replaced(keep, floor),
             experiment.repeats,
             experiment.deterministic,
+            experiment.trials_per_repeat,
         )
         runner = self._runner(system, score, name, experiment)
         runner.design = replace(runner.design, search_high=search.high, threshold=search.threshold)
@@ -225,7 +233,7 @@ class Sweep:
         self,
         runner: Runner,
         trials: Sequence[TrialResult],
-        more: Callable[[range], Sequence[TrialResult]] | None = None,
+        more: MoreTrials | None = None,
     ) -> Curve:
         __tracebackhide__ = True
         check_log, design = self._services.check_log, runner.design
@@ -241,28 +249,39 @@ class Sweep:
         return curve
 
 
-def _cases(runner: Runner, repeat: int) -> list[Case]:
-    return [Case(length, repeat) for length in runner.experiment.lengths]
+def _repeat(runner: Runner, repeat: int, cases: Sequence[Case]) -> list[TrialSpec]:
+    """Case by case, so that a provider's drift does not look like an effect of length."""
+    each: Sequence[Case | None] = cases or [None]
+    return [TrialSpec(n, repeat, case) for case in each for n in runner.experiment.lengths]
 
 
-def _first_cases(runner: Runner) -> list[Case]:
-    """Repeat by repeat, so that a provider's drift does not look like an effect of length."""
+def _first_trials(runner: Runner) -> list[TrialSpec]:
     __tracebackhide__ = True
-    runner.check_filler(runner.experiment.lengths[-1])
-    return [case for n in range(runner.experiment.repeats) for case in _cases(runner, n)]
+    experiment = runner.experiment
+    runner.check_filler(experiment.lengths[-1])
+    repeats = range(experiment.repeats)
+    return [spec for repeat in repeats for spec in _repeat(runner, repeat, experiment.cases)]
 
 
-def _runnable(runner: Runner, repeats: range) -> list[Case]:
+def _runnable(runner: Runner, repeats: range, cases: Sequence[Case]) -> list[TrialSpec]:
     """Whole repeats, as far as a replay has them."""
-    rounds = (_cases(runner, repeat) for repeat in repeats)
-    whole = takewhile(lambda cases: all(map(runner.can_run, cases)), rounds)
-    return [case for cases in whole for case in cases]
+    rounds = (_repeat(runner, repeat, cases) for repeat in repeats)
+    whole = takewhile(lambda specs: all(map(runner.can_run, specs)), rounds)
+    return [spec for specs in whole for spec in specs]
 
 
-def _more(runner: Runner, repeats: range) -> list[TrialResult]:
-    __tracebackhide__ = True
-    cases = _runnable(runner, repeats)
-    return runner.run(cases) if cases else []
+def _further_trials(runner: Runner) -> MoreTrials:
+    """The curves of a sweep's cases and metrics may ask for the same trial, which is run once."""
+    done: dict[TrialSpec, TrialResult] = {}
+
+    def more(repeats: range, cases: Sequence[Case]) -> list[TrialResult]:
+        __tracebackhide__ = True
+        wanted = _runnable(runner, repeats, cases)
+        if missing := [spec for spec in wanted if spec not in done]:
+            done.update(zip(missing, runner.run(missing), strict=True))
+        return [done[spec] for spec in wanted]
+
+    return more
 
 
 def _probe(runner: Runner, search: Search) -> list[TrialResult]:
@@ -272,7 +291,8 @@ def _probe(runner: Runner, search: Search) -> list[TrialResult]:
     while probe := search.next_probe(dict(sorted(scores.items()))):
         length, count = probe
         known = scores.setdefault(length, [])
-        added = runner.run([Case(length, len(known) + n) for n in range(count)])
+        done = len(known) // search.cases
+        added = runner.run(runner.specs(length, range(done, done + count), runner.experiment.cases))
         trials += added
         # Without scores there is no telling where to look next.
         if any(change_in(trial) is not None for trial in added):

@@ -39,16 +39,19 @@ class Trial:
         supply: Callable[[], Sequence[Document]],
         declare: Callable[[int, int], None],
         environment: Callable[[], dict[str, str]] = dict,
+        case: Any = None,
     ) -> None:
         self.length = length
         self.repeat = repeat
         self.seed = seed
         self.task = task
+        self.case = case
         self.id = f"trial-{length}-{repeat}-{os.urandom(8).hex()}"
         self._supply = supply
         self._declare = declare
         self._environment = environment
         self._filler: list[Document] | None = None
+        self._mixed: list[Document] = []
 
     def __repr__(self) -> str:
         return f"Trial(length={self.length}, repeat={self.repeat}, seed={self.seed})"
@@ -86,6 +89,7 @@ class Trial:
         if position not in _PLACES:
             raise UsageError(f"position={position!r} is not one of {', '.join(map(repr, _PLACES))}")
         given = as_documents(documents, caller="trial.mix()")
+        self._mixed += given
         mixed = list(self.filler)
         _warn_of_overlap(given, mixed)
         for index, document in enumerate(given):
@@ -101,6 +105,11 @@ class Trial:
                     f"trial.add_usage() takes a whole number, 0 or more, not {name}={value!r}"
                 )
         self._declare(int(input_tokens), int(output_tokens))
+
+
+def evidence_of(trial: Trial) -> list[tuple[str, str]]:
+    """The id and the text of each document that was given to `mix`."""
+    return list(dict.fromkeys((document.id, document.text) for document in trial._mixed))
 
 
 def _warn_of_overlap(given: list[Document], filler: list[Document]) -> None:

@@ -12,16 +12,17 @@ from pytest_context.analysis.curves import regression
 from pytest_context.analysis.curves.comparison_text import ComparisonText
 from pytest_context.analysis.curves.curve import (
     Curve,
-    describe_curve,
     design_of,
     enforce_finding,
     lengths_of,
     within_reach,
 )
+from pytest_context.analysis.curves.curve_data import describe_curve
 from pytest_context.analysis.curves.point import Point, calls_of, first_change, tokens_per_trial
-from pytest_context.analysis.curves.score_checks import TOO_FEW, Finding, beside, culprit
+from pytest_context.analysis.curves.score_checks import TOO_FEW, Finding, beside
 from pytest_context.analysis.curves.statistics import MATERIAL, margin
 from pytest_context.analysis.curves.token_checks import NO_CALLS_ADVICE, unbilled, unmeasured
+from pytest_context.analysis.curves.worst_trial import culprit
 from pytest_context.checks import Check, CheckLog
 from pytest_context.errors import UsageError
 from pytest_context.validation import TIE, as_number, refuse_truth, shown

@@ -2,44 +2,44 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from math import inf
 from operator import attrgetter
-from typing import TYPE_CHECKING, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 from pytest_context.analysis.curves import elbow, regression
 from pytest_context.analysis.curves.baseline import BaselineGate
-from pytest_context.analysis.curves.design import Design
+from pytest_context.analysis.curves.design import Case, Design
 from pytest_context.analysis.curves.elbow import Elbow
 from pytest_context.analysis.curves.point import (
     Point,
     TrialResult,
-    calls_of,
-    describe_point,
+    case_of,
+    change_in,
     first_change,
+    metrics_of,
     repeats_of,
+    scored_by,
+    trials_of,
 )
 from pytest_context.analysis.curves.regression import Regression
 from pytest_context.analysis.curves.score_checks import (
     Finding,
     check_elbow,
     check_score,
-    describe_elbow,
     scores_of,
 )
 from pytest_context.analysis.curves.token_checks import check_tokens
 from pytest_context.checks import CheckLog
 from pytest_context.errors import UsageError
-from pytest_context.trace import Trace, exchange_of
+from pytest_context.trace import Trace
 from pytest_context.validation import as_integer, as_number, as_share, refuse_truth, shown
 
-if TYPE_CHECKING:
-    from pytest_context.results import CurveData
-
-# The sweep runs these repeats at every length, or as many of them as can be run.
-MoreTrials: TypeAlias = Callable[[range], Sequence[TrialResult]]
+# The sweep runs these repeats of these cases at every length, or as many repeats as can be run.
+MoreTrials: TypeAlias = Callable[[range, Sequence[Case]], Sequence[TrialResult]]
 
 _POOR_START = 0.5
 
@@ -102,6 +102,41 @@ class Curve:
         """Where the smoothed score first falls below 80% of its value at the shortest length."""
         __tracebackhide__ = True
         return self.locate_elbow()
+
+    @property
+    def by_case(self) -> dict[Any, Curve]:
+        """A curve for each case, by its name."""
+        trials = defaultdict(list)
+        for trial in trials_of(self.points):
+            trials[case_of(trial)].append(trial)
+        return {
+            case.name: Curve(trials[case], self._design.of_case(case), self._check_log, self._more)
+            for case in self._design.plan.cases
+        }
+
+    @property
+    def by_metric(self) -> dict[str, Curve]:
+        """A curve for each name in a dict score."""
+        __tracebackhide__ = True
+        if (change := first_change(self.points)) is not None:
+            self._check_log.not_judged("by_metric", change)
+            # A projected trial is not scored, so there is no telling which names it would have.
+            return _AnyMetric(self._of_metric)
+        names = (name for trial in trials_of(self.points) for name in metrics_of(trial))
+        return {name: self._of_metric(name) for name in dict.fromkeys(names)}
+
+    def _of_metric(self, name: str) -> Curve:
+        """Of the cases that have the metric. A trial of theirs that lacks it scores 0."""
+        trials, further = trials_of(self.points), self._more
+        scored = {case_of(t) for t in trials if name in metrics_of(t) or change_in(t) is not None}
+        cases = tuple(case for case in self._design.plan.cases if case in scored)
+
+        def more(repeats: range, cases: Sequence[Case]) -> list[TrialResult]:
+            __tracebackhide__ = True
+            return [scored_by(trial, name) for trial in further(repeats, cases)] if further else []
+
+        own = [scored_by(trial, name) for trial in trials if case_of(trial) in scored]
+        return Curve(own, self._design.of_metric(name, cases), self._check_log, more)
 
     def locate_elbow(self, keep: float | None = None, floor: float | None = None) -> Elbow:
         """The elbow under a relative threshold (`keep`), an absolute one (`floor`), or both."""
@@ -180,6 +215,14 @@ class Curve:
         enforce_finding(name, [self], lambda: self.points[:count], find, self._check_log)
 
 
+class _AnyMetric(dict[str, Curve]):
+    def __init__(self, make: Callable[[str], Curve]) -> None:
+        self._make = make
+
+    def __missing__(self, name: str) -> Curve:
+        return self._make(name)
+
+
 def enforce_finding(
     name: str,
     curves: Sequence[Curve],
@@ -214,8 +257,9 @@ def add_trials_until(curves: Sequence[Curve], is_decided: Callable[[], bool]) ->
         done, has_grown = min(repeats_of(curve.points) for curve in curves), False
         for curve in (curve for curve in curves if repeats_of(curve.points) == done):
             step = next((step for step in curve._design.plan.schedule if step > done), None)
-            if added := curve._more(range(done, step)) if curve._more and step else []:
-                curve.points = _points([*(t for p in curve.points for t in p.trials), *added])
+            cases = curve._design.plan.cases
+            if added := curve._more(range(done, step), cases) if curve._more and step else []:
+                curve.points = _points([*trials_of(curve.points), *added])
                 has_grown = True
         if not has_grown:
             return False
@@ -239,30 +283,6 @@ def within_reach(curve: Curve, length: int, what: str, reach: int | None = None)
             f"{curve._design.at(longest)}: nothing was measured there"
         )
     return value
-
-
-def describe_curve(curve: Curve) -> CurveData:
-    design = curve._design
-    calls = [call for point in curve.points for call in calls_of(point)]
-    # A refused request is estimated, but adds nothing to the tokens that a curve shows.
-    calls = [call for call in calls if not exchange_of(call).overflowed] or calls
-    data: CurveData = {
-        "name": design.name,
-        "unit": design.plan.unit,
-        "filler": design.filler,
-        "seed": design.plan.seed,
-        "source": Trace(calls, []).source,
-        "points": [describe_point(point) for point in curve.points],
-        "elbow": None,
-    }
-    if first_change(curve.points) is None:
-        found = curve.elbow
-        data["elbow"] = {
-            "last_good": found.last_good,
-            "first_bad": found.first_bad,
-            "summary": describe_elbow(curve.points, design),
-        }
-    return data
 
 
 def _points(trials: Iterable[TrialResult]) -> list[Point]:

@@ -3,10 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from pytest_context.analysis.curves.elbow import Threshold
-from pytest_context.wording import counted
+from pytest_context.wording import counted, excerpt, plain
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One of a sweep's cases."""
+
+    # What `by_case` files it under.
+    name: Hashable
+    # What its recordings and baselines know it by.
+    key: str
+    # A hash of what it holds.
+    fingerprint: str
+    value: Any
+    task: str | None = None
+
+    @property
+    def label(self) -> str:
+        """Its name in a message."""
+        return excerpt(self.name, 48) if isinstance(self.name, str) else plain(str(self.name))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,7 +35,9 @@ class Plan:
 
     unit: str = ""
     seed: int | None = None
+    # With cases, each has its own.
     task: str | None = None
+    cases: tuple[Case, ...] = ()
     repeats: int = 1
     max_repeats: int = 1
     deterministic: bool = False
@@ -27,6 +49,16 @@ class Plan:
         while steps[-1] < self.max_repeats and not self.deterministic:
             steps.append(min(2 * steps[-1], self.max_repeats))
         return steps
+
+    @property
+    def trials_per_repeat(self) -> int:
+        """At one length."""
+        return len(self.cases) or 1
+
+    def extent(self, repeats: int) -> str:
+        """`5 repeats`, or `20 cases and 1 repeat`."""
+        cases = f"{len(self.cases):,} cases and " if len(self.cases) > 1 else ""
+        return cases + counted(repeats, "repeat")
 
 
 @dataclass(frozen=True)
@@ -43,6 +75,17 @@ class Design:
     # Set for a search, which may find the elbow without going so far.
     search_high: int | None = None
     threshold: Threshold = field(default_factory=Threshold)
+
+    def of_case(self, case: Case) -> Design:
+        return self._part(f"case {case.label}", f"case-{case.key}", (case,), self.scorer)
+
+    def of_metric(self, metric: str, cases: tuple[Case, ...]) -> Design:
+        return self._part(plain(metric), f"metric-{metric}", cases, (self.scorer, metric))
+
+    def _part(self, label: str, key: str, cases: tuple[Case, ...], scorer: Hashable) -> Design:
+        plan = replace(self.plan, cases=cases)
+        name, key = f"{self.name} ({label})", f"{self.key}.{key}"
+        return replace(self, name=name, key=key, plan=plan, scorer=scorer)
 
     def at(self, *lengths: int) -> str:
         """`25 documents`, `0, 10 and 25 documents`, or `length 25` where there is no unit."""

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from pytest_context.analysis.curves.statistics import standard_error
 from pytest_context.counting.billing import sum_if_known
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
+    from pytest_context.analysis.curves.design import Case
     from pytest_context.checks import CheckLog
-    from pytest_context.results import PointData
     from pytest_context.trace import Call, Trace
 
 
@@ -29,16 +30,37 @@ class TrialResult:
     seconds: float = 0.0
     overflowed: bool = False
     # The named scores, where the scorer returned a dict.
-    _criteria: Mapping[str, float] = field(default_factory=dict, repr=False)
+    _metrics: Mapping[str, float] = field(default_factory=dict, repr=False)
     # What has changed since the recording, where the trial was projected.
     _stale: str | None = field(default=None, repr=False)
+    _case: Case | None = field(default=None, repr=False)
+    # The id and the text of each document that was given to `trial.mix`.
+    _evidence: Sequence[tuple[str, str]] = field(default=(), repr=False)
+    # Gives the file that holds this very run, if there is one.
+    _recording: Callable[[], Path | None] = field(default=lambda: None, repr=False)
+
+    @property
+    def case(self) -> Any:
+        """The case that was run, or None in a sweep without cases."""
+        return self._case.value if self._case else None
 
     @property
     def score(self) -> float:
         __tracebackhide__ = True
-        if self._stale is not None:
-            raise self._check_log.stale(f"the score at length {self.length:,}", self._stale)
+        self._require_fresh("score")
         return self._score
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The named scores, where the scorer gave a dict."""
+        __tracebackhide__ = True
+        self._require_fresh("metrics")
+        return dict(self._metrics)
+
+    def _require_fresh(self, subject: str) -> None:
+        __tracebackhide__ = True
+        if self._stale is not None:
+            raise self._check_log.stale(f"the {subject} at length {self.length:,}", self._stale)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -84,6 +106,10 @@ class Point:
         return sum(trial.overflowed for trial in self.trials)
 
 
+def trials_of(points: Iterable[Point]) -> list[TrialResult]:
+    return [trial for point in points for trial in point.trials]
+
+
 def calls_of(point: Point) -> list[Call]:
     return [call for trial in point.trials for call in trial.trace.calls]
 
@@ -98,11 +124,27 @@ def tokens_per_trial(point: Point) -> float | None:
 
 
 def repeats_of(points: Sequence[Point]) -> int:
-    return len(points[0].trials)
+    return points[0].trials[-1].repeat + 1
 
 
-def criteria_of(trial: TrialResult) -> Mapping[str, float]:
-    return trial._criteria
+def case_of(trial: TrialResult) -> Case | None:
+    return trial._case
+
+
+def case_key(trial: TrialResult) -> str:
+    """Empty in a sweep without cases."""
+    return trial._case.key if trial._case else ""
+
+
+def metrics_of(trial: TrialResult) -> Mapping[str, float]:
+    """Empty, and no error, for a projected trial."""
+    return trial._metrics
+
+
+def scored_by(trial: TrialResult, metric: str) -> TrialResult:
+    """The trial with that metric for its whole score."""
+    score = trial._metrics.get(metric, 0.0)
+    return replace(trial, _score=score, _metrics={metric: score} if trial._metrics else {})
 
 
 def change_in(trial: TrialResult) -> str | None:
@@ -111,24 +153,5 @@ def change_in(trial: TrialResult) -> str | None:
 
 
 def first_change(points: Iterable[Point]) -> str | None:
-    changes = (change_in(trial) for point in points for trial in point.trials)
+    changes = map(change_in, trials_of(points))
     return next((change for change in changes if change is not None), None)
-
-
-def describe_point(point: Point) -> PointData:
-    scores = point.scores if first_change([point]) is None else []
-    windows = [window for trial in point.trials for window in trial.trace.windows]
-    worker_tokens = sum(window.spent for window in windows if window.parent is not None)
-    return {
-        "length": point.length,
-        "score": fmean(scores) if scores else None,
-        "scores": scores,
-        "standard_error": standard_error(scores),
-        "trials": len(point.trials),
-        "overflows": point.overflows,
-        "tokens": point.tokens,
-        "worker_tokens": worker_tokens if is_measured(point) else None,
-        "peak": point.peak,
-        "seconds": point.seconds,
-        "dollars": point.cost,
-    }

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from math import inf
 from statistics import fmean
 
-from pytest_context.analysis.budget.limits import blame
 from pytest_context.analysis.curves import elbow as elbows
 from pytest_context.analysis.curves.design import Design
 from pytest_context.analysis.curves.elbow import Elbow, Threshold
-from pytest_context.analysis.curves.point import Point, criteria_of, is_measured, tokens_per_trial
+from pytest_context.analysis.curves.point import Point, is_measured, metrics_of, tokens_per_trial
 from pytest_context.analysis.curves.statistics import Scores, margin
+from pytest_context.analysis.curves.worst_trial import worst_trial
 from pytest_context.checks import Check
-from pytest_context.trace import Trace, exchange_of
 from pytest_context.validation import TIE
 from pytest_context.wording import counted, excerpt, table
 
@@ -51,11 +50,6 @@ def beside(value: float, limit: float) -> str:
             break
         digits += 1
     return f"{value:.{digits}f}"
-
-
-def culprit(trace: Trace) -> str:
-    """What the tokens went on, to end a headline. Declared tokens have no parts to blame."""
-    return "" if trace.source == "declared" else f": {blame(trace)}"
 
 
 def describe_elbow(points: Sequence[Point], design: Design) -> str:
@@ -101,7 +95,7 @@ def check_elbow(
             f": the score falls from {smoothed[0]:.2f} to {beside(smoothed[place], level)}, "
             f"under {beside(level, smoothed[place])}"
         )
-    detail = f"{rows}\n\n{_worst_trial(broken, design)}"
+    detail = f"{rows}\n\n{worst_trial(broken.trials, design)}"
     return Finding.of("assert_elbow", holds(elbow), headline + _cause(broken), detail, noise)
 
 
@@ -125,7 +119,7 @@ def check_score(points: Sequence[Point], design: Design, at_least: float) -> Fin
     if others := [point.length for point in failing if point is not worst]:
         headline += f", also missed at {design.at(*others)}"
     headline += _cause(worst) if failing else ""
-    detail = f"{_score_table(points, design)}\n\n{_worst_trial(worst, design)}"
+    detail = f"{_score_table(points, design)}\n\n{worst_trial(worst.trials, design)}"
     return Finding.of("assert_score", not failing, headline, detail, noise)
 
 
@@ -149,28 +143,12 @@ def _cause(point: Point) -> str:
         return f"; {point.overflows} of {counted(len(point.trials), 'trial')} overflowed"
     criteria = defaultdict(list)
     for trial in point.trials:
-        for name, score in criteria_of(trial).items():
+        for name, score in metrics_of(trial).items():
             criteria[name].append(score)
     if not criteria:
         return ""
     score, name = min((fmean(scores), name) for name, scores in criteria.items())
     return f"; weakest is {excerpt(name, 40)} at {score:.2f}"
-
-
-def _worst_trial(point: Point, design: Design) -> str:
-    trial = min(point.trials, key=lambda trial: trial.score)
-    where = f"At {design.at(point.length)}, repeat {trial.repeat}"
-    if trial.overflowed:
-        return f"{where} overflowed the context window, which scores 0."
-    lines = [f"{where} scored {trial.score:.2f}."]
-    reply = exchange_of(trial.trace.calls[-1]).reply if trial.trace.calls else None
-    if isinstance(trial.output, str):
-        lines.append(f"It returned {excerpt(trial.output, 200)}")
-    elif reply and reply.text:
-        lines.append(f"The last reply was {excerpt(reply.text, 200)}")
-    if trial.trace.peak:
-        lines.append(f"Its peak context was {trial.trace.peak:,} tokens{culprit(trial.trace)}.")
-    return "\n".join(lines)
 
 
 def _score_table(points: Sequence[Point], design: Design, smoothed: Sequence[float] = ()) -> str:

@@ -8,7 +8,7 @@ from itertools import dropwhile
 from pytest_context.analysis.budget.limits import provenance
 from pytest_context.analysis.curves.design import Design
 from pytest_context.analysis.curves.point import Point, TrialResult, is_measured
-from pytest_context.analysis.curves.score_checks import culprit
+from pytest_context.analysis.curves.worst_trial import culprit
 from pytest_context.checks import Check
 from pytest_context.trace import exchange_of
 from pytest_context.wording import counted, table

@@ -1,0 +1,165 @@
+"""A sweep's cases, each known by what it is and not by its place in the list.
+
+That lets a case be added or moved without a new recording of the others. A case is named by the
+first of these that applies:
+
+1. its key, where the cases are a dict;
+2. itself, if it is a text or a number;
+3. its `id` or `name` field, unless another case has the same;
+4. its first text. Such a case is known by all that it holds, so an edit makes it a new case.
+
+Example: `{"question": "Who paid?", "answer": "Brandt"}` is named `Who paid?`, and its trials are
+stored as `who-paid-<hash>-<length>-<repeat>.json`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence, Set
+from dataclasses import fields, is_dataclass, replace
+from enum import Enum
+from numbers import Integral, Real
+from pathlib import PurePath
+from typing import Any
+
+from pytest_context.analysis.curves.design import Case
+from pytest_context.errors import UsageError
+from pytest_context.redaction import redact
+from pytest_context.sweeps.document import digest
+from pytest_context.validation import field_of, shown
+
+_LONGEST_LIKENESS = 24
+_DEEPEST = 20
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+
+
+def read_cases(given: Any) -> tuple[Case, ...]:
+    __tracebackhide__ = True
+    # To iterate over a data frame gives the names of its columns.
+    is_frame = hasattr(given, "columns")
+    if not isinstance(given, Collection) or isinstance(given, str | bytes) or is_frame:
+        raise UsageError(f"cases must be a list, or a dict by name, not {shown(given)}")
+    if not len(given):
+        raise UsageError("cases is empty, so the sweep would judge nothing")
+    if isinstance(given, Mapping):
+        cases = [_named(name, value) for name, value in given.items()]
+    else:
+        cases = _from_list(list(given))
+    _require_distinct(cases)
+    return tuple(cases)
+
+
+def with_tasks(cases: Sequence[Case], task: str | Callable[[Any], str] | None) -> tuple[Case, ...]:
+    __tracebackhide__ = True
+    if not callable(task):
+        return tuple(replace(case, task=task) for case in cases)
+    return tuple(replace(case, task=_task_of(case, task)) for case in cases)
+
+
+def _task_of(case: Case, task: Callable[[Any], str]) -> str:
+    __tracebackhide__ = True
+    try:
+        text = task(case.value)
+    except Exception as error:
+        error.add_note(f"in the task of case {case.label}")
+        raise
+    if not isinstance(text, str) or not text.strip():
+        raise UsageError(f"task gave {shown(text)} for case {case.label}: it must give text")
+    return text
+
+
+def _from_list(values: Sequence[Any]) -> list[Case]:
+    own_names = [_own_name(value) for value in values]
+    uses = Counter(own_names)
+    cases = [
+        _unnamed(value) if name is None or uses[name] > 1 else _named(name, value)
+        for name, value in zip(own_names, values, strict=True)
+    ]
+    uses = Counter(case.name for case in cases)
+    return [
+        replace(case, name=f"{case.name} ({case.fingerprint})") if uses[case.name] > 1 else case
+        for case in cases
+    ]
+
+
+def _own_name(value: Any) -> Any:
+    if isinstance(value, str | Real):
+        return value
+    names = (field_of(value, field) for field in ("id", "name"))
+    return next((name for name in names if isinstance(name, str | Integral) and name != ""), None)
+
+
+def _named(name: Hashable, value: Any) -> Case:
+    data = _as_data(name)
+    text = str(data)
+    key = text if text and _likeness(text) == text else _key(text, digest(data))
+    return Case(name, key, digest(_as_data(value))[:8], value)
+
+
+def _unnamed(value: Any) -> Case:
+    fingerprint = digest(_as_data(value))[:8]
+    texts = _texts(value)
+    name = texts[0] if texts else _ADDRESS.sub("", repr(value))
+    # The longest text and not the first, so that the order of a record's fields changes no key.
+    longest = max(sorted(texts), key=len, default="")
+    return Case(name, _key(longest, fingerprint), fingerprint, value)
+
+
+def _key(text: str, fingerprint: str) -> str:
+    return f"{_likeness(text) or 'case'}-{fingerprint[:8]}"
+
+
+def _likeness(text: str) -> str:
+    """Fit for a file's name on any system."""
+    return re.sub(r"[^a-z0-9_.]+", "-", redact(text).lower())[:_LONGEST_LIKENESS].strip(".-")
+
+
+def _texts(value: Any) -> list[str]:
+    items = value if isinstance(value, list | tuple) else (_members(value) or {}).values()
+    return [item for item in items if isinstance(item, str) and item.strip()]
+
+
+def _members(value: Any) -> Mapping[Any, Any] | None:
+    """The fields of a record, be it a dict or an object."""
+    if isinstance(value, Mapping):
+        return value
+    if is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in fields(value) if field.compare}
+    if hasattr(value, "__dict__") and not callable(value) and not isinstance(value, Enum):
+        return {name: item for name, item in vars(value).items() if not name.startswith("_")}
+    return None
+
+
+def _as_data(value: Any, enclosing: tuple[int, ...] = ()) -> object:
+    """JSON data that stands for the value, and is the same in every process and checkout."""
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real):
+        return int(float(value)) if float(value).is_integer() else float(value)
+    if isinstance(value, PurePath):
+        return value.name
+    if id(value) in enclosing or len(enclosing) > _DEEPEST:
+        return None
+    inside = (*enclosing, id(value))
+    if (members := _members(value)) is not None:
+        pairs = ([_as_data(key, inside), _as_data(item, inside)] for key, item in members.items())
+        return sorted(pairs, key=repr)
+    if isinstance(value, Set):
+        return sorted((_as_data(item, inside) for item in value), key=repr)
+    if isinstance(value, list | tuple):
+        return [_as_data(item, inside) for item in value]
+    return getattr(value, "__qualname__", None) or _ADDRESS.sub("", repr(value))
+
+
+def _require_distinct(cases: Sequence[Case]) -> None:
+    __tracebackhide__ = True
+    places: dict[str, int] = {}
+    for place, case in enumerate(cases, 1):
+        if (first := places.setdefault(case.key, place)) != place:
+            raise UsageError(
+                f"cases {first} and {place} cannot be told apart ({shown(case.value)}): "
+                "use repeats= to run a case again, or give the cases as a dict by name"
+            )
