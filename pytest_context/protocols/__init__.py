@@ -8,4 +8,5 @@
 4. `server_state` adds what the provider kept or removed on its side.
 5. `reply_edits`, `whole_bodies` and `unfolding` turn a recorded reply into another response.
    `drafts` writes a scripted one. `gemini` and `converse` have their own.
+6. `errands` writes the tool calls of a sweep's filler in each API's form.
 """

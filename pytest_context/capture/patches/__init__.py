@@ -2,9 +2,9 @@
 
 `patcher` applies and undoes the changes, which last for one test: `httpx_transport` and
 `botocore_session` see the requests, `google_genai` steers that SDK's to httpx, and `other_clients`
-notices those that pass them by. `langchain_hook` adds the `langchain_callbacks` and
-`langchain_fakes`. `threads` carries the scope along, and `retries` lets a refusal end the agent at
-once. `api_keys` and `aws_credentials` let a replay run without a key.
+notices those that pass them by. `langchain_hook` adds the `langchain_callbacks`,
+`langchain_fakes` and `langchain_filler`. `threads` carries the scope along, and `retries` lets a
+refusal end the agent at once. `api_keys` and `aws_credentials` let a replay run without a key.
 """
 
 import sys
@@ -25,6 +25,8 @@ PRIVATE_NAMES = {
     "anthropic": ("Anthropic._validate_headers", "AsyncAnthropic._validate_headers"),
     # LangChain has no public way to unregister a hook.
     "langchain_core.tracers.context": ("_configure_hooks",),
+    # Every input of a chat model passes through it, streamed or not.
+    "langchain_core.language_models.chat_models": ("BaseChatModel._convert_input",),
     # Holds what a unittest method raised, since pytest raises nothing for one.
     "_pytest.unittest": ("TestCaseFunction._excinfo",),
     # Lets a sweep's progress reach the terminal.

@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from pytest_context.capture.patches.langchain_fakes import Fakes
+from pytest_context.capture.patches.langchain_filler import translating_filler
 from pytest_context.capture.patches.patcher import Patches
 from pytest_context.capture.scope import Scope
 from pytest_context.exchange import Origin
@@ -32,11 +33,12 @@ class LangChainHook:
             run_finders.append(tree.current_run)
             patches.callback(run_finders.remove, tree.current_run)
 
+        def adapt(models: ModuleType) -> None:
+            self._fakes.keep_tools(patches, models.BaseChatModel)
+            patches.replace(models.BaseChatModel, "_convert_input", translating_filler)
+
         patches.when_imported("langchain_core.tracers.context", register)
-        patches.when_imported(
-            "langchain_core.language_models.chat_models",
-            lambda models: self._fakes.keep_tools(patches, models.BaseChatModel),
-        )
+        patches.when_imported("langchain_core.language_models.chat_models", adapt)
 
     def saw_http(self) -> None:
         """The running model's call was seen as a request, so its callback must not add it again."""

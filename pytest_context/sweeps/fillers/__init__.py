@@ -5,7 +5,10 @@ Each is seeded, and a shorter filler is the start of a longer one.
 
 from os import PathLike
 from pathlib import Path
+from typing import get_args
 
+from pytest_context.errors import UsageError
+from pytest_context.protocols.errands import Format
 from pytest_context.sweeps.document import as_documents
 from pytest_context.sweeps.fillers.base import Filler
 from pytest_context.sweeps.fillers.corpus_files import read_corpus
@@ -39,6 +42,13 @@ def conversation() -> Filler:
     return ConversationFiller()
 
 
-def trajectory() -> Filler:
-    """Earlier errands, each with a tool call and its long result, in `trial.messages`."""
-    return Trajectory()
+def trajectory(format: Format = "anthropic") -> Filler:
+    """Earlier errands, each with a tool call and its long result, in `trial.messages`.
+
+    `format` is the API for which the calls and results are written.
+    """
+    __tracebackhide__ = True
+    if format not in get_args(Format):
+        known = ", ".join(map(repr, get_args(Format)))
+        raise UsageError(f"fillers.trajectory() takes one of the formats {known}, not {format!r}")
+    return Trajectory(format)

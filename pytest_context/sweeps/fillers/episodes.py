@@ -9,9 +9,12 @@ import itertools
 import json
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import cast
 
 from pytest_context.content import Json
 from pytest_context.counting.models import profile_of
+from pytest_context.protocols import errands
 from pytest_context.sweeps.document import Document, Episode, digest, messages_of
 from pytest_context.sweeps.fillers.base import Count, Cutter, Filler
 from pytest_context.sweeps.fillers.prose import SCENES, Dice, Scene, paragraph, remarks, sentence
@@ -39,7 +42,6 @@ _ERRANDS = (
     "Is there anything written down about the {scene}?",
     "Check the notes before I start {chore}.",
 )
-_TOOLS = (("search_notes", "query"), ("open_note", "title"), ("browse_notebook", "topic"))
 _CLOSINGS = (
     "I have read the notes, and nothing there needs attention.",
     "The notes on the {scene} are all routine.",
@@ -58,7 +60,7 @@ class _Episodes(Filler):
     def _order(self, seed: int) -> Iterator[Document]:
         dice = Dice(self.name, seed)
         for number in itertools.count(1):
-            call_id = f"toolu_{digest(seed, number)[:24]}"
+            call_id = errands.call_id(digest(seed, number))
             messages = self._messages(dice.pick(SCENES), dice, call_id)
             yield _episode(f"{self._noun}-{number}", messages)
 
@@ -94,8 +96,20 @@ class Trajectory(_Episodes):
     name = "trajectory"
     _noun = "step"
 
+    def __init__(self, format: errands.Format) -> None:
+        self._format = format
+
+    def __repr__(self) -> str:
+        return f"fillers.trajectory({'' if self._format == 'anthropic' else repr(self._format)})"
+
+    def documents(
+        self, length: int, *, unit: str, seed: int, count: Count, model: str = ""
+    ) -> list[Document]:
+        episodes = super().documents(length, unit=unit, seed=seed, count=count, model=model)
+        return [replace(cast(Episode, each), _format=self._format) for each in episodes]
+
     def _messages(self, scene: Scene, dice: Dice, call_id: str) -> list[Json]:
-        tool, argument = dice.pick(_TOOLS)
+        tool, argument = dice.pick(errands.TOOLS)
         arguments = {argument: f"{scene.name} {dice.pick(scene.things)}"}
         call = {"type": "tool_use", "id": call_id, "name": tool, "input": arguments}
         notes = "\n".join(paragraph(scene, dice) for _ in range(3))
