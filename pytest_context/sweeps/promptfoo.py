@@ -7,6 +7,8 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from copy import deepcopy
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from pytest_context.content import Json
@@ -29,7 +31,8 @@ def from_promptfoo(
     """A system that calls `call_api(prompt, options, context)` and returns its `output`.
 
     `context["vars"]` holds `vars`, the trial's length under `length_var`, and its `seed`.
-    `options["config"]` is `config`. `prompt` is a template, or a function of `context`.
+    `options["config"]` is `config`, with promptfoo's `basePath` unless it has one. `prompt` is a
+    template, or a function of `context`.
     """
     __tracebackhide__ = True
     if not callable(call_api) or not (isinstance(prompt, str) or callable(prompt)):
@@ -40,6 +43,8 @@ def from_promptfoo(
         raise UsageError('length_var cannot be "seed": the seed goes under that name')
     name = getattr(call_api, "__name__", type(call_api).__name__)
     wants_filler = isinstance(prompt, str) and "filler" in _VARIABLE.findall(prompt)
+    supplied = {"basePath": str(_base_path(call_api))}
+    raw = prompt if isinstance(prompt, str) else getattr(prompt, "__name__", type(prompt).__name__)
 
     def arguments(trial: Trial) -> tuple[str, Json, Json]:
         __tracebackhide__ = True
@@ -48,9 +53,14 @@ def from_promptfoo(
             variables.setdefault("task", trial.task)
         if wants_filler and "filler" not in variables:
             variables["filler"] = "\n\n".join(document.text for document in trial.filler)
-        context = {"vars": variables}
+        context = {
+            "vars": variables,
+            "prompt": {"raw": raw, "label": raw, "config": {}},
+            "test": {"vars": _copied(variables), "assert": [], "options": {}, "metadata": {}},
+            "repeatIndex": trial.repeat,
+        }
         text = _rendered(prompt, variables) if isinstance(prompt, str) else _text(prompt(context))
-        return text, {"id": name, "config": _copied(config)}, context
+        return text, {"id": name, "config": supplied | _copied(config)}, context
 
     def system(trial: Trial) -> Any:
         __tracebackhide__ = True
@@ -64,6 +74,16 @@ def from_promptfoo(
     chosen = async_system if any(map(inspect.iscoroutinefunction, forms)) else system
     chosen.__name__ = chosen.__qualname__ = name
     return chosen
+
+
+def _base_path(call_api: Any) -> Path:
+    """The folder of the nearest promptfoo configuration above the provider, or else its own."""
+    while isinstance(call_api := inspect.unwrap(call_api), partial):
+        call_api = call_api.func
+    function = call_api if inspect.isroutine(call_api) else type(call_api).__call__
+    file = getattr(inspect.unwrap(function), "__globals__", {}).get("__file__")
+    own = Path(file).absolute().parent if file else Path.cwd()
+    return next((each for each in (own, *own.parents) if any(each.glob("promptfooconfig.*"))), own)
 
 
 def _copied(values: Mapping[str, Any] | None) -> Json:

@@ -1,6 +1,7 @@
 import asyncio
 import json
-from functools import partial
+from functools import partial, wraps
+from pathlib import Path
 
 import pytest
 
@@ -20,11 +21,50 @@ def prompt_of(template, **keywords):
 
 def test_the_provider_gets_promptfoos_three_arguments():
     system = from_promptfoo(echo, "Read {{ n }}", length_var="n", vars={"a": 1}, config={"k": 2})
-    assert system(trial_of(FILLER)) == {
+    trial, variables = trial_of(FILLER), {"a": 1, "n": 2, "seed": 7}
+    trial.repeat = 3
+    assert system(trial) == {
         "prompt": "Read 2",
-        "options": {"id": "echo", "config": {"k": 2}},
-        "context": {"vars": {"a": 1, "n": 2, "seed": 7}},
+        "options": {"id": "echo", "config": {"k": 2, "basePath": str(Path(__file__).parent)}},
+        "context": {
+            "vars": variables,
+            "prompt": {"raw": "Read {{ n }}", "label": "Read {{ n }}", "config": {}},
+            "test": {"vars": variables, "assert": [], "options": {}, "metadata": {}},
+            "repeatIndex": 3,
+        },
     }
+
+
+PROVIDERS = """
+import functools
+
+def call_api(prompt, options, context):
+    return {"output": options["config"]["basePath"]}
+
+class Provider:
+    def __call__(self, *arguments):
+        return call_api(*arguments)
+
+FORMS = [call_api, functools.partial(call_api), Provider(), Provider().__call__]
+"""
+
+
+@pytest.mark.parametrize("configured", [False, True])
+def test_the_base_path_is_the_configurations_folder_or_else_the_providers(configured, tmp_path):
+    file = tmp_path / "providers" / "provider.py"
+    file.parent.mkdir()
+    if configured:
+        (tmp_path / "promptfooconfig.yaml").touch()
+    module = {"__file__": str(file)}
+    exec(PROVIDERS, module)
+    decorated = wraps(module["call_api"])(lambda *arguments: module["call_api"](*arguments))
+    found = {from_promptfoo(form, "Hi")(trial_of()) for form in (*module["FORMS"], decorated)}
+    assert found == {str(tmp_path if configured else file.parent)}
+
+
+def test_a_base_path_that_is_given_wins():
+    system = from_promptfoo(echo, "Hi", config={"basePath": "evals"})
+    assert system(trial_of())["options"]["config"] == {"basePath": "evals"}
 
 
 def test_a_prompt_may_use_the_filler_the_task_and_nested_variables():
