@@ -55,6 +55,20 @@ def test_gaps_need_no_citation_and_ids_can_have_another_form(run_with):
         run.assert_cites(KNOWN, pattern=r"doc-\w+", ignore_sections=[])
 
 
+def test_a_heading_in_another_language_is_met_with_the_argument_that_ignores_it(run_with):
+    run = run_with("Hallazgos:\n- 270 hombres [doc-crew]\n\n## Lagunas\n- Sus nombres")
+    with fails('worker `delegate#2` cites nothing for "Sus nombres"') as failure:
+        run.assert_cites(KNOWN)
+    assert 'pass ignore_sections=["Gaps", "Lagunas"].' in str(failure.value)
+    run.assert_cites(KNOWN, ignore_sections=["Gaps", "Lagunas"])
+
+
+def test_an_uncited_finding_is_not_met_with_that_argument(run_with):
+    with fails("worker `delegate#2` cites nothing") as failure:
+        run_with("Hallazgos:\n- 270 hombres [doc-crew]\n- Cinco naves").assert_cites(KNOWN)
+    assert "ignore_sections" not in str(failure.value)
+
+
 def test_tools_by_role(run_with):
     run = run_with()
     run.assert_tools(orchestrator=["delegate", "write"], workers=["read", "search"])

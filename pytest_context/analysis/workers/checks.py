@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import TypeAlias
 
 from pytest_context.analysis.budget.limits import provenance
-from pytest_context.analysis.workers.citations import cited_in, claims_in
+from pytest_context.analysis.workers.citations import cited_in, claims_in, uncited_sections
 from pytest_context.analysis.workers.crossing import LeakedBlock
 from pytest_context.analysis.workers.worker import (
     Worker,
@@ -98,6 +100,25 @@ def bad_citations(
                 yield f"{cites}, which does not exist: {quoted}"
             elif not re.search(rf"(?<![\w-]){re.escape(source)}(?![\w-])", read):
                 yield f"{cites}, which it never read: {quoted}"
+
+
+def advice_on_sections(
+    workers: Sequence[Worker],
+    known: Collection[str],
+    pattern: Pattern | None,
+    ignored: Collection[str],
+) -> str:
+    """Empty unless a section that cites nothing may be one that has no findings to cite for."""
+    cites = partial(cited_in, pattern=pattern, known=known)
+    found = (t for each in workers for t in uncited_sections(each.distillate, ignored, cites))
+    titles = [*{title.casefold(): title for title in found}.values()]
+    if not titles:
+        return ""
+    names = json.dumps([*map(plain, (*ignored, *titles))], ensure_ascii=False)
+    return (
+        f"Nothing under {' or '.join(map(excerpt, titles))} has a citation. "
+        f"If no findings belong there, pass ignore_sections={names}."
+    )
 
 
 def _ids_read(worker: Worker) -> str:

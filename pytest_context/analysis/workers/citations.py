@@ -2,13 +2,19 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from pytest_context.windows.text_matching import words
 
+# Chinese and Japanese have a colon of their own.
+_COLON = "[:\N{FULLWIDTH COLON}]"
 _ITEM = re.compile(r"(\s*)(?:[-*+•]|\d+[.)])\s+")
-_HEADING = re.compile(r"\s*(?:#+\s+(.*?)|\*\*([^*\[]+?):?\*\*:?|([^\[\]]{1,80}):)\s*$")
-_LABEL = re.compile(r"\W*([^:\n]{1,40}?)\W*:")
+_HEADING = re.compile(
+    rf"\s*(?:#+\s+(.*?)|\*\*([^*\[]+?){_COLON}?\*\*{_COLON}?|([^\[\]]{{1,80}}){_COLON})\s*$"
+)
+# A heading with no mark at all, such as "Lagunas": up to three words, and no full stop.
+_BARE_TITLE = re.compile(r"\s*([^\W\d][^\s.!?。:,\[]{0,29}(?: [^\s.!?。:,\[]{1,30}){0,2})\s*$")
+_LABEL = re.compile(rf"\W*([^:\n]{{1,40}}?)\W*{_COLON}")
 _BRACKETED = re.compile(r"\[\^?([^\[\]\n]+)\](\()?")
 _NO_CITATION = re.compile(r"\W*|[xX]|sic|redacted")
 
@@ -23,8 +29,7 @@ def claims_in(text: str, ignored_sections: Collection[str]) -> list[str]:
         content = line[item.end() :] if item else line
         label = _LABEL.match(content)
         if heading := (None if item else _HEADING.match(line)):
-            title = next(filter(None, heading.groups()), "")
-            is_ignored, is_open = title.strip("*:# ").casefold() in ignored, False
+            is_ignored, is_open = _title_in(heading).casefold() in ignored, False
         elif (label and label[1].casefold() in ignored) or content.strip().casefold() in ignored:
             is_ignored, is_open = is_ignored or not item, False
         elif not words(line) or is_ignored:
@@ -35,6 +40,46 @@ def claims_in(text: str, ignored_sections: Collection[str]) -> list[str]:
             claims.append(content.strip())
             is_open = True
     return claims
+
+
+def uncited_sections(
+    text: str, ignored_sections: Collection[str], cites: Callable[[str], object]
+) -> list[str]:
+    """The titles of the sections that look like a list of gaps or of sources, in any language.
+
+    Such a section has claims of which none cites, and comes after a claim that does cite. So the
+    worker cites its findings, and in the form that is looked for.
+
+    Example: of "Hallazgos:", "- Five ships [log]", "Lagunas:", "- Their names", it is "Lagunas".
+    """
+    ignored = {name.casefold() for name in ignored_sections}
+    titles, has_cited = [], False
+    for title, section in _sections(text):
+        if title.casefold() in ignored:
+            continue
+        claims = claims_in(section, ignored)
+        if any(map(cites, claims)):
+            has_cited = True
+        elif has_cited and claims and claims != [title]:
+            titles.append(title)
+    # A bare title or a label inside a section that is ignored has no claims to answer for.
+    counted = claims_in(text, ignored)
+    return [each for each in titles if claims_in(text, {*ignored, each}) != counted]
+
+
+def _sections(text: str) -> list[tuple[str, str]]:
+    """Each title that `claims_in` could be told to ignore, with its text from that line on."""
+    sections: list[tuple[str, list[str]]] = [("", [])]
+    for line in _as_markdown(text).splitlines():
+        forms = () if _ITEM.match(line) else (_HEADING, _LABEL, _BARE_TITLE)
+        if match := next(filter(None, (form.match(line) for form in forms)), None):
+            sections.append((_title_in(match), []))
+        sections[-1][1].append(line)
+    return [(title, "\n".join(lines)) for title, lines in sections]
+
+
+def _title_in(match: re.Match[str]) -> str:
+    return next(filter(None, match.groups()), "").strip("*:# \N{FULLWIDTH COLON}")
 
 
 def cited_in(

@@ -108,7 +108,9 @@ class OrchestratedRun:
             raise UsageError(f"pattern is not a regular expression: {error}") from None
         workers = self._select("assert_cites", worker)
         found = (f for each in workers for f in checks.bad_citations(each, known, pattern, ignored))
-        self._enforce("assert_cites", workers, found, "each claim cites what was read", reply=True)
+        advice = checks.advice_on_sections(workers, known, pattern, ignored)
+        held = "each claim cites what was read"
+        self._enforce("assert_cites", workers, found, held, reply=True, advice=advice)
 
     def assert_tools(
         self,
@@ -237,6 +239,7 @@ class OrchestratedRun:
         held: str,
         *,
         reply: bool = False,
+        advice: str = "",
     ) -> None:
         """With `reply`, the check rests on what the workers said, which may be out of date."""
         __tracebackhide__ = True
@@ -244,7 +247,7 @@ class OrchestratedRun:
         if first:
             if len(others) > _SHOWN_FAULTS:
                 others[_SHOWN_FAULTS:] = [f"and {len(others) - _SHOWN_FAULTS:,} more"]
-            detail = ["\n".join(others), _table(workers), f"Lever: {_LEVERS[check]}."]
+            detail = ["\n".join(others), advice, _table(workers), f"Lever: {_LEVERS[check]}."]
             self._check_log.enforce(
                 Check(check, "failed", first, "\n\n".join(filter(None, detail)))
             )

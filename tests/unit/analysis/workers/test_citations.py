@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pytest_context.analysis.workers.citations import cited_in, claims_in
+from pytest_context.analysis.workers.citations import cited_in, claims_in, uncited_sections
 
 
 @pytest.mark.parametrize(
@@ -39,3 +39,47 @@ def test_an_id_is_what_stands_in_square_brackets(claim, ids):
 @pytest.mark.parametrize("pattern", [r"doc-\d+", r"\(source: (\S+)\)"])
 def test_a_pattern_gives_its_group_or_its_match(pattern):
     assert cited_in("Far (source: doc-7)", pattern, ()) == ["doc-7"]
+
+
+def sections_in(text, ignored=("Gaps",)):
+    return uncited_sections(text, ignored, lambda claim: cited_in(claim, None, ["a"]))
+
+
+@pytest.mark.parametrize(
+    ("rest", "title"),
+    [
+        ("## Lagunas\n- Los nombres", "Lagunas"),
+        ("Fuentes:\n- El diario\n- La carta", "Fuentes"),
+        ("**Offene Fragen:**\nDie Namen fehlen.", "Offene Fragen"),
+        ("Lagunas\n- Los nombres", "Lagunas"),
+        ("Lagunas: los nombres", "Lagunas"),
+        ("缺口\N{FULLWIDTH COLON}\n- 船员的名字", "缺口"),
+    ],
+)
+def test_a_section_that_cites_nothing_is_named_so_that_it_can_be_ignored(rest, title):
+    text = f"Hallazgos:\n- Cinco naves [a]\n\n{rest}"
+    assert sections_in(text) == [title]
+    assert claims_in(text, [title]) == ["Cinco naves [a]"]
+
+
+def test_each_such_section_is_named():
+    lists = {"hallazgos": ["Cinco naves [a]"], "lagunas": ["Los nombres"], "fuentes": ["Diario"]}
+    assert sections_in(json.dumps(lists)) == ["lagunas", "fuentes"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- Cinco naves [a]\n- Muchos hombres",
+        "- Cinco naves [a]\n- Hombres: 270",
+        "- Cinco naves [a]\n\nMuchos hombres",
+        "## Ruta\n- Al oeste [a]\n## Flota\n- Cinco naves [a]\n- Muchos hombres",
+        "## Ruta\n- Al oeste [a]\n## Flota\n- Cinco naves [inventado]",
+        "## Ruta\n- Al oeste (a)\n## Flota\n- Cinco naves (a)",
+        "## Hallazgos\n- Cinco naves\n## Fuentes\n- [a] El diario",
+        "- Cinco naves [a]\n## gaps\n- Names\nNote: none were given",
+        "- Cinco naves [a]\n## Lagunas",
+    ],
+)
+def test_no_section_is_named_where_ignoring_it_would_not_be_the_remedy(text):
+    assert sections_in(text) == []
