@@ -1,36 +1,96 @@
-"""How often a conversation was cut down: within its window, or by starting another."""
+"""How often a conversation was cut down: within its window, or by starting another.
 
-from collections.abc import Iterable
+A turn is a compaction, whether or not the context fell, if its request does not add to the last
+one, and either of these holds:
+
+1. It lacks replies or results that the last one held, as after a trim or cleared results. A lone
+   message after a final answer is a new task instead, unless the window has been summarised.
+2. A summary was written for it since the last turn: by a known summariser, or by a lone call that
+   was asked for one and whose words stand in the place of the last reply.
+
+Example: [task, call, result], then [summary], then [another summary]. The first change is a
+compaction by rule 1. The second drops a call and a result that no request ever held: rule 2.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from pytest_context.content import Message
+from pytest_context.exchange import Exchange
 from pytest_context.trace import Window, conversation_of, exchange_of
+from pytest_context.windows.continuation import PromptText, asks_for_summary, holds_reply
 
 # Characters that have to leave the history for that to count as a compaction.
 _LEAST_DROPPED = 50
 
 
-def compacting_turns(window: Window) -> tuple[list[int], int]:
-    """The turns whose request lacks replies or results that the one before it held.
+class Cuts(NamedTuple):
+    """A window's turns that meet rule 1, those that meet rule 2, and its number of new tasks."""
 
-    That covers summaries, trimming and cleared results, whether or not the context fell. A lone
-    message after a final answer is a new task instead, unless a call summarised. Those are counted.
-    """
-    size, has_summaries = cache(_traffic_in), bool(conversation_of(window).summaries)
-    turns, fresh_starts = [], 0
+    dropping: list[int]
+    summarised: list[int]
+    fresh_starts: int
+
+    @property
+    def turns(self) -> set[int]:
+        return {*self.dropping, *self.summarised}
+
+
+def cuts_of(windows: Iterable[Window]) -> dict[Window, Cuts]:
+    windows = list(windows)
+    lone = _lone_summaries(windows)
+    return {window: _cuts_in(window, lone) for window in windows}
+
+
+def _cuts_in(window: Window, lone: Sequence[Exchange]) -> Cuts:
+    size = cache(_traffic_in)
+    known = sorted(conversation_of(window).summaries, key=_started)
+    dropping, summarised, fresh_starts = [], [], 0
     for turn, (earlier, later) in enumerate(pairwise(map(exchange_of, window.calls)), 2):
         before, now = earlier.seen.history, later.seen.history
-        if now.since(before) is not None:
+        if added := now.since(before):
             continue
-        if now.length == 1 and not (earlier.open_calls or later.edited or has_summaries):
+        if _between(known, earlier, later) or _quotes_summary(lone, earlier, later):
+            summarised.append(turn)
+        if added is not None:
+            continue
+        if now.length == 1 and not (earlier.open_calls or later.edited or known):
             fresh_starts += 1
-        else:
-            old, new = before.messages(), now.messages()
-            replies = [n for n, each in enumerate(new) if each.role == "assistant"]
-            kept = new[: replies[-1]] if replies and new[replies[-1]] not in old else new
-            turns += [turn] if sum(map(size, old)) - sum(map(size, kept)) > _LEAST_DROPPED else []
-    return turns, fresh_starts
+            continue
+        old, new = before.messages(), now.messages()
+        replies = [n for n, each in enumerate(new) if each.role == "assistant"]
+        kept = new[: replies[-1]] if replies and new[replies[-1]] not in old else new
+        if sum(map(size, old)) - sum(map(size, kept)) > _LEAST_DROPPED:
+            dropping.append(turn)
+    return Cuts(dropping, summarised, fresh_starts)
+
+
+def _lone_summaries(windows: Iterable[Window]) -> list[Exchange]:
+    """A summariser that read nothing which a request had held looks like a window of its own."""
+    lone = (exchange_of(window.calls[0]) for window in windows if len(window.calls) == 1)
+    asked = (each for each in lone if not each.open_calls and asks_for_summary(each.prompt))
+    return sorted(asked, key=_started)
+
+
+def _quotes_summary(lone: Sequence[Exchange], earlier: Exchange, later: Exchange) -> bool:
+    replies = [each.reply.text for each in _between(lone, earlier, later) if each.reply]
+    is_conversation = earlier.open_calls or earlier.prompt.history.length > 1
+    if not (replies and is_conversation) or holds_reply(later.prompt.history.messages(), earlier):
+        return False
+    return any(map(PromptText(later.prompt).holds_opening, replies))
+
+
+def _between(calls: Sequence[Exchange], earlier: Exchange, later: Exchange) -> Sequence[Exchange]:
+    first = bisect_left(calls, earlier.finished, key=_started)
+    found = calls[first : bisect_left(calls, later.started, key=_started)]
+    return [call for call in found if call is not earlier]
+
+
+def _started(exchange: Exchange) -> int:
+    return exchange.started
 
 
 def last_run(turns: list[int]) -> int:
@@ -61,13 +121,34 @@ def restarts_of(windows: Iterable[Window]) -> dict[Window, int]:
     return {window: len(chain) - 1 for window, chain in chains.items()}
 
 
+def compacted_from(windows: Sequence[Window]) -> dict[Window, Window]:
+    """The restarts that are plain to see, each with the window that it goes on from.
+
+    A worker that ran out of steps also breaks off. So the new window must open with the first's
+    brief and more, or with a summary that was written in between.
+    """
+    lone, found = _lone_summaries(windows), {}
+    chains: dict[object, list[Window]] = {}
+    for window in sorted(windows, key=lambda each: exchange_of(each.calls[0]).started):
+        first = exchange_of(window.calls[0])
+        chain = chains.setdefault(first.prompt.role, [])
+        if chain and (last := exchange_of(chain[-1].calls[-1])).finished <= first.started:
+            keeps_task = last.open_calls and _adds_to_brief(chain[0], window)
+            if keeps_task or _quotes_summary(lone, last, first):
+                found[window] = chain[-1]
+        chain[:] = [chain[0], window] if window in found else [window]
+    return found
+
+
 def _begins_again(chain: list[Window], window: Window) -> bool:
     last = exchange_of(chain[-1].calls[-1])
     if last.finished > exchange_of(window.calls[0]).started:
         return False
-    if last.open_calls and len(chain[-1].calls) > 1:
-        return True
-    task, brief = _opening_of(chain[0]), _opening_of(window)
+    return bool(last.open_calls and len(chain[-1].calls) > 1) or _adds_to_brief(chain[0], window)
+
+
+def _adds_to_brief(first: Window, window: Window) -> bool:
+    task, brief = _opening_of(first), _opening_of(window)
     return bool(task) and brief.startswith(task) and brief[len(task) : len(task) + 1].isspace()
 
 

@@ -14,7 +14,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from pytest_context.analysis.budget.compactions import compacting_turns, last_run
+from pytest_context.analysis.budget.compactions import Cuts, last_run
 from pytest_context.analysis.budget.measures import worst_call
 from pytest_context.content import Block, History, Json, Message, Prompt
 from pytest_context.trace import Window, conversation_of, exchange_of
@@ -33,7 +33,7 @@ _RECENT_BLOCKS = 4
 _SHORTEST_COPY, _SHORTEST_COPIED_LINE = 30, 80
 
 
-def contents_of(window: Window, restarts: int) -> Json:
+def contents_of(window: Window, cuts: Cuts, restarts: int) -> Json:
     """Only what is not zero is given. `restarts` count among its compactions."""
     prompts = [exchange_of(call).seen for call in window.calls]
     fullest = [worst_call(window, part) for part in ("system", "history", "tool_results")]
@@ -43,12 +43,12 @@ def contents_of(window: Window, restarts: int) -> Json:
             sources[source] |= figures
     for source, sizes in _sizes_as_made(prompts).items():
         sources[source].update(made=len(sizes), mean=sum(sizes) // len(sizes))
-    turns, fresh_starts = compacting_turns(window)
     held = [[b.kind for b in exchange_of(call).seen.history.blocks()] for call in fullest]
     totals = {
-        "compactions": len(turns) + restarts,
-        "compactions_in_a_row": last_run(turns),
-        "fresh_starts": fresh_starts,
+        "compactions": len(cuts.turns) + restarts,
+        # This can fail a test, and stored baselines have it for these turns alone.
+        "compactions_in_a_row": last_run(cuts.dropping),
+        "fresh_starts": cuts.fresh_starts,
         "results": max(kinds.count("tool_result") for kinds in held),
         "messages": max(prompt.history.length for prompt in prompts),
         "summaries": len(conversation_of(window).summaries),

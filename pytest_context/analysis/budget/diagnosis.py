@@ -6,6 +6,7 @@ from heapq import nlargest
 from typing import Literal
 
 from pytest_context.analysis.budget.advice import advise
+from pytest_context.analysis.budget.compactions import Cuts, compacted_from, cuts_of
 from pytest_context.analysis.budget.measures import worst_call
 from pytest_context.content import Block, History, Message
 from pytest_context.counting.billing import sum_if_known
@@ -21,6 +22,7 @@ from pytest_context.results import (
     WindowData,
 )
 from pytest_context.trace import Call, Trace, Window, billing_of, exchange_of
+from pytest_context.windows.continuation import holds_reply
 from pytest_context.wording import excerpt
 
 _LISTED = 5
@@ -87,7 +89,8 @@ def _describe_turn(call: Call) -> TurnData:
 
 def _diagnose(trace: Trace, meter: Meter) -> DiagnosisData:
     windows = [window for window in trace.windows if window.calls]
-    compactions = {window: list(_find_compactions(window)) for window in windows}
+    cuts, origins = cuts_of(windows), compacted_from(windows)
+    compactions = {w: list(_find_compactions(w, cuts[w], origins.get(w))) for w in windows}
     traffic = {window: _tool_traffic(window) for window in windows}
     tool_calls = {w: [block for block in traffic[w] if block.kind == "tool_call"] for w in windows}
     results = ((b, 1, w) for w in windows for b in traffic[w] if b.kind == "tool_result")
@@ -177,19 +180,33 @@ def _bulk(finding: _Finding) -> int:
     return times * (size + block.encrypted_chars + _BYTES_FOR_MEDIA * len(block.media))
 
 
-def _find_compactions(window: Window) -> Iterator[CompactionData]:
-    """The turns at which the context fell because its history was rewritten."""
+def _find_compactions(
+    window: Window, cuts: Cuts, origin: Window | None
+) -> Iterator[CompactionData]:
+    """The turns at which its history was cut down, or rewritten so that the context fell.
+
+    `origin` is the window whose compaction began this one.
+    """
     asked: set[History] = set()
-    before = 0
+    before = origin.calls[-1].context if origin else 0
+    dropping, certain = set(cuts.dropping), {*cuts.summarised, *([1] if origin else [])}
+    # A rewind drops turns too, but the last reply is among them.
+    certain.update(turn for turn in dropping if _holds_last_reply(window, turn))
     for turn, call in enumerate(window.calls, 1):
         exchange = exchange_of(call)
         if exchange.edited is not None and exchange.usage is not None:
             # The server's summarising pass read the context as it was.
             before = max([before, *(charge.input_tokens for charge in exchange.usage.charges)])
-        if call.context < before and (exchange.edited or _is_rewritten(call, asked)):
+        is_cut = call.context < before or turn in dropping
+        if turn in certain or (is_cut and (exchange.edited or _is_rewritten(call, asked))):
             yield {"window": window.name, "turn": turn, "before": before, "after": call.context}
         asked.add(exchange.prompt.history)
         before = call.context
+
+
+def _holds_last_reply(window: Window, turn: int) -> bool:
+    earlier, later = map(exchange_of, window.calls[turn - 2 : turn])
+    return holds_reply((each.message for each in later.prompt.history.backwards()), earlier)
 
 
 def _is_rewritten(call: Call, asked: set[History]) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from pytest_context.analysis.budget import likeness, measures
 from pytest_context.analysis.budget.caching import CacheProfile
-from pytest_context.analysis.budget.compactions import restarts_of
+from pytest_context.analysis.budget.compactions import cuts_of, restarts_of
 from pytest_context.analysis.budget.contents import contents_of
 from pytest_context.analysis.budget.likeness import Terms, steady, terms_of
 from pytest_context.analysis.budget.lost_prompt import worst_loss
@@ -100,7 +100,7 @@ class Snapshot:
             for key, each in self._described.items()
         }
         self.traits, samples = self._traits()
-        restarts = restarts_of(described)
+        cuts, restarts = cuts_of(described), restarts_of(described)
         entries = {
             key: {
                 **measures.figures_of(window),
@@ -108,7 +108,7 @@ class Snapshot:
                 **self._identity(key, samples[key], store),
                 "calls": len(window.calls),
                 "system_lost": worst_loss(window).tokens,
-                "contents": contents_of(window, restarts[window]),
+                "contents": contents_of(window, cuts[window], restarts[window]),
             }
             for key, window in self.windows.items()
         }

@@ -91,11 +91,11 @@ def _findings(budget: BudgetData, advice: bool) -> list[Note]:
             notes.append(Note(dominant["failure_mode"], tag="Failure to expect:"))
             notes.append(Note(dominant["lever"], tag="Lever:"))
     if compactions := diagnosis["compactions"]:
-        falls = [
-            f"{fall['window']} at turn {fall['turn']:,} ({fall['before']:,} -> {fall['after']:,})"
-            for fall in compactions
+        places = [
+            f"{each['window']} at turn {each['turn']:,} ({each['before']:,} -> {each['after']:,})"
+            for each in compactions
         ]
-        notes.append(Note(listing(falls, 3), tag="Compactions:"))
+        notes.append(Note(listing(places, 3), tag="Compactions:"))
     if cached := _cache_shares(diagnosis):
         notes.append(Note(f"{cached} of the input tokens", tag="Read from cache:"))
     if cost := _cost(diagnosis):
