@@ -49,8 +49,9 @@ def from_promptfoo(
     def arguments(trial: Trial) -> tuple[str, Json, Json]:
         __tracebackhide__ = True
         variables = {**_copied(vars), length_var: trial.length, "seed": trial.seed}
-        if trial.task is not None:
-            variables.setdefault("task", trial.task)
+        for key, value in _copied({"task": trial.task, "case": trial.case}).items():
+            if value is not None:
+                variables.setdefault(key, value)
         if wants_filler and "filler" not in variables:
             variables["filler"] = "\n\n".join(document.text for document in trial.filler)
         context = {

@@ -72,6 +72,12 @@ def test_a_prompt_may_use_the_filler_the_task_and_nested_variables():
     assert prompt == 'one "1"\n\n{{seed}}|Why?|Ana'
 
 
+def test_a_prompt_may_use_the_case():
+    trial = trial_of()
+    trial.case = {"question": "Who paid?"}
+    assert from_promptfoo(echo, "{{case.question}}")(trial)["prompt"] == "Who paid?"
+
+
 def test_a_json_prompt_stays_json():
     [message] = json.loads(prompt_of('[{"role": "user", "content": "{{filler}}"}]'))
     assert message["content"] == 'one "1"\n\n{{seed}}'
