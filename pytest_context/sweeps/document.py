@@ -11,7 +11,6 @@ from typing import Any
 
 from pytest_context.content import Json
 from pytest_context.errors import UsageError
-from pytest_context.protocols.errands import Format, in_format
 from pytest_context.validation import field_of
 
 _TEXT_FIELDS = ("text", "page_content", "content", "contents", "body")
@@ -38,12 +37,11 @@ class Episode(Document):
 
     # As JSON, so that an agent that edits its messages cannot change another trial's.
     _messages: str = field(repr=False)
-    # The format in which a trial is given them. They are held in Anthropic's.
-    _format: Format = field(default="anthropic", repr=False)
 
 
 def messages_of(episode: Episode) -> list[Json]:
-    return [in_format(message, episode._format) for message in json.loads(episode._messages)]
+    messages: list[Json] = json.loads(episode._messages)
+    return messages
 
 
 def digest(*parts: object) -> str:

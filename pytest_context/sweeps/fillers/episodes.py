@@ -9,8 +9,6 @@ import itertools
 import json
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import cast
 
 from pytest_context.content import Json
 from pytest_context.counting.models import profile_of
@@ -106,7 +104,12 @@ class Trajectory(_Episodes):
         self, length: int, *, unit: str, seed: int, count: Count, model: str = ""
     ) -> list[Document]:
         episodes = super().documents(length, unit=unit, seed=seed, count=count, model=model)
-        return [replace(cast(Episode, each), _format=self._format) for each in episodes]
+        return [*map(self._in_format, episodes)]
+
+    def _in_format(self, episode: Document) -> Episode:
+        """Only once it has been cut and weighed, so that each format has the same errands."""
+        messages = [errands.in_format(each, self._format) for each in _messages_in(episode)]
+        return Episode(episode.id, episode.text, json.dumps(messages))
 
     def _messages(self, scene: Scene, dice: Dice, call_id: str) -> list[Json]:
         tool, argument = dice.pick(errands.TOOLS)
