@@ -121,6 +121,8 @@ class CheckLog:
     strict: bool = False
     allow_stale: bool = False
     rerecord_command: str = "pytest --context-mode=record"
+    # Where pytest was started, from which a command's paths lead.
+    started_in: str = "."
     baselines: Baselines | None = None
     # The file and line of the test, where its warnings are shown to come from.
     location: tuple[str, int] = ("pytest-context", 0)

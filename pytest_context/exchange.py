@@ -10,6 +10,8 @@ from pytest_context.content import Block, Message, Prompt
 
 # "in-process" is a mock transport or a LangChain model that makes no HTTP call that we can see.
 Origin: TypeAlias = Literal["live", "in-process", "replayed", "scripted", "transcript", "declared"]
+# What stopped a reply early: its limit of tokens, or the provider's filter.
+Stop: TypeAlias = Literal["limit", "filter"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +80,7 @@ class Exchange:
     rejected: bool = False
     # For a replayed call: when it started and finished, by the order of the recording.
     recorded_span: tuple[float, float] | None = None
+    stop: Stop | None = None
 
     @property
     def span(self) -> tuple[float, float]:

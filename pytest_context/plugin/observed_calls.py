@@ -87,6 +87,7 @@ class ObservedCalls:
             strict=options.context_strict,
             allow_stale=options.context_allow_stale,
             rerecord_command=_record_command(self._run, item),
+            started_in=str(item.config.invocation_params.dir),
             baselines=open_baselines(item, self.folder, model, _command(self._run, item)),
             location=(str(item.path), (item.location[1] or 0) + 1),
             recorded_texts=self.observation.recorded_texts,

@@ -272,7 +272,8 @@ def _fold_chunk(folded: Folded, chunk: Json) -> None:
             continue
         delta = choice.get("delta") or {}
         _extend(message, {key: value for key, value in delta.items() if key != "role"})
-        folded.complete = folded.complete or bool(choice.get("finish_reason"))
+        if reason := choice.get("finish_reason"):
+            folded.complete, body["choices"][0]["finish_reason"] = True, reason
 
 
 def _entry_to_extend(entries: list[Json], delta: Json) -> Json:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from pytest_context.content import MALFORMED, Json, Message
 from pytest_context.exchange import Exchange, Usage
+from pytest_context.protocols.endings import stop_of
 from pytest_context.protocols.event_streams import (
     fold_events,
     fold_stream,
@@ -88,6 +89,7 @@ def read_reply(protocol: WireProtocol | None, response: Response) -> Reply:
 def take_reply(exchange: Exchange, reply: Reply) -> None:
     exchange.reply, exchange.usage = reply.message, reply.usage
     exchange.overflowed = reply.overflowed and bool(reply.error)
+    exchange.stop = stop_of(reply.body)
     exchange.edited = after_server_edits(exchange.prompt, reply.message, reply.body)
 
 

@@ -5,12 +5,16 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Sequence
+from itertools import accumulate
+from math import ceil
+from numbers import Real
 from typing import Any, Literal
 
+from pytest_context.analysis.curves.evidence import Evidence
 from pytest_context.content import Json
 from pytest_context.errors import ContextWarning, UsageError
 from pytest_context.sweeps.document import Document, Episode, as_documents, messages_of
-from pytest_context.validation import is_integer
+from pytest_context.validation import TIE, is_integer, shown
 from pytest_context.wording import excerpt
 
 # How many of `filler` documents come before the one at `index`, among `given` others.
@@ -20,6 +24,8 @@ _PLACES: dict[str, Callable[[int, int, int], int]] = {
     "middle": lambda index, given, filler: filler // 2,
     "end": lambda index, given, filler: filler,
 }
+# How far a depth by documents may be from that by characters, as a share of the filler.
+_DEPTH_SLACK = 0.04
 
 
 class Trial:
@@ -51,6 +57,7 @@ class Trial:
         self._declare = declare
         self._environment = environment
         self._filler: list[Document] | None = None
+        self._supplied: Sequence[Document] = ()
         self._mixed: list[Document] = []
 
     def __repr__(self) -> str:
@@ -60,7 +67,8 @@ class Trial:
     def filler(self) -> list[Document]:
         """The irrelevant documents of this trial, built on first use."""
         if self._filler is None:
-            self._filler = list(self._supply())
+            self._supplied = self._supply()
+            self._filler = list(self._supplied)
         return self._filler
 
     @property
@@ -82,16 +90,23 @@ class Trial:
         return [message for episode in episodes for message in messages_of(episode)]
 
     def mix(
-        self, documents: object, position: Literal["spread", "start", "middle", "end"] = "spread"
+        self,
+        documents: object,
+        position: Literal["spread", "start", "middle", "end"] | float = "spread",
     ) -> list[Document]:
-        """The filler with `documents` among it, in their order, at `position`."""
+        """The filler with `documents` among it, in their order, at `position`.
+
+        A number is a depth: the share of the filler that comes before them, from 0 to 1.
+        """
         __tracebackhide__ = True
-        if position not in _PLACES:
-            raise UsageError(f"position={position!r} is not one of {', '.join(map(repr, _PLACES))}")
+        _require_position(position)
         given = as_documents(documents, caller="trial.mix()")
         self._mixed += given
         mixed = list(self.filler)
         _warn_of_overlap(given, mixed)
+        if not isinstance(position, str):
+            place = _place_at(float(position), mixed)
+            return [*mixed[:place], *given, *mixed[place:]]
         for index, document in enumerate(given):
             mixed.insert(index + _PLACES[position](index, len(given), len(self.filler)), document)
         return mixed
@@ -107,9 +122,43 @@ class Trial:
         self._declare(int(input_tokens), int(output_tokens))
 
 
-def evidence_of(trial: Trial) -> list[tuple[str, str]]:
-    """The id and the text of each document that was given to `mix`."""
-    return list(dict.fromkeys((document.id, document.text) for document in trial._mixed))
+def evidence_of(trial: Trial) -> Evidence:
+    documents = list(dict.fromkeys((document.id, document.text) for document in trial._mixed))
+    if not documents:
+        return Evidence()
+    # Not `trial.filler`, which the system may have changed.
+    filler = [each.text for each in trial._supplied]
+    return Evidence(documents, filler, trial.task if isinstance(trial.task, str) else "")
+
+
+def _require_position(position: object) -> None:
+    __tracebackhide__ = True
+    if isinstance(position, Real) and not isinstance(position, bool):
+        if not -TIE <= float(position) <= 1 + TIE:
+            raise UsageError(
+                f"position={position} is not a depth from 0 to 1: 0.25 is a quarter of the way in"
+            )
+    elif not isinstance(position, str) or position not in _PLACES:
+        names = ", ".join(map(repr, _PLACES))
+        raise UsageError(
+            f"position={shown(position)} is not one of {names}, or a number from 0 to 1"
+        )
+
+
+def _place_at(depth: float, filler: Sequence[Document]) -> int:
+    """How many documents come before a depth.
+
+    They are counted, so that 0.5 is "middle". But where their sizes differ, the place moves until
+    it is as near to that share of the characters as the documents allow, give or take the slack.
+
+    Example: of four documents, 0.5 comes after the second. If the first is as long as the other
+    three together, it comes after the first.
+    """
+    ends = list(accumulate((len(document.text) or 1 for document in filler), initial=0))
+    misses = [abs(end / (ends[-1] or 1) - depth) for end in ends]
+    allowed = min(misses) + _DEPTH_SLACK
+    near = [place for place, miss in enumerate(misses) if miss <= allowed]
+    return min(max(ceil(depth * len(filler) - 0.5 - TIE), near[0]), near[-1])
 
 
 def _warn_of_overlap(given: list[Document], filler: list[Document]) -> None:

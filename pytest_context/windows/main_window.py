@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from pytest_context.trace import Trace, Window, conversation_of
+from pytest_context.trace import Call, Trace, Window, conversation_of, exchange_of
 
 Key = TypeVar("Key")
 
@@ -30,3 +30,19 @@ def main_window(trace: Trace) -> Window | None:
     )
     by_end = sorted(active, key=lambda window: conversation_of(window).finished)
     return choose_main(parents, {window: len(window.calls) for window in by_end})
+
+
+def main_calls(trace: Trace) -> list[Call]:
+    """The main window's calls, and those of later ones in its role that began afresh."""
+    main = main_window(trace)
+    if main is None:
+        return []
+    role, end = exchange_of(main.calls[-1]).prompt.role, conversation_of(main).finished
+    roots = (window for window in trace.windows if window.calls and window.parent is None)
+    sequels = [
+        window
+        for window in roots
+        if exchange_of(window.calls[-1]).prompt.role == role
+        and conversation_of(window).started > end
+    ]
+    return [call for window in (main, *sequels) for call in window.calls]

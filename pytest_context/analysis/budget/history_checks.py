@@ -17,8 +17,8 @@ from pytest_context.checks import Check
 from pytest_context.content import History, Prompt
 from pytest_context.errors import UsageError
 from pytest_context.redaction import holds
-from pytest_context.trace import Call, Trace, conversation_of, exchange_of, was_cut
-from pytest_context.windows.main_window import main_window
+from pytest_context.trace import Call, Trace, exchange_of, was_cut
+from pytest_context.windows.main_window import main_calls
 from pytest_context.windows.message_flow import values_of
 from pytest_context.wording import counted, excerpt, plain
 
@@ -30,7 +30,7 @@ def check_retained(trace: Trace, texts: Sequence[str]) -> Check:
     name = "assert_retained"
     if not texts or not all(isinstance(text, str) and text.strip() for text in texts):
         raise UsageError("assert_retained takes one or more texts, none of them empty")
-    calls = _main_calls(trace)
+    calls = main_calls(trace)
     if not calls:
         return nothing_measured(name)
     lost = [_loss(text, calls) for text in texts if not _holds(calls[-1], text)]
@@ -46,22 +46,6 @@ def check_retained(trace: Trace, texts: Sequence[str]) -> Check:
         return Check(name, "passed", f"the last request holds {counted(len(texts), 'text')}")
     lever = "Lever: keep it outside the messages, or exempt it from trimming and compaction."
     return Check(name, "failed", lost[0], "\n".join([*lost[1:], lever]))
-
-
-def _main_calls(trace: Trace) -> list[Call]:
-    """The main window's calls, and those of later ones in its role that began afresh."""
-    main = main_window(trace)
-    if main is None:
-        return []
-    role, end = exchange_of(main.calls[-1]).prompt.role, conversation_of(main).finished
-    roots = (window for window in trace.windows if window.calls and window.parent is None)
-    sequels = [
-        window
-        for window in roots
-        if exchange_of(window.calls[-1]).prompt.role == role
-        and conversation_of(window).started > end
-    ]
-    return [call for window in (main, *sequels) for call in window.calls]
 
 
 def _holds(call: Call, text: str) -> bool:

@@ -7,13 +7,17 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
+from pytest_context.analysis.curves.evidence import Evidence
+from pytest_context.analysis.curves.failure import Cause, find_cause
 from pytest_context.counting.billing import sum_if_known
+from pytest_context.validation import TIE
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     from pytest_context.analysis.curves.design import Case
     from pytest_context.checks import CheckLog
+    from pytest_context.results import Failure
     from pytest_context.trace import Call, Trace
 
 
@@ -34,10 +38,11 @@ class TrialResult:
     # What has changed since the recording, where the trial was projected.
     _stale: str | None = field(default=None, repr=False)
     _case: Case | None = field(default=None, repr=False)
-    # The id and the text of each document that was given to `trial.mix`.
-    _evidence: Sequence[tuple[str, str]] = field(default=(), repr=False)
+    _evidence: Evidence = field(default_factory=Evidence, repr=False)
     # Gives the file that holds this very run, if there is one.
     _recording: Callable[[], Path | None] = field(default=lambda: None, repr=False)
+    # Its cause, once found. That does not depend on the score, so `scored_by` shares it.
+    _found: list[Cause] = field(default_factory=list, repr=False)
 
     @property
     def case(self) -> Any:
@@ -56,6 +61,14 @@ class TrialResult:
         __tracebackhide__ = True
         self._require_fresh("metrics")
         return dict(self._metrics)
+
+    @property
+    def failure(self) -> Failure | None:
+        """What the trace shows of why it scored less than 1, or None at a full score."""
+        __tracebackhide__ = True
+        self._require_fresh("failure")
+        cause = cause_of(self)
+        return cause.failure if cause else None
 
     def _require_fresh(self, subject: str) -> None:
         __tracebackhide__ = True
@@ -145,6 +158,24 @@ def scored_by(trial: TrialResult, metric: str) -> TrialResult:
     """The trial with that metric for its whole score."""
     score = trial._metrics.get(metric, 0.0)
     return replace(trial, _score=score, _metrics={metric: score} if trial._metrics else {})
+
+
+def cause_of(trial: TrialResult) -> Cause | None:
+    """None at a full score, and for a projected trial."""
+    if trial._score >= 1 - TIE or trial._stale is not None:
+        return None
+    if not trial._found:
+        cause = find_cause(trial.trace, trial.output, trial._evidence, overflowed=trial.overflowed)
+        trial._found.append(cause)
+    return trial._found[0]
+
+
+def recording_of(trial: TrialResult) -> Path | None:
+    return trial._recording()
+
+
+def check_log_of(trial: TrialResult) -> CheckLog:
+    return trial._check_log
 
 
 def change_in(trial: TrialResult) -> str | None:

@@ -8,7 +8,7 @@ from itertools import dropwhile
 from pytest_context.analysis.budget.limits import provenance
 from pytest_context.analysis.curves.design import Design
 from pytest_context.analysis.curves.point import Point, TrialResult, is_measured
-from pytest_context.analysis.curves.worst_trial import culprit
+from pytest_context.analysis.curves.worst_trial import culprit, dearest_trial
 from pytest_context.checks import Check
 from pytest_context.trace import exchange_of
 from pytest_context.wording import counted, table
@@ -53,7 +53,7 @@ def check_tokens(points: Sequence[Point], design: Design, at_most: float) -> Che
         over = sum(tokens > at_most for tokens in asked)
         rows.append([point.length, max(asked), point.peak or 0, f"{over} of {len(asked)}"])
     headers = [design.plan.unit or "length", "dearest trial", "peak context", "over the limit"]
-    detail = table(rows, headers, labels=0)
+    detail = f"{table(rows, headers, labels=0)}\n\n{dearest_trial(dearest, design)}"
     return Check("assert_tokens", "failed", headline + culprit(dearest.trace), detail)
 
 

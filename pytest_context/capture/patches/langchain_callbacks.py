@@ -21,6 +21,7 @@ from pytest_context.capture.scope import Scope
 from pytest_context.content import Json
 from pytest_context.exchange import Exchange, Origin
 from pytest_context.protocols import anthropic, langchain, openai
+from pytest_context.protocols.endings import stop_of
 from pytest_context.protocols.responses import mentions_overflow
 from pytest_context.protocols.wire import without_nulls
 from pytest_context.windows.call_site import CallSite, innermost, label_of, pinned_site
@@ -135,6 +136,8 @@ class RunTree(BaseCallbackHandler):
         exchange = _exchange_of(model)
         exchange.reply = anthropic.read_message(langchain.translate_message(said))
         exchange.usage = langchain.read_usage(said)
+        metadata = getattr(said, "response_metadata", None)
+        exchange.stop = stop_of(metadata or getattr(generation, "generation_info", None) or {})
         # Tools that were bound before the test began never passed through our `bind_tools`.
         lacks_tools = exchange.reply.tool_calls and not exchange.prompt.declared_tools
         if lacks_tools and model.class_name in self._fakes.names and not model.scope.is_excluding:

@@ -111,3 +111,37 @@ def test_add_usage_declares_one_call():
 def test_add_usage_refuses_what_is_not_a_count(value):
     with pytest.raises(UsageError, match=f"not output_tokens={value!r}"):
         trial_of().add_usage(input_tokens=1, output_tokens=value)
+
+
+def place(sizes, position):
+    filler = [Document(f"n{index}", "x" * size) for index, size in enumerate(sizes)]
+    return [document.id for document in trial_of(filler).mix({"A": "a"}, position)].index("A")
+
+
+def test_a_number_is_a_depth():
+    mixed = trial_of(noise(8)).mix({"A": "first", "B": "second"}, position=0.25)
+    assert "".join(document.id[0] for document in mixed) == "nnABnnnnnn"
+
+
+@given(st.lists(st.integers(95, 105), max_size=40))
+def test_depths_agree_with_the_named_positions(sizes):
+    named = [place(sizes, position) for position in ("start", "middle", "end")]
+    assert [place(sizes, depth) for depth in (0, 0.5, 1)] == named
+
+
+def test_depth_goes_by_size_where_documents_differ():
+    assert place([900, *[100] * 9], 0.5) == 1
+    assert place([*[100] * 9, 900], 0.25) == 4
+
+
+@given(st.lists(st.integers(0, 3000), max_size=20), st.floats(0, 1), st.floats(0, 1))
+def test_deeper_is_never_earlier(sizes, one, other):
+    places = [place(sizes, depth) for depth in (0, *sorted([one, other]), 1)]
+    assert places == sorted(places)
+    assert (places[0], places[-1]) == (0, len(sizes))
+
+
+@pytest.mark.parametrize("position", [25, -0.1, float("nan"), True, None, "0.5", [0.5]])
+def test_mix_refuses_what_is_no_depth(position):
+    with pytest.raises(UsageError, match=r"position=.* is not .* from 0 to 1"):
+        trial_of().mix(["fact"], position=position)

@@ -1,0 +1,203 @@
+"""How much of a document that was given to `trial.mix` a model call held.
+
+Texts are compared word by word, so quoting, escapes, spacing, case and blanked secrets make no
+difference. The first rule that fits decides.
+
+1. All of it, if its words are there in a row. One of under 8 bytes, such as "42", may turn up by
+   chance, so it must fill a line. Anywhere else, there is no telling.
+2. The share of its words that are there in passages. A passage has 8 words in a row, or half of a
+   shorter document. It must have a phrase of 5 words that is the document's own: one that is not
+   in the filler, in another of the documents, in the task or in a question.
+
+Example: every document opens with the same notice. A call that holds only filler holds none of
+ours. One that holds the second of our four chunks holds 25% of it.
+"""
+
+from __future__ import annotations
+
+import html
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import groupby, pairwise
+
+from pytest_context.redaction import REDACTED, redact
+from pytest_context.redaction.marks import without_padding
+from pytest_context.windows.text_matching import (
+    DISTINCTIVE_LENGTH,
+    PHRASE_WORDS,
+    Phrase,
+    phrases,
+    unescape,
+    words,
+)
+
+_PASSAGE_WORDS = 8
+# In bytes. A shorter word is mostly grammar, or one character of a script without spaces.
+_SHORTEST_TERM = 4
+_LONGEST_QUESTION = 400
+# Those that `unescape` leaves. A PDF's text has a form feed between its pages.
+_OTHER_ESCAPES = re.compile(r"\\(?:[bf]|U[0-9a-f]{8})")
+_QUESTION_MARK = re.compile("[?\uff1f]")
+_SENTENCE_END = re.compile("[.!]\\s|[\n\u3002]")
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What a trial needed, and the texts that may be mistaken for it."""
+
+    # The id and the text of each document that was given to `trial.mix`.
+    documents: Sequence[tuple[str, str]] = ()
+    filler: Sequence[str] = ()
+    task: str = ""
+
+
+class Finder:
+    """Looks for one trial's documents. It goes over each text once, however many calls hold it."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        self.words_of = cache(_comparable_words)
+        self.asked_in = cache(_question_phrases)
+        self.documents = [Sought(self, id, text) for id, text in evidence.documents if text.strip()]
+
+    @cached_property
+    def task(self) -> list[str]:
+        return self.words_of(redact(self._evidence.task))
+
+    def lookalikes(self, document: Sought) -> Iterator[list[str]]:
+        """The words of each text whose phrases are not the document's own."""
+        yield self.task
+        yield from (other.words for other in self.documents if not other.overlaps(document))
+        yield from map(self.words_of, self._evidence.filler)
+
+
+class Sought:
+    """One document."""
+
+    def __init__(self, finder: Finder, id: str, text: str) -> None:
+        self.id = id
+        self._finder = finder
+        self._text = text.strip()
+        self._is_whole_in = cache(self._has_all_words)
+        self._phrases_in = cache(self._shared_phrases)
+
+    @cached_property
+    def words(self) -> list[str]:
+        return self._finder.words_of(self._blanked)
+
+    def share_in(self, texts: Sequence[str]) -> float | None:
+        """From 0 to 1, or None if there is no telling."""
+        is_short = _size(self._text) < DISTINCTIVE_LENGTH
+        if not is_short and any(self._text in text for text in texts):
+            return 1.0
+        if not self.words:
+            return None
+        if holders := [text for text in texts if self._is_whole_in(text)]:
+            lines = (line for text in holders for line in unescape(text).split("\n"))
+            return 1.0 if not is_short or self.words in map(_comparable_words, lines) else None
+        return self._share_in_passages(texts)
+
+    def overlaps(self, other: Sought) -> bool:
+        """Whether one holds the other, as when a document and its key passage are both given."""
+        ours, theirs = _spaced(self.words), _spaced(other.words)
+        return ours in theirs or theirs in ours
+
+    def terms_in(self, texts: Iterable[str], *, only_names: bool) -> set[str]:
+        """Its words that these texts have too: all that may carry a fact, or names and numbers."""
+        find = _names if only_names else _terms
+        return find(self._blanked) & {term for text in texts for term in find(text)}
+
+    def terms_given(self, texts: Iterable[str]) -> set[str]:
+        """The terms that a model could write without reading it, having been told these texts."""
+        return _terms(" ".join([self.id, *self._finder.task, *texts]))
+
+    @cached_property
+    def _blanked(self) -> str:
+        return redact(self._text)
+
+    @cached_property
+    def _phrases(self) -> set[Phrase]:
+        return set(phrases(self.words))
+
+    @cached_property
+    def _own_phrases(self) -> set[Phrase]:
+        own = set(self._phrases)
+        for sequence in self._finder.lookalikes(self):
+            own.difference_update(phrases(sequence))
+        # With none of its own, any passage of it may be from it.
+        return own or self._phrases
+
+    def _has_all_words(self, text: str) -> bool:
+        return _spaced(self.words) in _spaced(self._finder.words_of(text))
+
+    def _shared_phrases(self, text: str) -> set[Phrase]:
+        return self._phrases.intersection(phrases(self._finder.words_of(text)))
+
+    def _share_in_passages(self, texts: Sequence[str]) -> float:
+        holders = [text for text in texts if self._phrases_in(text)]
+        if not holders:
+            return 0.0
+        found = set[Phrase]().union(*map(self._phrases_in, holders))
+        own = (found & self._own_phrases).difference(*map(self._finder.asked_in, holders))
+        is_covered, is_own = [False] * len(self.words), [False] * len(self.words)
+        for start, phrase in enumerate(phrases(self.words)):
+            if phrase in found:
+                is_covered[start : start + PHRASE_WORDS] = [True] * PHRASE_WORDS
+                is_own[start] = phrase in own
+        shortest, held = min(_PASSAGE_WORDS, len(self.words) / 2), 0
+        for covered, run in groupby(zip(is_covered, is_own, strict=True), lambda word: word[0]):
+            owned = [word[1] for word in run]
+            held += len(owned) if covered and len(owned) >= shortest and any(owned) else 0
+        return held / len(self.words)
+
+
+def _comparable(text: str) -> str:
+    text = without_padding(text) if REDACTED in text else text
+    text = _OTHER_ESCAPES.sub(" ", text) if "\\" in text else text
+    return unicodedata.normalize("NFKC", html.unescape(unescape(text)))
+
+
+def _comparable_words(text: str) -> list[str]:
+    return words(_comparable(text).casefold())
+
+
+def _spaced(sequence: Sequence[str]) -> str:
+    return f" {' '.join(sequence)} "
+
+
+def questions_in(text: str) -> list[str]:
+    """A question often borrows the words of the sentence that answers it."""
+    *pieces, _ = _QUESTION_MARK.split(unescape(text))
+    return [_SENTENCE_END.split(piece[-_LONGEST_QUESTION:])[-1] for piece in pieces]
+
+
+def _question_phrases(text: str) -> set[Phrase]:
+    return {phrase for each in questions_in(text) for phrase in phrases(_comparable_words(each))}
+
+
+def _terms(text: str) -> set[str]:
+    """Its numbers and longer words. In a script without spaces, each two characters in a row."""
+    sequence = _comparable_words(text)
+    pairs = (a + b for a, b in pairwise(sequence) if len(a + b) == 2 and not (a + b).isascii())
+    return {*pairs, *(word for word in sequence if _is_number(word) or _is_long(word))}
+
+
+def _names(text: str) -> set[str]:
+    found = words(_comparable(text))
+    return {w.casefold() for w in found if _is_number(w) or (w[0].isupper() and _is_long(w))}
+
+
+def _is_number(word: str) -> bool:
+    """One digit is more often a count or the marker of a list."""
+    return len(word) > 1 and any(map(str.isdigit, word))
+
+
+def _is_long(word: str) -> bool:
+    return _size(word) >= _SHORTEST_TERM
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))

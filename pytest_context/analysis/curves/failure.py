@@ -1,0 +1,309 @@
+"""Why a trial scored less than 1, as far as its trace shows.
+
+The last call is the one that answered: the last whose reply the system returned, or else the last
+of the main window. Side calls and whatever follows the answer do not count. The first rule that
+fits decides. `evidence` says how much of a document a call held.
+
+1. `overflow`: the provider refused a request as too long.
+2. `cut off`: the last reply was stopped at its limit of tokens, or by the provider's filter.
+3. `repeating`: the model made one tool call three times or more, and learnt nothing new from then
+   on. Or the last reply is mostly the same words over and over.
+4. `not retrieved`: no call held any of some document that was given to `mix`.
+5. `dropped`: a call held some document, and the last held none of it, or under half as much.
+6. `cut off`: the server read only a part of the last request.
+7. `ignored`: the last call held every document whole, and the model answered.
+8. `unknown`: anything else.
+
+Rules 4 and 5 do not apply where the trace cannot show all that the model read, as with an image or
+a history that the server holds. Nor does rule 5 where a model passed the document on in its own
+words, since the trace cannot say whether it kept what mattered.
+
+Example: an agent reads the document in call 2, trims its history before call 5, and answers wrongly
+in call 6. That is `dropped`. Had a summary in call 6 kept a name from it, it would be `unknown`.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from pytest_context.analysis.curves.evidence import Evidence, Finder, Sought, questions_in
+from pytest_context.content import Block
+from pytest_context.trace import Call, Trace, Window, conversation_of, exchange_of, was_cut
+from pytest_context.windows.main_window import main_calls
+from pytest_context.windows.message_flow import said_in
+from pytest_context.windows.text_matching import phrases, words
+from pytest_context.wording import excerpt, plain
+
+if TYPE_CHECKING:
+    from pytest_context.results import Failure
+
+# Twice is a retry.
+_FEWEST_REPEATS = 3
+# A reply of so many phrases or more, of which under this share are distinct, is going round.
+_LOOP_PHRASES, _LOOP_SHARE = 40, 0.2
+_FEWEST_SHARERS = 3
+_STOPS = {"limit": "at its limit of output tokens", "filter": "by the provider's filter"}
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    failure: Failure
+    # It names the document and the call.
+    reason: str
+    # The call to look at.
+    call: Call | None = None
+
+    @property
+    def sentence(self) -> str:
+        return self.reason[0].upper() + self.reason[1:]
+
+
+def find_cause(trace: Trace, output: object, evidence: Evidence, *, overflowed: bool) -> Cause:
+    if overflowed:
+        refused = [call for call in trace.calls if exchange_of(call).overflowed]
+        if not refused:
+            return Cause("overflow", "The system raised a context overflow.")
+        reason = f"Call {number_of(refused[-1], trace)} did not fit in the context window."
+        return Cause("overflow", reason, refused[-1])
+    last = _answering_call(trace, output)
+    if last is None:
+        return Cause("unknown", "No request was seen, so there is no telling what the model read.")
+    return _Run(trace, last, evidence).cause()
+
+
+def number_of(call: Call, trace: Trace) -> int:
+    """As `pytest-context show` numbers it."""
+    return trace.calls.index(call) + 1
+
+
+def _answering_call(trace: Trace, output: object) -> Call | None:
+    answer = output.strip() if isinstance(output, str) else ""
+    turns = {c for w in trace.windows if not conversation_of(w).auxiliary for c in w.calls}
+    for call in reversed(trace.calls if answer else []):
+        reply = exchange_of(call).reply
+        if call in turns and reply and reply.text.strip() == answer:
+            return call
+    calls = [call for call in main_calls(trace) if call in turns] or trace.calls
+    return calls[-1] if calls and calls[-1].source != "declared" else None
+
+
+class _Run:
+    """A trial's calls, up to the one that answered."""
+
+    def __init__(self, trace: Trace, last: Call, evidence: Evidence) -> None:
+        self._trace, self._last, self._finder = trace, last, Finder(evidence)
+        end = exchange_of(last).span[1]
+        earlier = (c for c in trace.calls if c != last and exchange_of(c).span[1] < end)
+        answered = (call for call in earlier if not exchange_of(call).refused)
+        self._calls = [*sorted(answered, key=lambda call: exchange_of(call).span[1]), last]
+        self._windows = {call: window for window in trace.windows for call in window.calls}
+        self._texts = cache(_texts_read)
+
+    def cause(self) -> Cause:
+        last, exchange = self._last, exchange_of(self._last)
+        if exchange.refused or exchange.reply is None:
+            return Cause("unknown", f"The last one, {self._name(last)}, got no reply.", last)
+        if early := self._stopped(last) or self._repeated_call() or self._repeated_words():
+            return early
+        causes = [cause for each in self._finder.documents if (cause := self._loss_of(each))]
+        for failure in ("not retrieved", "dropped", "cut off"):
+            if found := next((cause for cause in causes if cause.failure == failure), None):
+                return found
+        if was_cut(last):
+            reason = f"The server reported far fewer tokens than {self._name(last)} was sent"
+            return Cause("cut off", f"{reason}, so it has probably cut the request.", last)
+        return causes[0] if causes else self._with_nothing_lost()
+
+    def _with_nothing_lost(self) -> Cause:
+        last, documents = self._last, self._finder.documents
+        if not documents:
+            reason = "No document was given to trial.mix(), so there is none to follow."
+            return Cause("unknown", reason, last)
+        held = _title(documents[0]) if len(documents) == 1 else f"All {len(documents)} documents"
+        held += f" {'was' if len(documents) == 1 else 'were'} in {self._name(last)}"
+        exchange = exchange_of(last)
+        # A tool that has never returned anything may be the way to hand in an answer.
+        working = {b.tool for b in exchange.prompt.history.blocks() if b.kind == "tool_result"}
+        if tool := next((call.tool for call in exchange.open_calls if call.tool in working), ""):
+            reason = f"{held}, but the run ended while the model was calling `{plain(tool)}`."
+            return Cause("unknown", reason, last)
+        return Cause("ignored", f"{held}, which gave the answer.", last)
+
+    def _stopped(self, call: Call) -> Cause | None:
+        if stop := exchange_of(call).stop:
+            reason = f"The reply to {self._name(call)} was stopped {_STOPS[stop]}."
+            return Cause("cut off", reason, call)
+        return None
+
+    def _repeated_call(self) -> Cause | None:
+        window = self._windows.get(self._last)
+        turns = [call for call in self._calls if self._windows.get(call) is window]
+        made = [block for call in turns for block in exchange_of(call).open_calls]
+        times = Counter((block.tool, block.text) for block in made)
+        count = times[made[-1].tool, made[-1].text] if made else 0
+        if count < _FEWEST_REPEATS:
+            return None
+        ids = {b.call_id for b in made if (b.tool, b.text) == (made[-1].tool, made[-1].text)}
+        # Each as it was first read, since it may have been cleared afterwards.
+        newest = (b for call in turns for b in exchange_of(call).prompt.history.message.blocks)
+        results = [b.text for b in newest if b.kind == "tool_result" and b.call_id in ids]
+        has_ended = not exchange_of(self._last).open_calls
+        if has_ended and results and results[-1] not in results[:-1]:
+            # It polled, or tried again, until it had what it wanted.
+            return None
+        reason = (
+            f"By {self._name(self._last)}, the model had called `{plain(made[-1].tool)}` {count} "
+            f"times with {plain(made[-1].text)[:80] or 'no arguments'}."
+        )
+        return Cause("repeating", reason, self._last)
+
+    def _repeated_words(self) -> Cause | None:
+        said = list(phrases(words(self._last.reply.text)))
+        if len(said) < _LOOP_PHRASES or len(set(said)) >= _LOOP_SHARE * len(said):
+            return None
+        reason = f"The reply to {self._name(self._last)} says the same words over and over."
+        return Cause("repeating", reason, self._last)
+
+    def _loss_of(self, document: Sought) -> Cause | None:
+        """None if the last call held all of it."""
+        last, title = self._last, _title(document)
+        left = document.share_in(self._texts(last))
+        if left == 1:
+            return None
+        shares = {call: document.share_in(self._texts(call)) for call in self._calls}
+        most = max(share or 0 for share in shares.values())
+        if left is None or (not most and None in shares.values()):
+            return Cause("unknown", f"{title} is too short to be told from other text.", last)
+        if left and 2 * left >= most:
+            reason = f"Only {_percent(left)} of {title} was in {self._name(last)}"
+            return Cause("unknown", f"{reason}, and that part may or may not be enough.", last)
+        for call in [last] if most else self._calls:
+            if hidden := _hidden_in(call):
+                reason = f"{title} is not in the text of {self._name(call)}, but may be in"
+                return Cause("unknown", f"{reason} {hidden}.", call)
+        if not most:
+            count = len(self._calls)
+            calls = self._name(last) if count == 1 else f"any of the {count} calls"
+            return Cause("not retrieved", f"{title} was not in {calls}.", last)
+        readers = [call for call, share in shares.items() if share == most]
+        return self._gone(document, readers, most, left)
+
+    def _gone(self, document: Sought, readers: Sequence[Call], most: float, left: float) -> Cause:
+        """For a document that the `readers` held, and of which the last call has little or none."""
+        last = self._last
+        reader = next((call for call in reversed(readers) if call in self._windows), readers[-1])
+        title = _title(document)
+        read = f"{title if most == 1 else f'{_percent(most)} of {title}'} was in "
+        read += self._name(reader)
+        window = self._windows.get(reader)
+        is_elsewhere = window is not None and window is not self._windows.get(last)
+        is_workers = is_elsewhere and window is not None and window.parent is not None
+        if window and is_workers and (stopped := self._stopped(window.calls[-1])):
+            return stopped
+        if self._was_retold(document, readers[0], by_worker=is_workers):
+            reason = f"{read}, and reached {self._name(last)} only as a model retold it."
+            return Cause("unknown", reason, last)
+        if not is_workers and self._is_one_of_many(reader):
+            reason = f"{read}, one of several whose replies no later call reads."
+            return Cause("unknown", reason, reader)
+        if left:
+            reason = f"{read}, and only {_percent(left)} of it was left in {self._name(last)}."
+        elif is_elsewhere:
+            reason = f"{read}, and was not passed on to {self._name(last)}."
+        else:
+            after = self._calls[self._calls.index(reader) + 1 :]
+            gone = next((call for call in after if self._windows.get(call) is window), last)
+            reason = f"{read}, and was gone from {self._name(gone)}"
+            reason += "." if gone == last else f" to the last, {self._name(last)}."
+        return Cause("dropped", reason, last)
+
+    def _was_retold(self, document: Sought, first_reader: Call, *, by_worker: bool) -> bool:
+        """Whether the last call holds something of it that a model wrote after reading it.
+
+        A worker is asked for the very fact, so any telling word counts. A summary is about
+        everything, so only a name or a number does.
+        """
+        start, held = self._calls.index(first_reader), self._texts(self._last)
+        written = [text for call in self._calls[start:-1] for text in _texts_written(call)]
+        written += [block.text for block in _blocks_read(self._last) if block.kind == "compaction"]
+        if document.share_in(written) and document.share_in(held):
+            return True
+        told = [text for call in self._calls[:start] for text in _texts_written(call)]
+        told += [q for text in self._texts(self._calls[0]) for q in questions_in(text)]
+        kept = document.terms_in(written, only_names=not by_worker) - document.terms_given(told)
+        return bool(kept and kept & document.terms_in(held, only_names=False))
+
+    def _is_one_of_many(self, reader: Call) -> bool:
+        """Whether code has shared the documents out among calls, and put the replies together."""
+        role = exchange_of(self._last).prompt.role
+        sharers = [
+            call
+            for call in self._calls
+            if exchange_of(call).prompt.role == role
+            and all(m.role != "assistant" for m in exchange_of(call).prompt.history.messages())
+        ]
+        if len(sharers) < _FEWEST_SHARERS or not {reader, self._last} <= set(sharers):
+            return False
+        later, said = self._calls[self._calls.index(reader) + 1], reader.reply.text.strip()
+        return not said or all(
+            text.count(said) <= sum(old.count(said) for old in self._texts(reader))
+            for text in self._texts(later)
+        )
+
+    def _number(self, call: Call) -> int:
+        return number_of(call, self._trace)
+
+    def _name(self, call: Call) -> str:
+        """`call 3`, with its window where that is not the one that answered."""
+        window: Window | None = self._windows.get(call)
+        if window is None or window is self._windows.get(self._last):
+            return f"call {self._number(call)}"
+        return f"call {self._number(call)} (in `{plain(window.name)}`)"
+
+
+def _blocks_read(call: Call) -> list[Block]:
+    """Its request, and the results of any tools that the server ran in the course of it."""
+    exchange = exchange_of(call)
+    said = exchange.reply.blocks if exchange.reply else ()
+    fetched = (block for block in said if block.on_server and block.kind != "tool_call")
+    return [*exchange.seen.history.blocks(), *fetched]
+
+
+def _texts_read(call: Call) -> list[str]:
+    prompt = exchange_of(call).seen
+    said = (text for block in _blocks_read(call) for text in said_in(block))
+    return [*prompt.system, prompt.extra, *(tool.text for tool in prompt.tools), *said]
+
+
+def _texts_written(call: Call) -> Iterator[str]:
+    reply = exchange_of(call).reply
+    for block in reply.blocks if reply else ():
+        if block.kind in ("text", "tool_call", "compaction"):
+            yield from said_in(block)
+
+
+def _hidden_in(call: Call) -> str:
+    """What the model read that the trace does not show, if anything."""
+    exchange = exchange_of(call)
+    if exchange.seen.partial:
+        return "what the server holds for it"
+    for block in _blocks_read(call):
+        if block.media:
+            return "an image or a file there"
+        if block.encrypted_chars and block.kind not in ("thinking", "tool_call", "text"):
+            return "its encrypted content"
+    said = exchange.reply.tool_calls if exchange.reply else []
+    return "what the provider's own tools gave it" if any(b.on_server for b in said) else ""
+
+
+def _title(document: Sought) -> str:
+    return f"document {excerpt(document.id, 48)}"
+
+
+def _percent(share: float) -> str:
+    """Never rounded to none or all."""
+    return f"{min(max(share, 0.01), 0.99):.0%}"

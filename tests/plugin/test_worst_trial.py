@@ -1,0 +1,103 @@
+"""A failed assertion shows its worst trial, and a command that opens it."""
+
+import re
+import shlex
+
+import pytest
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage
+
+from pytest_context import ContextRegression
+from pytest_context.cli import main
+from tests.support.model import text_of, tool_use
+
+TESTS = """
+import json
+
+LOG = {"log": "The voyage of the Alondra was paid for by Señora Brandt."}
+
+
+def agent(trial):
+    documents = trial.mix(LOG)
+    shelf = [] if trial.case == "missed" else documents
+    tools = {"read": lambda topic: json.dumps([d.text for d in shelf] if topic == "a" else [])}
+
+    def edit(messages):
+        return messages[:1] + messages[1:][-2:] if trial.case == "trimmed" else messages
+
+    return answer(loop(client, "Who paid?", tools, edit=edit))
+
+
+@pytest.mark.parametrize("name", ["it's $HOME"])
+def test_sweep(sweep, name, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    cases = ["trimmed", "missed", "there"]
+    curve = sweep(agent, cases=cases, lengths=[0, 1, 2, 3], seed=1, score=lambda text: False)
+    assert [t.failure for t in curve[3].trials] == ["dropped", "not retrieved", "ignored"]
+    curve.ASSERTION
+"""
+
+
+def reads_twice(body):
+    sent = str(body["messages"])
+    if "'topic': 'b'" in sent:
+        return "Nobody."
+    return [tool_use("read", topic="b" if "'topic': 'a'" in sent else "a")]
+
+
+def shown(result, capsys):
+    """What the failure's command prints."""
+    command = re.search(r"^E .*: pytest-context (show .*)$", result.stdout.str(), re.MULTILINE)
+    capsys.readouterr()
+    assert main(shlex.split(command[1])) == 0
+    return capsys.readouterr().out
+
+
+def test_it_says_the_same_when_recorded_and_replayed(project, capsys):
+    project.model.script = reads_twice
+    project.write(TESTS.replace("ASSERTION", "assert_score(at_least=0.5)"))
+    (project.pytester.path / "my tests").mkdir()
+    project.file.rename(project.pytester.path / "my tests" / "test_agent.py")
+    for mode in ("record", "replay"):
+        result = project.run(f"--context-mode={mode}")
+        result.stdout.fnmatch_lines(
+            [
+                'E * Worst trial: case "trimmed" at 0 documents scored 0.00.',
+                'E * Failure: dropped. Document "log" was in call 2, and was gone from call 3.',
+                'E * It returned "Nobody."',
+                "E * See what the model read: pytest-context show 'my tests/*.json' --call 3",
+            ]
+        )
+    assert shown(result, capsys).startswith("Call 3 of 3")
+
+
+def test_the_dearest_trial_can_be_opened_too(project, capsys):
+    project.model.script = reads_twice
+    project.write(TESTS.replace("ASSERTION", "assert_tokens(at_most=10)"))
+    result = project.run("--context-mode=record")
+    result.stdout.fnmatch_lines(['E * Dearest trial: case "there" at 3 documents.'])
+    assert "Brandt" in shown(result, capsys)
+    result = project.run("--context-mode=live")
+    result.stdout.fnmatch_lines(["E * record the sweep: pytest *--context-mode=record"])
+    result.stdout.no_fnmatch_line("*pytest-context show*")
+
+
+def test_a_fake_model_has_no_recording_to_offer(sweep):
+    def system(trial):
+        reply = AIMessage("It was", response_metadata={"finish_reason": "length"})
+        prompt = text_of([str(document) for document in trial.mix("Brandt paid for it.")])
+        return GenericFakeChatModel(messages=iter([reply])).invoke(prompt).content
+
+    curve = sweep(system, lengths=[0, 1, 2, 3], seed=1, score=lambda text: False)
+    with pytest.raises(ContextRegression, match="Failure: cut off") as failure:
+        curve.assert_score(at_least=0.5)
+    assert "record" not in str(failure.value)
+
+
+def test_declared_calls_show_nothing(sweep):
+    def system(trial):
+        trial.add_usage(input_tokens=100 * len(trial.mix("Brandt paid for it.")))
+        return trial.length < 3
+
+    curve = sweep(system, lengths=[0, 1, 2, 3], seed=1)
+    assert [point.trials[0].failure for point in curve] == [None, None, None, "unknown"]
