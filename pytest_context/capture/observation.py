@@ -54,6 +54,8 @@ _NO_SCRIPTED_TRIALS = (
 class Observation:
     """`mode` is a `--context-mode`, with `auto` already resolved to `replay` or `live`."""
 
+    _scope_class = Scope
+
     def __init__(
         self,
         *,
@@ -92,8 +94,8 @@ class Observation:
         self._langchain = LangChainHook(self._find_scope)
         if mode == "record":
             # Refuse now, before anything is spent, to replace what a later release wrote.
-            _reusable(folder.recording)
-        self.scope = Scope(
+            reusable(folder.recording)
+        self.scope = self._scope_class(
             self._config,
             subject,
             replaying=self._stored(folder.recording) if mode == "replay" else None,
@@ -194,7 +196,7 @@ class Observation:
         empties_one = path.exists() and not scope.script
         if not (scope.recording and is_sound and (scope.recording.calls or empties_one)):
             return False
-        earlier = _reusable(path) if may_be_partial else None
+        earlier = reusable(path) if may_be_partial else None
         if earlier and len(earlier.calls) > len(scope.recording.calls):
             return False
         scope.recording.save(path)
@@ -221,7 +223,7 @@ class Observation:
         """Each string of the test's recording, unless this run is to replace it."""
         if self.scope.replay:
             return self.scope.replay.recording.texts()
-        earlier = None if self.is_recording else _reusable(self.folder.recording)
+        earlier = None if self.is_recording else reusable(self.folder.recording)
         return earlier.texts() if earlier else ()
 
     def can_run(self, key: str) -> bool:
@@ -234,8 +236,7 @@ class Observation:
     def attempts(self, key: str, *, max_calls: int) -> Iterator[Attempt]:
         """One attempt at a trial; in record mode a second, if its recording no longer fits."""
         __tracebackhide__ = True
-        if self.scope.script:
-            raise UsageError(_NO_SCRIPTED_TRIALS)
+        self._refuse_scripted_trials()
         path = partial(self.folder.trial, key)
 
         def attempt(replaying: Recording | None) -> Attempt:
@@ -249,12 +250,17 @@ class Observation:
             )
             return Attempt(scope, self.meter, path, self._track)
 
-        if self.mode == "record" and (earlier := _reusable(path())):
+        if self.mode == "record" and (earlier := reusable(path())):
             first = attempt(earlier)
             yield first
             if not first.diverged:
                 return
         yield attempt(self._stored(path()) if self.mode == "replay" else None)
+
+    def _refuse_scripted_trials(self) -> None:
+        __tracebackhide__ = True
+        if self.scope.script:
+            raise UsageError(_NO_SCRIPTED_TRIALS)
 
     def _stored(self, path: Path) -> Recording:
         __tracebackhide__ = True
@@ -316,11 +322,15 @@ class Observation:
         if request.unmeasured and not (pending.replayed or request.in_process):
             self._account_unread("live")
         if exclusion.get() == "judge" and scope is self.scope and scope.changes[changes:]:
-            raise StaleRecording(
-                f"the judge cannot be replayed from a stale recording: {scope.changes[-1]}\n\n"
-                + record_again(self._config.record_command)
-            )
+            self._refuse_stale_judge(scope.changes[-1])
         return pending
+
+    def _refuse_stale_judge(self, change: str) -> None:
+        __tracebackhide__ = True
+        raise StaleRecording(
+            f"the judge cannot be replayed from a stale recording: {change}\n\n"
+            + record_again(self._config.record_command)
+        )
 
     def _pass_unread(
         self, request: str, in_process: bool = False, scope: Scope | None = None
@@ -368,7 +378,7 @@ class Observation:
             self._cap.add(tokens)
 
 
-def _reusable(path: Path) -> Recording | None:
+def reusable(path: Path) -> Recording | None:
     __tracebackhide__ = True
     try:
         return Recording.load(path) if path.exists() else None

@@ -66,6 +66,10 @@ class ScopeConfig:
     measure: Measure
 
 
+def is_excluded(call: ObservedCall) -> bool:
+    return call.label is _EXCLUDED
+
+
 class Scope:
     """Pass `replaying` to answer from a recording, and `recording` to fill one.
 
@@ -162,9 +166,7 @@ class Scope:
         if self.script:
             raise self.failures.halt(unscriptable(request))
         if self.replay:
-            reason = f"cannot be replayed: it calls a model with {plain(request)}"
-            advice = "That kind of call is not recorded, so only --context-mode=live can run it."
-            raise self._missing(f"{self.subject} {reason}\n\n{advice}")
+            raise self._refuse_unread(request)
         self._require_room()
         self.origins.add("live")
 
@@ -252,8 +254,7 @@ class Scope:
         try:
             response, reply, seconds = replayer.answer(call, self._grouper.all)
         except NoCounterpart as miss:
-            reason = "" if self.recording else self._explain(replayer, call, miss)
-            raise self._missing(f"{reason}\n\nRecord it: {self._config.record_command}") from None
+            raise self._refuse_unanswered(replayer, call, miss) from None
         if replayer.changes and self.recording:
             raise self.failures.halt(Diverged())
         if call.exchange.recorded and call.label is not _EXCLUDED:
@@ -290,6 +291,17 @@ class Scope:
         stop = f"{self.subject} cannot be replayed: {miss}"
         text = text or "".join(f"Before that, {change}" for change in replayer.changes[:1])
         return "\n\n".join(filter(None, [f"{figures}; then {stop}" if figures else stop, text]))
+
+    def _refuse_unanswered(
+        self, replayer: Replayer, call: ObservedCall, miss: NoCounterpart
+    ) -> BaseException:
+        reason = "" if self.recording else self._explain(replayer, call, miss)
+        return self._missing(f"{reason}\n\nRecord it: {self._config.record_command}")
+
+    def _refuse_unread(self, request: str) -> BaseException:
+        reason = f"cannot be replayed: it calls a model with {plain(request)}"
+        advice = "That kind of call is not recorded, so only --context-mode=live can run it."
+        return self._missing(f"{self.subject} {reason}\n\n{advice}")
 
     def _missing(self, message: str) -> BaseException:
         return self.failures.halt(Diverged() if self.recording else MissingRecording(message))

@@ -44,14 +44,16 @@ def observe_context(pytestconfig: pytest.Config) -> ObserveContext:
 def sweep(request: pytest.FixtureRequest) -> Iterator[Sweep]:
     """Call it with a system to run one task at several context lengths, and get its curve."""
     from pytest_context.plugin.markers import sweep_keywords
+    from pytest_context.sweeps.forecast.planned_sweep import PlannedSweep
     from pytest_context.sweeps.sweep import Sweep
 
-    observed = request.config.stash[RUN].observe()
-    observed.sweep = Sweep(
+    run = request.config.stash[RUN]
+    observed = run.observe()
+    observed.sweep = (PlannedSweep if run.is_planning else Sweep)(
         observed.observation,
         observed.check_log,
         marker=sweep_keywords(request.node),
-        model=request.config.stash[RUN].model,
+        model=run.model,
         progress=_progress_writer(request.config),
         environment=partial(trial_env, request.config),
     )

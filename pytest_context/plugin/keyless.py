@@ -31,7 +31,7 @@ _RETRIED = pytest.StashKey[bool]()
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
     __tracebackhide__ = True
     options, here = early_config.known_args_namespace, early_config.invocation_params.dir
-    mode = chosen_mode(early_config, options.context_mode)
+    mode = chosen_mode(early_config, options)
     paths = [here / target.partition("::")[0] for target in options.file_or_dir or ["tests", ""]]
     folders = [path.parent if path.suffix else path for path in paths]
     if mode == "replay":
@@ -41,6 +41,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         patches = Patches()
         early_config.add_cleanup(patches.close)
         supply_key_variables(patches)
+        if options.context_plan:
+            from pytest_context.plugin.plan_guards import refuse_stray_calls
+
+            refuse_stray_calls(patches)
     for folder in folders if mode == "auto" else ():
         _excuse_keyless_clients(early_config, folder)
     try:

@@ -16,6 +16,7 @@ import pytest
 
 from pytest_context.capture.failures import ForcedStop
 from pytest_context.capture.observation import Observation
+from pytest_context.capture.planning import PlannedObservation
 from pytest_context.checks import record_again
 from pytest_context.content import Json
 from pytest_context.errors import ContextError, ContextRegression, StaleRecording, UsageError
@@ -24,7 +25,7 @@ from pytest_context.plugin.baselines import open_baselines
 from pytest_context.plugin.collection import name_in_file
 from pytest_context.plugin.combined_trace import CombinedTrace, measure_replay
 from pytest_context.plugin.folders import folders_of
-from pytest_context.plugin.whole_run import WholeRunLog
+from pytest_context.plugin.whole_run import PlanLog, WholeRunLog
 from pytest_context.storage.counts import load_counts, save_counts
 from pytest_context.storage.paths import DEFAULT_MODEL, TestFolder
 from pytest_context.wording import counted, plain
@@ -67,7 +68,7 @@ class ObservedCalls:
             prices=config.getini("context_prices"),
         )
         self.extensions = self._extend(config.getini("context_counter"))
-        self.observation = Observation(
+        self.observation = (PlannedObservation if run.is_planning else Observation)(
             mode=mode,
             folder=recordings or folder,
             meter=self.extensions.meter(),
@@ -83,8 +84,9 @@ class ObservedCalls:
     def open_log(self, item: pytest.Item, shared_run: str = "") -> WholeRunLog:
         """For the checks that this test makes on these calls."""
         options, model = item.config.option, self._run.model or DEFAULT_MODEL
-        return WholeRunLog(
-            strict=options.context_strict,
+        is_planning = self._run.is_planning
+        return (PlanLog if is_planning else WholeRunLog)(
+            strict=options.context_strict and not is_planning,
             allow_stale=options.context_allow_stale,
             rerecord_command=_record_command(self._run, item),
             started_in=str(item.config.invocation_params.dir),

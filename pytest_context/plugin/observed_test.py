@@ -100,7 +100,8 @@ class ObservedTest:
 
     def write_baselines(self) -> None:
         __tracebackhide__ = True
-        if self._outcome != "passed" or any(log.has_reported_gap for _, log in self._logs):
+        has_gap = any(log.has_reported_gap for _, log in self._logs)
+        if self._outcome != "passed" or has_gap or self._run.is_planning:
             return
         self._updates = settle_baselines(self.check_log.baselines, self.nodeid)
         for shared, log in self._shared_logs.items():

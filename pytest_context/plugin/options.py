@@ -37,6 +37,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "everything live, and save it or not",
     )
     add(
+        "--context-plan",
+        action="store_true",
+        help="print what --context-mode=record would spend. Calls no provider, writes nothing and "
+        "judges nothing",
+    )
+    add(
         "--context-all",
         action="store_true",
         help="record, replay and hold to a baseline every test that calls a model",
@@ -93,17 +99,20 @@ def _token_count(text: str) -> int:
     return int(digits)
 
 
-def chosen_mode(config: pytest.Config, option: str) -> str:
+def chosen_mode(config: pytest.Config, options: argparse.Namespace) -> str:
+    """The one that the tests run in. A plan replays, whichever mode it forecasts."""
+    option = options.context_mode
     mode: str = config.getini("context_mode") if isinstance(option, _NotGiven) else option
     if mode not in _MODES:
         raise pytest.UsageError(f"context_mode is {mode!r}: it must be one of {', '.join(_MODES)}")
-    return mode
+    return "replay" if options.context_plan else mode
 
 
 # First, so that a conftest.py which reads the option finds the mode that applies.
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
-    config.option.context_mode = chosen_mode(config, config.option.context_mode)
+    typed = config.option.context_mode
+    config.option.context_mode = chosen_mode(config, config.option)
     for marker in _MARKERS:
         config.addinivalue_line("markers", marker)
     if config.option.context_strict and config.option.context_allow_stale:
@@ -112,5 +121,10 @@ def pytest_configure(config: pytest.Config) -> None:
         config.stash[COLLECTED] = {}
     run = config.stash[RUN] = Run(config)
     config.pluginmanager.register(run, "context-run")
+    if run.is_planning:
+        from pytest_context.plugin.plan import Planner
+
+        planner = Planner(run, typed if typed in ("rerecord", "live") else "record")
+        config.pluginmanager.register(planner, "context-plan")
     extensions.providers.append(run.extensions)
     config.add_cleanup(lambda: extensions.providers.remove(run.extensions))

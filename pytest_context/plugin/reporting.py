@@ -13,7 +13,7 @@ from pytest_context.results import RESULT_VERSION, RunData, TestData
 from pytest_context.storage.paths import DEFAULT_MODEL
 from pytest_context.storage.versioned_json import write_atomically
 
-_MARKUP: dict[str, dict[str, bool]] = {
+MARKUP: dict[str, dict[str, bool]] = {
     "heading": {"bold": True},
     "good": {"green": True},
     "bad": {"red": True},
@@ -82,4 +82,4 @@ def summarise(terminal: pytest.TerminalReporter, result: RunData, notes: Sequenc
     from pytest_context.report.terminal import render_terminal
 
     for text, style in render_terminal(result):
-        terminal.line(text, **_MARKUP.get(style, {}))
+        terminal.line(text, **MARKUP.get(style, {}))

@@ -33,6 +33,7 @@ class Run:
             or None
         )
         self.gates_all: bool = config.option.context_all or config.getini("context_all")
+        self.is_planning: bool = config.option.context_plan
         # The test that is being set up or called.
         self.item: pytest.Item | None = None
         self.observed: ObservedTest | None = None
@@ -43,7 +44,7 @@ class Run:
         self._result: RunData | None = None
         self._written: list[str] = []
         self._is_summarised = False
-        if config.option.context_html and not self._is_worker:
+        if config.option.context_html and not (self._is_worker or self.is_planning):
             from pytest_context.plugin.reporting import require_html_extra
 
             require_html_extra()
@@ -52,6 +53,8 @@ class Run:
     def wants_result(self) -> bool:
         """Whether anything will read the full result, which takes time to work out."""
         options = (*_FILE_OPTIONS, "context_report", "xmlpath")
+        if self.is_planning:
+            return False
         return any(self.config.getoption(name, None) for name in options) or bool(
             self.config.hook.pytest_context_result.get_hookimpls()
         )
@@ -116,7 +119,7 @@ class Run:
             interrupted.observation.stop()
             outline = interrupted.outline("interrupted")
             self._tests[outline["nodeid"]] = outline
-        if self._is_worker or not (self._tests or self.wants_result):
+        if self._is_worker or self.is_planning or not (self._tests or self.wants_result):
             return
         from pytest_context.plugin import reporting
 
@@ -148,7 +151,7 @@ class Run:
 
     def _spend_cap(self) -> SpendCap | None:
         limit = self.config.option.context_max_tokens
-        if limit is None:
+        if limit is None or self.is_planning:
             return None
         from pytest_context.capture.spend_cap import SpendCap
 

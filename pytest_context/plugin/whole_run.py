@@ -50,3 +50,16 @@ class WholeRunLog(CheckLog):
             check = check_limits(whole_run, limits, window)
             if check.outcome == "failed":
                 self.warn(f"a call after assert_within broke its limit: {check.headline}")
+
+
+class PlanLog(WholeRunLog):
+    """For --context-plan. Checks are still worked out, since some of them ask for more trials."""
+
+    def enforce(self, check: Check) -> None:
+        pass
+
+    def not_judged(self, name: str, change: str) -> None:
+        pass
+
+    def warn(self, message: str) -> None:
+        pass

@@ -59,6 +59,9 @@ class _ObservingTransport:
         self._httpx = httpx
         self._transport = transport
         self._intercept = intercept
+        # The client's own, where one set of our patches lies over another.
+        is_ours = isinstance(transport, _ObservingTransport)
+        self._innermost: object = transport._innermost if is_ours else transport
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._transport, name)
@@ -96,7 +99,7 @@ class _ObservingTransport:
             self._is_in_process(),
             self._bodies,
         )
-        if seen is None or type(self._transport).__name__ not in _APPLICATIONS:
+        if seen is None or type(self._innermost).__name__ not in _APPLICATIONS:
             return seen
         # An application in this process is no model, and its own calls will be seen.
         return None if seen.unmeasured else replace(seen, to_application=True)
@@ -110,8 +113,8 @@ class _ObservingTransport:
 
     def _is_in_process(self) -> bool:
         fakes = tuple(getattr(self._httpx, name) for name in _IN_PROCESS)
-        wrapped = getattr(self._transport, "__dict__", {}).values()
-        return any(isinstance(transport, fakes) for transport in (self._transport, *wrapped))
+        wrapped = getattr(self._innermost, "__dict__", {}).values()
+        return any(isinstance(transport, fakes) for transport in (self._innermost, *wrapped))
 
     def _replay(self, response: Response) -> Any:
         return self._httpx.Response(

@@ -1,0 +1,364 @@
+"""--context-plan, held to what the record run that follows it spends."""
+
+import json
+import re
+
+import pytest
+
+# An in-process run would import it again each time.
+import pytest_context.plugin.plan  # noqa: F401
+from tests.support.model import obliging
+
+SWEEP = """
+from pytest_context import scorers
+
+LENGTHS = [0, 2, 4, 8]
+OPTIONS = {}
+COPIES = 1
+
+def agent(trial):
+    found = "\\n".join(document.text for document in trial.mix([]))
+    tools = {"read": lambda topic: "Found: " + found * COPIES}
+    return answer(loop(client, f"Research the {trial.case or 'route'}.", tools, system=SYSTEM))
+
+def run(sweep, system=agent, score=bool):
+    return sweep(system, score=score, lengths=LENGTHS, seed=1, **OPTIONS)
+
+"""
+ONE_SWEEP = SWEEP + "def test_it(sweep):\n    run(sweep).assert_score(0.5)\n"
+PROMPT = ("one topic", "one topic, and do it with care")
+
+
+def plan(project, *options, subprocess=False):
+    """Its text on one line, once it is seen to have called nothing and written nothing."""
+    before, sent = project.files(), len(project.model.requests)
+    result = project.run("--context-plan", *options, subprocess=subprocess)
+    assert (result.ret, project.files(), len(project.model.requests)) == (0, before, sent)
+    assert not {"passed", "failed", "errors"} & set(result.parseoutcomes())
+    lines = result.stdout.str().partition("context plan")[2].splitlines()
+    assert max(map(len, lines)) <= 80
+    text = " ".join(" ".join(lines).split())
+    assert "Nothing was judged" in text
+    return text
+
+
+def figures(text):
+    found = re.search(r"would spend (about|at least) ([\d,]+) calls?(?:,| and) ([\d,]+) tok", text)
+    return found[1], int(found[2].replace(",", "")), int(found[3].replace(",", ""))
+
+
+def spend(project, *options):
+    project.model.requests.clear()
+    output = project.run("--context-mode=record", *options).stdout.str()
+    tokens = re.search(r"live tokens spent: ([\d,]+)", output)[1]
+    return len(project.model.requests), int(tokens.replace(",", ""))
+
+
+def assert_forecast(project, *options):
+    text = plan(project, *options)
+    calls, tokens = spend(project, *options)
+    assert figures(text) == ("about", calls, pytest.approx(tokens, rel=0.05))
+    return text
+
+
+def test_with_no_recording_and_no_key_each_first_request_is_a_lower_bound(project, monkeypatch):
+    project.write(ONE_SWEEP)
+    with monkeypatch.context() as keyless:
+        keyless.delenv("ANTHROPIC_API_KEY")
+        text = plan(project, "--context-update=all", "--context-strict", "-Werror::UserWarning")
+    kind, calls, tokens = figures(text)
+    assert (kind, calls) == ("at least", 4)
+    assert 0 < tokens < spend(project)[1]
+    assert "no recording. Only each first request" in text
+    assert "its filler is not counted" in text
+    assert "Not planned" not in text
+
+
+def test_only_what_is_stale_or_missing_is_paid_for(project):
+    project.write(ONE_SWEEP.replace("OPTIONS = {}", "OPTIONS = {'cases': ['route']}"))
+    whole = spend(project)
+    text = plan(project)
+    assert "would spend nothing" in text
+    assert "4 recorded trials would be reused" in text
+    assert figures(plan(project, "--context-mode=rerecord")) == ("about", *whole)
+    for old, new, trials in [
+        ("4, 8]", "4, 8, 12]", 1),
+        ("['route']", "['crew', 'route']", 5),
+        ("{'cases'", "{'repeats': 2, 'cases'", 10),
+    ]:
+        project.change(old, new)
+        text = plan(project)
+        assert figures(text)[:2] == ("at least", trials)
+        likely = re.search(r"would take about ([\d,]+)", text)[1].replace(",", "")
+        assert spend(project) == (2 * trials, pytest.approx(int(likely), rel=0.15))
+
+
+@pytest.mark.parametrize("change", [PROMPT, ("COPIES = 1", "COPIES = 5")], ids=["prompt", "tool"])
+def test_a_change_is_forecast_with_its_judge(project, change):
+    project.model.script = obliging
+    judge = "scorers.rubric('Good.', model='claude-haiku-4-5')"
+    project.write(SWEEP + f"def test_it(sweep):\n    run(sweep, score={judge}).assert_elbow(4)")
+    spend(project)
+    project.change(*change)
+    assert_forecast(project)
+
+
+def test_dollars_are_those_of_the_run_and_an_unknown_price_is_said(project, pytester):
+    project.write(ONE_SWEEP)
+    price = ("-o", "context_prices=claude-sonnet-4-6 input=300 output=1500")
+    spend(project, "--context-json=run.json", *price)
+    [curve] = json.loads((pytester.path / "run.json").read_text())["tests"][0]["curves"]
+    dollars = re.search(r"\$([\d.]+)", plan(project, "--context-mode=rerecord", *price))[1]
+    assert float(dollars) == pytest.approx(sum(p["dollars"] for p in curve["points"]), abs=0.006)
+
+    project.change("answer(loop(", "client.messages.create(**OTHER) and answer(loop(")
+    project.change("COPIES = 1", "COPIES = 1\nOTHER = dict(model='ours', max_tokens=9, messages=M)")
+    project.change("LENGTHS = ", "M = [{'role': 'user', 'content': 'Hello there.'}]\nLENGTHS = ")
+    text = plan(project)
+    assert "No price is known for ours" in text
+    assert "the run leaves its recording" in text
+    assert "$" not in text
+
+
+def test_time_is_the_recorded_time_at_the_concurrency(project):
+    project.write(ONE_SWEEP)
+    spend(project)
+    for path in project.files():
+        path.write_text(json.dumps({**json.loads(path.read_text()), "seconds": 20}))
+    project.change(*PROMPT)
+    assert " and 80 s." in plan(project)
+    project.change("OPTIONS = {}", "OPTIONS = {'concurrency': 3}")
+    assert " and 40 s." in plan(project)
+
+
+def test_a_mixed_run_says_which_part_is_which(project):
+    project.write(ONE_SWEEP)
+    spend(project)
+    project.change(*PROMPT)
+    project.change("4, 8]", "4, 8, 12]")
+    text = plan(project, "--context-max-tokens=10")
+    assert re.search(
+        r"all forecasts 4 8 [\d,]+ \$.* all lower bounds 1 1\+ \d+\+ .*total 5 9\+", text
+    )
+    assert "more than --context-max-tokens=10 allows" in text
+
+
+def test_assertions_judge_nothing_and_a_test_that_stops_is_named(project):
+    project.write(
+        SWEEP
+        + """
+def test_two(sweep):
+    first = run(sweep)
+    first.assert_no_regression(quality=False), first.assert_elbow(8), first.assert_tokens(1)
+    sweep.compare(first, run(sweep))
+
+def test_bare(sweep):
+    assert run(sweep)[0].score == 1
+
+def test_output(sweep):
+    run(sweep)[0].trials[0].output.upper()
+
+def test_crash(sweep):
+    run(sweep, lambda trial: {}["key"])
+
+@pytest.mark.xfail(strict=True)
+def test_nothing(token_budget):
+    token_budget.assert_no_regression(), token_budget.assert_within(peak=1)
+"""
+    )
+    text = plan(project)
+    assert figures(text)[:2] == ("at least", 16)
+    assert "the rest of test_bare, after the reading of a score" in text
+    assert "test_output, which stopped, perhaps for want of live replies, with AttributeE" in text
+    assert re.search(r"test_crash, which crashed with KeyError at test_agent.py:\d+: 'key'", text)
+    assert "rest of test_two" not in text
+    assert "Left out, as adding no live call: 1 test" in text
+
+
+def test_an_agent_may_do_what_it_likes_with_the_stop(project):
+    project.write(
+        SWEEP
+        + """
+import asyncio, threading
+from concurrent.futures import ThreadPoolExecutor
+
+def retries(trial):
+    for _ in range(3):
+        try:
+            return agent(trial)
+        except BaseException:
+            pass
+    return "fallback"
+
+def wraps(trial):
+    try:
+        return agent(trial)
+    except BaseException as error:
+        raise RuntimeError("the agent failed") from error
+
+def threads(trial):
+    said = []
+    thread = threading.Thread(target=lambda: said.append(agent(trial)))
+    thread.start(), thread.join()
+    return said[0]
+
+def pools(trial):
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(agent, trial).result()
+
+async def awaits(trial):
+    async with asyncio.TaskGroup() as group:
+        group.create_task(asyncio.to_thread(agent, trial))
+
+@pytest.mark.parametrize("concurrency", [1, 2])
+def test_it(sweep, concurrency):
+    OPTIONS["concurrency"] = concurrency
+    for system in (retries, wraps, threads, pools, awaits):
+        run(sweep, system).assert_score(1)
+"""
+    )
+    text = plan(project)
+    assert figures(text)[:2] == ("at least", 40)
+    assert "Not planned" not in text
+
+
+def test_further_repeats_are_announced_and_those_of_a_baseline_are_forecast(project):
+    source = SWEEP.replace("OPTIONS = {}", "OPTIONS = {'repeats': 4, 'max_repeats': 5}")
+    project.write(source + "def test_it(sweep):\n    run(sweep).assert_no_regression()")
+    assert "max_repeats=5 may add 4 trials, of at least" in plan(project)
+    spend(project, "--context-update=new")
+    project.change(*PROMPT)
+    assert "max_repeats=5 may add 4 trials, of about" in plan(project)
+    for path in project.files():
+        if path.name.startswith("baseline"):
+            path.unlink()
+    assert figures(assert_forecast(project, "--context-update=new"))[1] == 40
+
+
+def test_a_search_and_a_shrink_follow_their_recorded_scores(project):
+    project.write(
+        SWEEP
+        + """
+def short(trial):
+    return bool(agent(trial)) and trial.length < 3
+
+def test_it(sweep):
+    sweep.search(short, high=8, seed=1, deterministic=True)
+    sweep.shrink(short, length=4, below=0.5, seed=1, deterministic=True)
+"""
+    )
+    text = plan(project)
+    assert figures(text)[:2] == ("at least", 2)
+    assert "picks trials by their scores" in text
+    spend(project)
+    project.change(*PROMPT)
+    assert "new scores may change them" in assert_forecast(project)
+
+
+BUDGETS = """
+import httpx, pytest_context
+
+@pytest.fixture(scope="module")
+def shared(observe_context):
+    with observe_context("crew") as budget:
+        research("crew")
+    return budget
+
+def test_own(token_budget):
+    research()
+    with pytest_context.excluded():
+        ask(client, "Was that good?")
+    token_budget.assert_within(peak=1)
+
+@pytest.mark.parametrize("n", [1, 2])
+def test_shared(shared, n):
+    shared.assert_within(peak=10_000)
+
+def test_scripted(token_budget):
+    token_budget.script("Done.")
+    research()
+
+def test_fake(token_budget):
+    fake = httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200, json=REPLY)))
+    fake.post("http://fake/v1/messages", json={"model": "m", "messages": [HELLO]})
+
+HELLO = {"role": "user", "content": "Hello."}
+REPLY = {"role": "assistant", "content": [], "usage": {"input_tokens": 9, "output_tokens": 1}}
+
+def test_not_ours():
+    research("funding")
+"""
+
+
+def test_a_tests_own_calls_and_a_shared_run_are_always_paid_for(project, pytester):
+    project.write(BUDGETS)
+    text = plan(project, "-o", "context_counter=anthropic", "--context-json=run.json")
+    assert figures(text)[:2] == ("at least", 2)
+    assert "the rest of test_own, test_shared[1], test_shared[2], after a call" in text
+    assert "adding no live call: 2 tests" in text
+    assert "Deselected: 1 test" in text
+    assert not (pytester.path / "run.json").exists()
+    spend(project, "--context-all")
+    assert figures(assert_forecast(project, "--context-all"))[1] == 7
+    assert "would spend nothing" in plan(project, "-k", "not_ours")
+
+
+def test_xdist_gives_the_same_plan(project):
+    project.write(BUDGETS)
+    spend(project, "-m", "context")
+    text = plan(project, "-p", "xdist", "-n", "2", subprocess=True)
+    assert figures(text) == figures(plan(project))
+    assert "Deselected: 1 test" in text
+
+
+def test_no_call_gets_out_by_another_way(project):
+    project.write(
+        """
+import json, os, urllib.request
+from tests.support import children
+
+@pytest.fixture(scope="session")
+def warm():
+    research()
+
+@pytest.fixture
+def tidy():
+    yield
+    try:
+        research()
+    except Exception:
+        pass
+
+def test_shared_fixture(token_budget, warm): ...
+
+def test_teardown(token_budget, tidy): ...
+
+def test_urllib(token_budget):
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "Hello."}]})
+    urllib.request.urlopen(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", body.encode())
+
+def test_proxy(context_proxy):
+    children.run("Research the route.")
+
+def test_child_without_the_proxy(token_budget):
+    children.run("Research the route.")
+
+try:
+    research()
+except pytest.importorskip("pytest_context").MissingRecording:
+    pass
+"""
+    )
+    text = plan(project)
+    assert figures(text)[:2] == ("at least", 3)
+    assert "for test_urllib: a model is called in a way that cannot be measured" in text
+    assert re.search(r"test_shared_fixture, which crashed .* session-scoped fixture warm", text)
+    assert re.search(r"test_teardown, which .* a fixture's teardown", text)
+
+
+def test_a_plan_leaves_the_last_failures_as_they_were(project, monkeypatch):
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p context")
+    project.write("def test_red(token_budget):\n    assert 0\n\ndef test_green(token_budget): ...")
+    project.run()
+    plan(project, "--lf")
+    project.run("--lf").assert_outcomes(failed=1)
