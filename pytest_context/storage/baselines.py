@@ -66,6 +66,8 @@ class BaselineFiles:
         check = review.check
         if self.update == "all" and (check.outcome == "failed" or review.is_outdated):
             return self._accept(path, replace(now, figures=review.accepted or now.figures), check)
+        if check.outcome == "failed" and review.is_incomplete:
+            return self._complete(path, now, review)
         if check.outcome == "failed":
             remedy = f"If this is intended: {self.command} --context-update=all"
             remedy = f"{check.advice}\n{remedy}".lstrip()
@@ -106,6 +108,18 @@ class BaselineFiles:
         summary = "\n\n".join(check.message for check in checks) or "new baseline"
         self.pending[path] = Pending(content, VERSION, summary)
         return checks[0] if checks else Check(_CHECK, "passed", summary)
+
+    def _complete(self, path: Path, now: Measurement, review: Review) -> Check:
+        """For a check that failed only because the baseline lacks some figures."""
+        __tracebackhide__ = True
+        check = review.check
+        if self.update != "new":
+            remedy = f"Add what it lacks: {self.command} --context-update=new"
+            return replace(check, detail=f"{check.detail}\n{remedy}")
+        headline = f"completed, as there was {check.headline}"
+        content = _content(replace(now, figures=review.renewed or {}))
+        self.pending[path] = Pending(content, VERSION, headline)
+        return replace(check, outcome="passed", headline=headline)
 
     def _accept(self, path: Path, now: Measurement, check: Check) -> Check:
         __tracebackhide__ = True

@@ -13,6 +13,7 @@ trials go to `trials/sweep.o200k/`.
 from dataclasses import replace
 
 from pytest_context.counting.models import uses_o200k
+from pytest_context.sweeps.experiment import Experiment
 from pytest_context.sweeps.runner import SweepServices
 
 
@@ -23,3 +24,13 @@ def sized(services: SweepServices, key: str) -> tuple[SweepServices, str]:
     if services.observation.folder.has_sweep(key):
         return replace(services, uses_former_estimate=True), key
     return services, f"{key}.o200k"
+
+
+def filler_tokens(services: SweepServices, experiment: Experiment, length: int) -> int:
+    """The size of the first repeat's filler, with no call to a counting API."""
+    model = services.model or ""
+    counter = services.observation.meter.offline_counter(model)
+    documents = experiment.filler.documents(
+        length, unit=experiment.unit, seed=experiment.seed, count=services.count, model=model
+    )
+    return sum(counter.text(document.text)[0] for document in documents)

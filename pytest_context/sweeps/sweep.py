@@ -10,6 +10,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from pytest_context.analysis.curves import elbow
+from pytest_context.analysis.curves.comparability import unequal_fillers
 from pytest_context.analysis.curves.comparison import Comparison, describe_comparison
 from pytest_context.analysis.curves.curve import Curve, MoreTrials
 from pytest_context.analysis.curves.curve_data import describe_curve
@@ -29,7 +30,7 @@ from pytest_context.sweeps.experiment import (
     for_exploration,
     for_sweep,
 )
-from pytest_context.sweeps.filler_sizing import sized
+from pytest_context.sweeps.filler_sizing import filler_tokens, sized
 from pytest_context.sweeps.pool import Pool
 from pytest_context.sweeps.runner import Runner, SweepServices, TrialSpec
 from pytest_context.sweeps.scorers.equality import identity
@@ -108,6 +109,8 @@ class Sweep:
         """Compare two curves of the same task, lengths, seeds and scorer."""
         __tracebackhide__ = True
         comparison = Comparison(reference, candidate, self._services.check_log)
+        if warning := unequal_fillers(reference, candidate):
+            self._services.check_log.warn(warning)
         self._services.check_log.add_section(
             "comparisons", partial(describe_comparison, comparison)
         )
@@ -209,6 +212,7 @@ class Sweep:
             plan=experiment,
             filler=experiment.filler.name,
             filler_fingerprint=experiment.filler.fingerprint,
+            filler_tokens=partial(filler_tokens, services, experiment),
             scorer=identity(score),
         )
         return Runner(services, system, score, experiment, design)

@@ -1,6 +1,8 @@
+import warnings
+
 import pytest
 
-from pytest_context import ContextRegression, Curve, UsageError, fillers
+from pytest_context import ContextRegression, ContextWarning, Curve, UsageError, fillers
 
 LENGTHS = [0, 10, 25, 50]
 EXPERIMENT = {"lengths": LENGTHS, "seed": 42, "deterministic": True}
@@ -121,6 +123,62 @@ def test_different_experiments_are_refused(sweep, change, named):
         sweep.compare(first, second)
 
 
+def test_a_certain_gain_is_stated_beside_a_doubtful_one(compare):
+    noisy = {"deterministic": False, "repeats": 5}
+    doubtful = [0, 1, 1, 1, 1]
+    assert (
+        compare([1, 1, doubtful, 0], [1] * 4, **noisy)
+        .verdict[2]
+        .startswith(
+            "It pays from 50 documents, and may at 25 documents, where the gain is within noise;"
+        )
+    )
+
+
+def test_so_is_one_that_a_doubtful_gain_follows(compare):
+    found = compare([1, 1, 0, [0, 1, 1, 1, 1]], [1] * 4, deterministic=False, repeats=5)
+    assert found.verdict[2].startswith("It pays at 25 documents, and may at 50 documents,")
+
+
+def test_an_overflow_is_left_out_of_every_ratio(sweep):
+    def team(trial):
+        trial.add_usage(input_tokens=(1_000 + 100 * trial.length) * (1 + trial.repeat))
+        return 1
+
+    def monolith(trial):
+        if trial.length == 50 or (trial.length, trial.repeat) == (25, 1):
+            trial.add_usage(input_tokens=10)
+            raise RuntimeError("prompt is too long: 300000 tokens > 200000 maximum")
+        return team(trial)
+
+    found = sweep.compare(*(sweep(each, **EXPERIMENT, repeats=2) for each in (monolith, team)))
+    assert found.cost_ratio == {0: 1, 10: 1, 25: 1}
+    assert list(found.latency_ratio) == [0, 10, 25]
+    assert (
+        found.latency_ratio[25]
+        == found.candidate[25].trials[0].seconds / found.reference[25].trials[0].seconds
+    )
+    assert found.verdict[1].endswith("not counting what overflowed at 25 and 50 documents.")
+
+
+def test_fillers_of_very_different_sizes_get_a_warning(sweep):
+    def compare_with_neutral(words, **keywords):
+        corpus = fillers.corpus(
+            [f"Page {n}. " + "The crew counted barrels. " * (words // 4) for n in range(50)]
+        )
+        fills = (corpus, fillers.neutral())
+        sweep.compare(*(sweep(lambda t: 1, **EXPERIMENT | keywords, filler=f) for f in fills))
+
+    with pytest.warns(
+        ContextWarning, match='fillers differ in size: at 50 documents.*unit="tokens"'
+    ):
+        compare_with_neutral(1_000)
+    with warnings.catch_warnings(action="error"):
+        compare_with_neutral(60)
+        compare_with_neutral(1_000, unit="tokens", lengths=[0, 1_000, 2_000, 4_000])
+
+
+@pytest.mark.filterwarnings("ignore:the fillers differ in size")
 def test_two_fillers_are_told_apart_by_name(sweep):
     agent = system("agent", [1] * 4)
     curves = [sweep(agent, **EXPERIMENT, filler=f) for f in (fillers.blank(), fillers.neutral())]

@@ -58,7 +58,7 @@ def gate(draw, change, repeats, max_repeats, generator):
     for step in schedule:
         for length, scores in current.items():
             scores += [draw(after[length], generator) for _ in range(step - len(scores))]
-        verdict = judge(baseline, current, alpha=significance(len(schedule))).verdict
+        verdict = judge({"": baseline}, {"": current}, alpha=significance(len(schedule))).verdict
         if verdict != "inconclusive":
             break
     return verdict, step * len(LENGTHS)

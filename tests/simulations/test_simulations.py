@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.simulations import gate, search
+from tests.simulations import cases, gate, search
 
 
 @pytest.mark.parametrize("draw", [gate.graded, gate.pass_fail])
@@ -17,6 +17,15 @@ def test_adding_trials_does_not_add_false_alarms():
 @pytest.mark.parametrize("change", ["elbow moves", "cliff moves"])
 def test_five_graded_repeats_catch_an_elbow_that_moves_one_step(change):
     assert gate.rates(gate.graded, change, runs=100)["regressed"] >= 0.95
+
+
+def test_twenty_cases_raise_at_most_five_percent_of_false_alarms():
+    found = cases.rates(0, runs=300)
+    assert max(found["regressed"], found["differs"]) <= 0.05
+
+
+def test_twenty_cases_catch_seven_that_break():
+    assert cases.rates(7, runs=200)["regressed"] >= 0.9
 
 
 @pytest.mark.parametrize("shape", search.SHAPES)

@@ -10,28 +10,24 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from statistics import fmean
 from typing import TYPE_CHECKING
 
 from pytest_context.analysis.budget.baseline import models_called
-from pytest_context.analysis.curves import regression
+from pytest_context.analysis.curves.case_falls import scores_by_case
 from pytest_context.analysis.curves.design import Design
-from pytest_context.analysis.curves.point import Point, calls_of, first_change, repeats_of
-from pytest_context.analysis.curves.regression import FEWEST_REPEATS, RULED_OUT, Regression
-from pytest_context.analysis.curves.score_checks import scores_of
-from pytest_context.analysis.curves.statistics import Scores
+from pytest_context.analysis.curves.point import Point, calls_of, first_change
+from pytest_context.analysis.curves.regression import FEWEST_TRIALS
+from pytest_context.analysis.curves.score_change import ScoreChange
+from pytest_context.analysis.curves.statistics import CaseScores
+from pytest_context.analysis.curves.stored_cases import CHECK, StoredCases, stored_form
 from pytest_context.analysis.curves.token_baseline import TrialTokens
 from pytest_context.analysis.curves.token_checks import NO_CALLS, NO_CALLS_ADVICE
 from pytest_context.checks import Check, CheckLog, Measurement, Review, Stored
 from pytest_context.errors import ContextRegression, UsageError
-from pytest_context.validation import TIE
-from pytest_context.wording import counted, table
 
 if TYPE_CHECKING:
     from pytest_context.content import Json
-    from pytest_context.results import ChangeData, Outcome
 
-_NAME = "assert_no_regression"
 _DECIMALS = 4
 
 
@@ -73,7 +69,7 @@ class BaselineGate:
         tokens = TrialTokens(self.points(), self.design, growth)
         if alone and not tokens.figures:
             headline = f"tokens not measured: {NO_CALLS}"
-            self.check_log.enforce(Check(_NAME, "failed", headline, NO_CALLS_ADVICE))
+            self.check_log.enforce(Check(CHECK, "failed", headline, NO_CALLS_ADVICE))
         experiment = _experiment(self.points(), self.design)
         self.check_log.enforce_baseline(
             f"tokens-{self.design.key}",
@@ -82,7 +78,7 @@ class BaselineGate:
 
     def _enforce_scores(self) -> None:
         __tracebackhide__ = True
-        self.add_trials_until(lambda: repeats_of(self.points()) >= FEWEST_REPEATS)
+        self.add_trials_until(lambda: len(self.points()[0].trials) >= FEWEST_TRIALS)
         # Trials are added between looks, so a system's own error cannot pass for a bad baseline.
         if not self.add_trials_until(partial(self._look, last=False)):
             self._look(last=True)
@@ -99,16 +95,15 @@ class BaselineGate:
                 )
                 return True
         if (change := first_change(self.points())) is not None:
-            self.check_log.not_judged(f"{_NAME} (quality)", change)
+            self.check_log.not_judged(f"{CHECK} (quality)", change)
         return change is not None
 
     def _score_figures(self) -> Json:
-        """A line for each length. A baseline serves many runs, so it gets `max_repeats`."""
+        """A baseline serves many runs, so it gets `max_repeats`."""
         __tracebackhide__ = True
         if self.add_trials_until(self._is_stale):
             raise _Undecided
-        rounded = _rounded(self.points())
-        return {"scores": {str(n): " ".join(f"{s:g}" for s in rounded[n]) for n in rounded}}
+        return _figures(_rounded(self.points()), self.design)
 
 
 def _require_judgeable(design: Design, quality: bool, growth: float | None) -> None:
@@ -119,9 +114,17 @@ def _require_judgeable(design: Design, quality: bool, growth: float | None) -> N
         raise UsageError("a search picks its own lengths, so it has no baseline: gate a sweep")
     if not quality and growth is None:
         raise UsageError("with quality=False and growth=None there is nothing to judge")
-    if quality and not design.plan.deterministic and design.plan.max_repeats < FEWEST_REPEATS:
+    plan = design.plan
+    if (
+        quality
+        and not plan.deterministic
+        and plan.max_repeats * plan.trials_per_repeat < FEWEST_TRIALS
+    ):
+        few = f"repeats, not {plan.max_repeats}"
+        if plan.trials_per_repeat > 1:
+            few = f"trials at each length, not {plan.extent(plan.max_repeats)}"
         raise UsageError(
-            f"judging quality takes at least four repeats, not {design.plan.max_repeats}: raise "
+            f"judging quality takes at least four {few}: raise "
             "repeats=, or pass deterministic=True to the sweep if its scores never vary, "
             "or quality=False to gate tokens alone"
         )
@@ -137,9 +140,20 @@ def _experiment(points: list[Point], design: Design) -> Json:
     }
 
 
-def _rounded(points: list[Point]) -> Scores:
-    scores = scores_of(points)
-    return {length: [round(score, _DECIMALS) for score in scores[length]] for length in scores}
+def _rounded(points: list[Point]) -> CaseScores:
+    return {
+        key: {length: [round(score, _DECIMALS) for score in scores[length]] for length in scores}
+        for key, scores in scores_by_case(points).items()
+    }
+
+
+def _figures(scores: CaseScores, design: Design) -> Json:
+    """A line for each case and length."""
+    lines = {
+        key: {"scores": {str(n): " ".join(f"{score:g}" for score in each[n]) for n in each}}
+        for key, each in scores.items()
+    }
+    return stored_form(lines, design)
 
 
 def _parse_scores(line: str) -> list[float]:
@@ -151,66 +165,19 @@ def _parse_scores(line: str) -> list[float]:
 
 def _review_scores(points: list[Point], design: Design, last_look: bool, stored: Stored) -> Review:
     """Nothing is `lowered`: to keep the luckiest scores of many runs would fail the usual ones."""
-    new = _rounded(points)
-    old = {length: _parse_scores(stored.figures["scores"][str(length)]) for length in new}
-    # The same seeds gave the same scores, as in any exact replay of a longer baseline.
-    same = all(old[length][: len(scores)] == scores for length, scores in new.items())
-    if not (same or design.plan.deterministic) and min(map(len, old.values())) < FEWEST_REPEATS:
-        headline = "baseline not comparable: it has fewer than the four repeats that a test takes"
-        return Review(Check(_NAME, "failed", headline))
-    looks = max(1, sum(step >= FEWEST_REPEATS for step in design.plan.schedule))
-    judge = partial(
-        regression.judge,
-        deterministic=design.plan.deterministic,
-        alpha=regression.significance(looks),
-    )
-    result = judge(new if same else old, new)
-    if result.verdict == "inconclusive" and not last_look:
+    cases, scores = StoredCases(stored.figures, design), _rounded(points)
+    if not cases.shared:
+        return cases.not_comparable()
+    old = {
+        key: {length: _parse_scores(figures["scores"][str(length)]) for length in scores[key]}
+        for key, figures in cases.shared.items()
+    }
+    change = ScoreChange(points, design, old, {key: scores[key] for key in old})
+    check = change.check()
+    if check.outcome == "inconclusive" and not last_look:
         raise _Undecided
-
-    means = {length: (fmean(old[length]), fmean(new[length])) for length in old}
-    changes: list[ChangeData] = [
-        {"figure": f"score at {design.at(n)}", "old": round(was, 3), "new": round(now, 3)}
-        for n, (was, now) in means.items()
-    ]
-    if result.verdict == "ok":
-        improved = not same and judge(new, old).verdict == "regressed"
-        check = Check(_NAME, "passed", _holds(result, same), changes=changes)
-        return Review(check, is_outdated=improved, renewed=stored.figures)
-    rows = [
-        [n, f"{was:.2f}", f"{now:.2f}", f"{now - was:+.2f}", f"{len(old[n])} and {len(new[n])}"]
-        for n, (was, now) in means.items()
-    ]
-    detail = table(rows, [design.plan.unit, "baseline", "now", "change", "trials"], labels=0)
-    outcome: Outcome = "failed"
-    headline = _fall(points, design, result, means)
-    if result.verdict == "inconclusive":
-        outcome, headline = "inconclusive", _doubt(points, design, result, headline)
-    return Review(Check(_NAME, outcome, headline, detail, changes))
-
-
-def _holds(result: Regression, same: bool) -> str:
-    if same:
-        return "quality holds: the scores are the baseline's"
-    if result.p_value is None:
-        return "quality holds: no score has fallen by 0.1"
-    return f"quality holds: a fall of {RULED_OUT} at the longer lengths is ruled out"
-
-
-def _fall(
-    points: list[Point], design: Design, result: Regression, means: dict[int, tuple[float, float]]
-) -> str:
-    was, now = (fmean(means[length][side] for length in result.lengths) for side in (0, 1))
-    evidence = "limit 0.1" if result.p_value is None else f"p = {result.p_value:.2g}"
-    overflows = sum(point.overflows for point in points if point.length in result.lengths)
-    return f"score fell {was:.2f} -> {now:.2f} at {design.at(*result.lengths)} ({evidence})" + (
-        f"; {counted(overflows, 'trial')} overflowed" if overflows else ""
-    )
-
-
-def _doubt(points: list[Point], design: Design, result: Regression, fall: str) -> str:
-    seen = fall if result.fall > TIE and result.p_value else f"it may have fallen by {RULED_OUT}"
-    return (
-        f"quality of {design.name} is inconclusive: {seen}, which is within noise with "
-        f"{counted(repeats_of(points), 'repeat')}; raise repeats= or max_repeats="
-    )
+    if check.outcome == "inconclusive":
+        check = change.untestable_collapse() or check
+    renewed = _figures({**scores, **old}, design)
+    is_outdated = check.outcome == "passed" and change.has_improved()
+    return cases.amend(Review(check, is_outdated=is_outdated, renewed=renewed))

@@ -2,30 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 from math import hypot, inf
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from pytest_context.analysis.budget.limits import provenance
 from pytest_context.analysis.curves import regression
+from pytest_context.analysis.curves.case_falls import (
+    CaseFalls,
+    aligned,
+    scores_by_case,
+)
+from pytest_context.analysis.curves.comparability import names_of, require_same_experiment
 from pytest_context.analysis.curves.comparison_text import ComparisonText
 from pytest_context.analysis.curves.curve import (
     Curve,
+    OnDemand,
     design_of,
     enforce_finding,
     lengths_of,
     within_reach,
 )
 from pytest_context.analysis.curves.curve_data import describe_curve
-from pytest_context.analysis.curves.point import Point, calls_of, first_change, tokens_per_trial
+from pytest_context.analysis.curves.point import (
+    Point,
+    TrialResult,
+    calls_of,
+    case_key,
+    first_change,
+    tokens_per_trial,
+    trials_of,
+)
 from pytest_context.analysis.curves.score_checks import TOO_FEW, Finding, beside
-from pytest_context.analysis.curves.statistics import MATERIAL, margin
+from pytest_context.analysis.curves.shuffles import Pair
+from pytest_context.analysis.curves.statistics import MATERIAL, CaseScores, margin
 from pytest_context.analysis.curves.token_checks import NO_CALLS_ADVICE, unbilled, unmeasured
-from pytest_context.analysis.curves.worst_trial import culprit
+from pytest_context.analysis.curves.worst_trial import culprit, worst_trial
 from pytest_context.checks import Check, CheckLog
 from pytest_context.errors import UsageError
-from pytest_context.validation import TIE, as_number, refuse_truth, shown
+from pytest_context.validation import TIE, as_number, refuse_truth
 from pytest_context.wording import table
 
 if TYPE_CHECKING:
@@ -37,11 +53,11 @@ class Comparison:
 
     def __init__(self, reference: Curve, candidate: Curve, check_log: CheckLog) -> None:
         __tracebackhide__ = True
-        _require_same_experiment(reference, candidate)
+        require_same_experiment(reference, candidate)
         self.reference = reference
         self.candidate = candidate
         self._check_log = check_log
-        self._reference_name, self._candidate_name = _names(reference, candidate)
+        self._reference_name, self._candidate_name = names_of(reference, candidate)
         self._at = design_of(candidate).at
         self._exact = (
             design_of(reference).plan.deterministic and design_of(candidate).plan.deterministic
@@ -55,6 +71,25 @@ class Comparison:
         return f"<Comparison of {self._candidate_name} with {self._reference_name}>"
 
     @property
+    def by_case(self) -> dict[Any, Comparison]:
+        """A comparison for each case, by its name."""
+        return self._by(self.reference.by_case, self.candidate.by_case)
+
+    @property
+    def by_metric(self) -> dict[str, Comparison]:
+        """A comparison for each name in a dict score."""
+        __tracebackhide__ = True
+        return self._by(self.reference.by_metric, self.candidate.by_metric)
+
+    def _by(self, old: dict[Any, Curve], new: dict[Any, Curve]) -> dict[Any, Comparison]:
+        def compare(name: Any) -> Comparison:
+            return Comparison(old[name], new[name], self._check_log)
+
+        if isinstance(old, OnDemand) or isinstance(new, OnDemand):
+            return OnDemand(compare)
+        return {name: compare(name) for name in new if name in old}
+
+    @property
     def gain(self) -> dict[int, float]:
         """The candidate's mean score less the reference's."""
         __tracebackhide__ = True
@@ -65,7 +100,8 @@ class Comparison:
     def cost_ratio(self) -> dict[int, float]:
         """The candidate's tokens per trial over the reference's.
 
-        A length is left out where either spent nothing, as when every request overflowed.
+        A trial that overflowed is left out of every ratio, and so is its twin in the other curve.
+        So is a length where either then spent nothing.
         """
         __tracebackhide__ = True
         if ratios := self._cost_ratios:
@@ -125,7 +161,7 @@ class Comparison:
         __tracebackhide__ = True
         limit, ratios = as_number(at_most, "at_most"), self.cost_ratio
         length = max(ratios, key=lambda length: ratios[length])
-        old, new = self.reference[length], self.candidate[length]
+        old, new = _without_overflows(self.reference[length], self.candidate[length])
         headline = (
             f"{self._candidate_name} spends {beside(ratios[length], limit)}x the tokens of "
             f"{self._reference_name} at {self._at(length)} ({tokens_per_trial(new):,.0f} "
@@ -165,28 +201,34 @@ class Comparison:
         return self._ratios(tokens_per_trial)
 
     def _ratios(self, figure: Callable[[Point], float | None]) -> dict[int, float]:
-        figures = ((old.length, figure(old), figure(new)) for old, new in self._pairs)
+        finished = (_without_overflows(old, new) for old, new in self._pairs)
+        figures = ((a.length, figure(a), figure(b)) for a, b in finished if a.trials and b.trials)
         return {length: new / old for length, old, new in figures if old and new}
 
     def _noisy(self) -> list[int]:
         """The lengths at which chance could explain the gain."""
         if self._exact:
             return []
-        return [a.length for a, b in self._pairs if not regression.differ(a.scores, b.scores)]
+        return [n for n, pairs in self._paired_scores().items() if not regression.differ(pairs)]
 
     def _too_few(self) -> bool:
-        fewest = min(len(point.trials) for pair in self._pairs for point in pair)
-        return fewest < regression.FEWEST_REPEATS
+        by_length = self._paired_scores().values()
+        return not all(regression.can_reach(pairs, regression.EACH_SIDE) for pairs in by_length)
+
+    def _scores(self) -> tuple[CaseScores, CaseScores]:
+        return aligned(scores_by_case(self.reference.points), scores_by_case(self.candidate.points))
+
+    def _paired_scores(self) -> dict[int, list[Pair]]:
+        old, new = self._scores()
+        return {n: regression.pairs_at(old, new, n) for n in lengths_of(self.candidate)}
 
     def _check_gain(self, start: float, required: float) -> Finding:
         gain = {length: value for length, value in self.gain.items() if length >= start}
         failing = [length for length in gain if gain[length] < required - TIE]
-        noisy = self._noisy()
+        noisy, paired = self._noisy(), self._paired_scores()
 
         def is_close(length: int) -> bool:
-            spread = hypot(
-                margin(self.reference[length].scores), margin(self.candidate[length].scores)
-            )
+            spread = _margin_of_gain(paired[length])
             if spread == inf:
                 return self._too_few() or length in noisy
             unproven = required > 0 and length in noisy and length not in failing
@@ -204,7 +246,13 @@ class Comparison:
             f"({self.candidate[worst].score:.2f} against {self.reference[worst].score:.2f}), "
             f"required at least {required:g}"
         )
-        detail = self._detail() if failing else ""
+        detail = ""
+        if failing:
+            design = design_of(self.candidate)
+            falls = CaseFalls(design, *self._scores(), [worst])
+            headline += falls.phrase("score lower")
+            trial = worst_trial(falls.worst_trials(self.candidate.points), design)
+            detail = "\n\n".join(filter(None, [self._detail(), falls.table(), trial]))
         return Finding.of("assert_better", not failing, headline, detail, noise)
 
     def _detail(self) -> str:
@@ -231,7 +279,7 @@ class Comparison:
             at=self._at,
             gain=self.gain if fresh else {},
             noisy=self._noisy() if fresh else [],
-            too_few=self._too_few(),
+            too_few=fresh and self._too_few(),
             cost_ratio=ratios,
             dollar_ratio=self.dollar_ratio,
             latency_ratio=self.latency_ratio,
@@ -268,38 +316,24 @@ def describe_comparison(comparison: Comparison) -> ComparisonData:
     return comparison._data()
 
 
+def _without_overflows(old: Point, new: Point) -> tuple[Point, Point]:
+    """An overflow ends a trial early, so its tokens and its time are too low."""
+    is_paired = {case_key(t) for t in old.trials} == {case_key(t) for t in new.trials}
+
+    def twins(trial: TrialResult) -> tuple[str, int]:
+        return case_key(trial) if is_paired else "", trial.repeat
+
+    lost = {twins(trial) for trial in trials_of([old, new]) if trial.overflowed}
+    a, b = (Point(p.length, [t for t in p.trials if twins(t) not in lost]) for p in (old, new))
+    return a, b
+
+
+def _margin_of_gain(pairs: Sequence[Pair]) -> float:
+    """With several cases it is that of the gains, trial by trial, which hard cases do not widen."""
+    if len(pairs) == 1:
+        return hypot(*map(margin, pairs[0]))
+    return margin([b - a for old, new in pairs for a, b in zip(old, new, strict=False)])
+
+
 def _spent(curve: Curve) -> bool:
     return any(point.tokens for point in curve.points)
-
-
-def _require_same_experiment(reference: Curve, candidate: Curve) -> None:
-    __tracebackhide__ = True
-    for curve in (reference, candidate):
-        if not isinstance(curve, Curve):
-            raise UsageError(f"compare takes two curves, not {shown(curve)}")
-    old, new = design_of(reference), design_of(candidate)
-    aspects = {
-        "lengths": (lengths_of(reference), lengths_of(candidate)),
-        "units": (old.plan.unit, new.plan.unit),
-        "seeds": (old.plan.seed, new.plan.seed),
-        "repeats, and so their seeds,": (old.plan.repeats, new.plan.repeats),
-        "tasks": (old.plan.task, new.plan.task),
-    }
-    differences = [
-        f"their {aspect} differ ({shown(first)} and {shown(second)})"
-        for aspect, (first, second) in aspects.items()
-        if first != second
-    ]
-    if old.scorer != new.scorer:
-        differences.append("their scorers differ (pass the same score= to both)")
-    if differences:
-        raise UsageError(f"the curves are not comparable: {'; '.join(differences)}")
-
-
-def _names(reference: Curve, candidate: Curve) -> tuple[str, str]:
-    old, new = design_of(reference), design_of(candidate)
-    if old.name != new.name:
-        return old.name, new.name
-    if old.filler != new.filler:
-        return f"{old.name} ({old.filler})", f"{new.name} ({new.filler})"
-    return "the reference", "the candidate"

@@ -71,11 +71,21 @@ class ComparisonText:
                 "and at no length does it cost more for nothing"
             )
         paying = [length for length in self.gain if length >= self.pays_from]
-        if doubt := self._reservation(paying):
-            claim = f"It may pay from {self.at(self.pays_from)}{doubt}"
-        else:
-            claim = f"It pays from {self.at(self.pays_from)}"
-        return f"{claim}; {waste or 'at no length does it cost more for nothing'}"
+        return f"{self._claim(paying)}; {waste or 'at no length does it cost more for nothing'}"
+
+    def _claim(self, paying: list[int]) -> str:
+        doubtful = [length for length in paying if length in self.noisy]
+        certain = [length for length in paying if length not in self.noisy]
+        if not certain:
+            return f"It may pay from {self.at(paying[0])}{self._reservation(paying)}"
+        if not doubtful:
+            return f"It pays from {self.at(paying[0])}"
+        where = (
+            f"from {self.at(certain[0])}"
+            if certain[0] > doubtful[-1]
+            else f"at {self.at(*certain)}"
+        )
+        return f"It pays {where}, and may at {self.at(*doubtful)}, where the gain is within noise"
 
     def _doubt_of_waste(self) -> str:
         return ", on too few repeats to rule out a gain" if self.too_few and self.noisy else ""

@@ -8,10 +8,11 @@ from functools import partial
 from itertools import groupby
 from math import inf
 from operator import attrgetter
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 from pytest_context.analysis.curves import elbow, regression
 from pytest_context.analysis.curves.baseline import BaselineGate
+from pytest_context.analysis.curves.case_falls import aligned, cases_differ, scores_by_case
 from pytest_context.analysis.curves.design import Case, Design
 from pytest_context.analysis.curves.elbow import Elbow
 from pytest_context.analysis.curves.point import (
@@ -40,6 +41,8 @@ from pytest_context.validation import as_integer, as_number, as_share, refuse_tr
 
 # The sweep runs these repeats of these cases at every length, or as many repeats as can be run.
 MoreTrials: TypeAlias = Callable[[range, Sequence[Case]], Sequence[TrialResult]]
+
+_Part = TypeVar("_Part")
 
 _POOR_START = 0.5
 
@@ -121,7 +124,7 @@ class Curve:
         if (change := first_change(self.points)) is not None:
             self._check_log.not_judged("by_metric", change)
             # A projected trial is not scored, so there is no telling which names it would have.
-            return _AnyMetric(self._of_metric)
+            return OnDemand(self._of_metric)
         names = (name for trial in trials_of(self.points) for name in metrics_of(trial))
         return {name: self._of_metric(name) for name in dict.fromkeys(names)}
 
@@ -148,8 +151,10 @@ class Curve:
         __tracebackhide__ = True
         if not isinstance(baseline_curve, Curve):
             raise UsageError(f"regression_from takes a Curve, not {shown(baseline_curve)}")
-        before, current = scores_of(baseline_curve.points), scores_of(self.points)
-        return regression.judge(before, current, deterministic=deterministic)
+        if difference := cases_differ(baseline_curve._design, self._design):
+            raise UsageError(f"the curves are not comparable: {difference}")
+        before, now = aligned(scores_by_case(baseline_curve.points), scores_by_case(self.points))
+        return regression.judge(before, now, deterministic=deterministic)
 
     def assert_elbow(
         self, at_least: int, *, keep: float | None = None, floor: float | None = None
@@ -215,11 +220,13 @@ class Curve:
         enforce_finding(name, [self], lambda: self.points[:count], find, self._check_log)
 
 
-class _AnyMetric(dict[str, Curve]):
-    def __init__(self, make: Callable[[str], Curve]) -> None:
+class OnDemand(dict[str, _Part]):
+    """Has an entry for any name that is asked for."""
+
+    def __init__(self, make: Callable[[str], _Part]) -> None:
         self._make = make
 
-    def __missing__(self, name: str) -> Curve:
+    def __missing__(self, name: str) -> _Part:
         return self._make(name)
 
 

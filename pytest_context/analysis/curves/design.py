@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -71,10 +71,18 @@ class Design:
     plan: Plan = field(default_factory=Plan)
     filler: str = ""
     filler_fingerprint: str = ""
+    # Estimates how many tokens the filler of a length has.
+    filler_tokens: Callable[[int], int] = lambda _length: 0
     scorer: Hashable = None
     # Set for a search, which may find the elbow without going so far.
     search_high: int | None = None
     threshold: Threshold = field(default_factory=Threshold)
+    # For the curve of a case or a metric: the name of the sweep, whose trials it shares.
+    part_of: str | None = None
+
+    @property
+    def spender(self) -> str:
+        return self.part_of or self.name
 
     def of_case(self, case: Case) -> Design:
         return self._part(f"case {case.label}", f"case-{case.key}", (case,), self.scorer)
@@ -85,7 +93,7 @@ class Design:
     def _part(self, label: str, key: str, cases: tuple[Case, ...], scorer: Hashable) -> Design:
         plan = replace(self.plan, cases=cases)
         name, key = f"{self.name} ({label})", f"{self.key}.{key}"
-        return replace(self, name=name, key=key, plan=plan, scorer=scorer)
+        return replace(self, name=name, key=key, plan=plan, scorer=scorer, part_of=self.spender)
 
     def at(self, *lengths: int) -> str:
         """`25 documents`, `0, 10 and 25 documents`, or `length 25` where there is no unit."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -80,10 +80,13 @@ def locate(scores: Scores, threshold: Threshold) -> Elbow:
     return _bracket(scores, _lengths_held(means, [len(s) for s in scores.values()], threshold))
 
 
-def plausible(scores: Scores, threshold: Threshold) -> tuple[Elbow, Elbow] | None:
+def plausible(
+    scores: Scores, threshold: Threshold, *, paired: bool = False
+) -> tuple[Elbow, Elbow] | None:
     """The earliest and latest elbow within noise, or None with too few repeats to say.
 
-    They are the 5th and 95th percentile when each length's scores are resampled.
+    They are the 5th and 95th percentile when each length's scores are resampled. If they are
+    `paired`, each place in the lists is one case and repeat, which is drawn at all lengths or none.
     """
     weights = [len(s) for s in scores.values()]
     # A search leaves few trials at the lengths that it only passed through.
@@ -94,10 +97,22 @@ def plausible(scores: Scores, threshold: Threshold) -> tuple[Elbow, Elbow] | Non
     if min(map(len, deciding)) < repeats_needed([score for s in scores.values() for score in s]):
         return None
     generator = random.Random(0)
-    columns = [_resampled_means(sorted(s), generator) for s in scores.values()]
-    held = sorted(_lengths_held(means, weights, threshold) for means in zip(*columns, strict=True))
+    draws: Iterable[Sequence[float]]
+    if paired:
+        draws = _resampled_curves(sorted(zip(*scores.values(), strict=True)), generator)
+    else:
+        draws = zip(*(_resampled_means(sorted(s), generator) for s in scores.values()), strict=True)
+    held = sorted(_lengths_held(means, weights, threshold) for means in draws)
     tail = _DRAWS // 20
     return _bracket(scores, held[tail]), _bracket(scores, held[-tail - 1])
+
+
+def _resampled_curves(
+    rows: Sequence[Sequence[float]], generator: random.Random
+) -> Iterator[list[float]]:
+    for _ in range(_DRAWS):
+        drawn = generator.choices(rows, k=len(rows))
+        yield [sum(column) / len(rows) for column in zip(*drawn, strict=True)]
 
 
 def _resampled_means(ordered: Sequence[float], generator: random.Random) -> list[float]:

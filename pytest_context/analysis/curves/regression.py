@@ -1,28 +1,39 @@
-"""Has a curve fallen since its baseline? A permutation test with three answers."""
+"""Has a curve fallen since its baseline? A permutation test with three answers.
+
+Each case is compared with itself alone, so that hard cases beside easy ones do not count as noise.
+Example: of 20 cases, 12 were solved and 5 of those break at two lengths. Pooled, 0.60 -> 0.35 is
+within noise. Paired, ten scores fell and none rose, which chance does once in 1,024 times.
+"""
 
 from __future__ import annotations
 
-import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from math import sqrt
-from operator import add, itemgetter
+from math import comb, fsum, prod, sqrt
+from operator import add
 from statistics import fmean
 from typing import Literal, NoReturn, TypeAlias
 
-from pytest_context.analysis.curves.statistics import DOUBT, MATERIAL, Scores, Z, squared_deviations
+from pytest_context.analysis.curves.shuffles import SHUFFLES, Pair, shuffled_falls
+from pytest_context.analysis.curves.statistics import (
+    DOUBT,
+    MATERIAL,
+    CaseScores,
+    Z,
+    squared_deviations,
+)
 from pytest_context.errors import UsageError
 from pytest_context.validation import TIE, refuse_truth
 
 Verdict: TypeAlias = Literal["regressed", "ok", "inconclusive"]
 
 # With three scores on each side, a collapse at one length cannot get below p = 0.05.
-FEWEST_REPEATS = 4
+FEWEST_TRIALS = 4
 # An "ok" rules out a fall of this size over the longer half of the lengths.
 RULED_OUT = 0.3
 _SUSPICIOUS = 0.2
-_SHUFFLES = 1999
+# A comparison may go either way, so each way gets half of 5%.
+EACH_SIDE = 0.025
 
 
 @dataclass(frozen=True)
@@ -49,36 +60,36 @@ def significance(looks: int) -> float:
 
 
 def judge(
-    baseline: Scores, current: Scores, *, deterministic: bool = False, alpha: float = 0.05
+    baseline: CaseScores, current: CaseScores, *, deterministic: bool = False, alpha: float = 0.05
 ) -> Regression:
+    """Both have the same cases."""
     __tracebackhide__ = True
-    lengths = tuple(current)
-    if tuple(baseline) != lengths:
+    lengths, stored = (tuple(next(iter(side.values()))) for side in (current, baseline))
+    if stored != lengths:
         raise UsageError(
-            f"the curves are not comparable: the baseline's lengths are {list(baseline)}, "
+            f"the curves are not comparable: the baseline's lengths are {list(stored)}, "
             f"and this curve's are {list(lengths)}"
         )
-    pairs = [(baseline[length], current[length]) for length in lengths]
-    falls = [fmean(old) - fmean(new) for old, new in pairs]
-    if deterministic or all(sorted(old) == sorted(new) for old, new in pairs):
-        worst = max(falls)
-        verdict: Verdict = "regressed" if worst >= MATERIAL - TIE else "ok"
-        return Regression(verdict, (lengths[falls.index(worst)],), worst, None)
+    by_length = [pairs_at(baseline, current, length) for length in lengths]
+    falls = [fmean(map(_fall, pairs)) for pairs in by_length]
+    if deterministic or all(sorted(a) == sorted(b) for pairs in by_length for a, b in pairs):
+        return _judge_exactly(lengths, by_length, falls)
 
-    variances = [_variance(old, new) for old, new in pairs]
+    variances = [_variance(pairs) for pairs in by_length]
 
     def clarity(run: slice) -> float:
         return sum(falls[run]) / sqrt(sum(variances[run]))
 
     run = max(_runs(len(lengths)), key=clarity)
     fall = fmean(falls[run])
-    if min(len(scores) for pair in pairs for scores in pair) < FEWEST_REPEATS:
+    if min(map(_fewest_trials, by_length)) < FEWEST_TRIALS:
         return Regression("inconclusive", lengths[run], fall, None)
 
-    p_value = _p_value(pairs, variances, clarity(run))
+    p_value = _p_value(by_length, variances, clarity(run))
     material = fall >= MATERIAL - TIE
     longer = slice(len(lengths) // 2, None)
     bound = (sum(falls[longer]) + Z * sqrt(sum(variances[longer]))) / len(falls[longer])
+    verdict: Verdict
     if material and p_value <= alpha:
         verdict = "regressed"
     elif bound < RULED_OUT and not (material and p_value <= _SUSPICIOUS):
@@ -88,17 +99,55 @@ def judge(
     return Regression(verdict, lengths[run], fall, p_value)
 
 
-def differ(first: Sequence[float], second: Sequence[float]) -> bool:
-    """Whether two sets of scores are further apart than noise explains, two-sided at 5%."""
-    lower, higher = sorted((first, second), key=fmean)
-    p_value = judge({0: higher}, {0: lower}).p_value
-    return p_value is not None and p_value <= 0.025
+def pairs_at(baseline: CaseScores, current: CaseScores, length: int) -> list[Pair]:
+    return [(baseline[key][length], current[key][length]) for key in sorted(current)]
 
 
-def _variance(old: Sequence[float], new: Sequence[float]) -> float:
-    """Of the difference of means. It pools both sides, so no shuffle changes it."""
-    pooled = (squared_deviations([*old, *new]) + DOUBT) / (len(old) + len(new) - 1)
-    return pooled * (1 / len(old) + 1 / len(new))
+def differ(pairs: Sequence[Pair]) -> bool:
+    """Whether the two sides at one length are further apart than noise explains, two-sided."""
+    sides = [{str(n): {0: pair[side]} for n, pair in enumerate(pairs)} for side in (0, 1)]
+    higher, lower = sides if fmean(map(_fall, pairs)) > 0 else reversed(sides)
+    p_value = judge(higher, lower).p_value
+    return p_value is not None and p_value <= EACH_SIDE
+
+
+def can_reach(pairs: Sequence[Pair], alpha: float) -> bool:
+    """Whether any scores at all, at this one length, could give a p-value of `alpha`.
+
+    Four cases with one repeat can be swapped in 16 ways, so their p is never under 0.0625.
+    """
+    shuffles = prod(comb(len(old) + len(new), len(new)) for old, new in pairs)
+    return _fewest_trials(pairs) >= FEWEST_TRIALS and shuffles >= 1 / alpha
+
+
+def _judge_exactly(
+    lengths: tuple[int, ...], by_length: Sequence[Sequence[Pair]], falls: Sequence[float]
+) -> Regression:
+    """Without noise, any one case that falls is a regression, whatever the others gain."""
+    places = range(len(lengths))
+    broken = [n for n in places if max(map(_fall, by_length[n])) >= MATERIAL - TIE]
+    worst = [max(broken or places, key=lambda place: falls[place])]
+    named = broken if broken and len(by_length[0]) > 1 else worst
+    fall = fmean(falls[place] for place in named)
+    return Regression("regressed" if broken else "ok", tuple(lengths[n] for n in named), fall, None)
+
+
+def _fall(pair: Pair) -> float:
+    return fmean(pair[0]) - fmean(pair[1])
+
+
+def _fewest_trials(pairs: Sequence[Pair]) -> int:
+    return min(sum(len(pair[side]) for pair in pairs) for side in (0, 1))
+
+
+def _variance(pairs: Sequence[Pair]) -> float:
+    """Of the mean fall at one length. Each case pools both sides, so no shuffle changes it."""
+
+    def of_case(old: Sequence[float], new: Sequence[float]) -> float:
+        squares = squared_deviations([*old, *new]) + DOUBT / len(pairs)
+        return squares / (len(old) + len(new) - 1) * (1 / len(old) + 1 / len(new))
+
+    return fsum(of_case(old, new) for old, new in pairs) / len(pairs) ** 2
 
 
 def _runs(count: int) -> Iterator[slice]:
@@ -106,33 +155,15 @@ def _runs(count: int) -> Iterator[slice]:
 
 
 def _p_value(
-    pairs: Sequence[tuple[Sequence[float], Sequence[float]]],
-    variances: Sequence[float],
-    observed: float,
+    by_length: Sequence[Sequence[Pair]], variances: Sequence[float], observed: float
 ) -> float:
     """The share of shuffles in which some run of lengths falls at least as clearly."""
-    shuffled = [_shuffled_falls(old, new, place) for place, (old, new) in enumerate(pairs)]
+    shuffled = [shuffled_falls(pairs, place) for place, pairs in enumerate(by_length)]
     as_clear: set[int] = set()
-    for start in range(len(pairs)):
-        totals = [0.0] * _SHUFFLES
-        for stop in range(start, len(pairs)):
+    for start in range(len(by_length)):
+        totals = [0.0] * SHUFFLES
+        for stop in range(start, len(by_length)):
             totals = list(map(add, totals, shuffled[stop]))
             needed = (observed - TIE) * sqrt(sum(variances[start : stop + 1]))
             as_clear.update([shuffle for shuffle, total in enumerate(totals) if total >= needed])
-    return (1 + len(as_clear)) / (1 + _SHUFFLES)
-
-
-def _shuffled_falls(old: Sequence[float], new: Sequence[float], place: int) -> list[float]:
-    # Sorted, so that the order in which trials finished cannot change the verdict.
-    pool = sorted([*old, *new])
-    if pool[0] == pool[-1]:
-        return [0.0] * _SHUFFLES
-    offset, scale = sum(pool) / len(old), 1 / len(old) + 1 / len(new)
-    return [offset - sum(deal(pool)) * scale for deal in _deals(len(pool), len(new), place)]
-
-
-@lru_cache(maxsize=32)
-def _deals(size: int, hand: int, place: int) -> list[Callable[[list[float]], Sequence[float]]]:
-    """Ways to pick `hand` scores of `size`: fixed, and independent for each `place`."""
-    generator = random.Random(place)
-    return [itemgetter(*generator.sample(range(size), hand)) for _ in range(_SHUFFLES)]
+    return (1 + len(as_clear)) / (1 + SHUFFLES)

@@ -9,6 +9,7 @@ from math import inf
 from statistics import fmean
 
 from pytest_context.analysis.curves import elbow as elbows
+from pytest_context.analysis.curves.case_falls import CaseFalls, of_cases, scores_by_case
 from pytest_context.analysis.curves.design import Design
 from pytest_context.analysis.curves.elbow import Elbow, Threshold
 from pytest_context.analysis.curves.point import Point, is_measured, metrics_of, tokens_per_trial
@@ -58,7 +59,7 @@ def describe_elbow(points: Sequence[Point], design: Design) -> str:
     finding = _elbow_words(elbows.locate(scores, design.threshold), design).removeprefix("elbow ")
     if design.plan.deterministic:
         return finding
-    span = elbows.plausible(scores, design.threshold)
+    span = elbows.plausible(scores, design.threshold, paired=_is_paired(design))
     if span is None:
         return f"{finding} ({TOO_FEW})"
     return finding if span[0] == span[1] else f"{finding} ({_span_words(*span, design)})"
@@ -74,7 +75,7 @@ def check_elbow(
     elbow, smoothed = elbows.locate(scores, threshold), elbows.fit(scores)
     noise = ""
     if not design.plan.deterministic:
-        span = elbows.plausible(scores, threshold)
+        span = elbows.plausible(scores, threshold, paired=_is_paired(design))
         if span is None:
             noise = TOO_FEW
         elif len({holds(span[0]), holds(elbow), holds(span[1])}) > 1:
@@ -95,8 +96,12 @@ def check_elbow(
             f": the score falls from {smoothed[0]:.2f} to {beside(smoothed[place], level)}, "
             f"under {beside(level, smoothed[place])}"
         )
-    detail = f"{rows}\n\n{worst_trial(broken.trials, design)}"
-    return Finding.of("assert_elbow", holds(elbow), headline + _cause(broken), detail, noise)
+    falls = _falls_since_shortest(points, broken, design)
+    headline += _cause(broken) + ("" if holds(elbow) else falls.phrase("broke"))
+    parts = [rows, falls.table(), worst_trial(falls.worst_trials(points), design)]
+    return Finding.of(
+        "assert_elbow", holds(elbow), headline, "\n\n".join(filter(None, parts)), noise
+    )
 
 
 def check_score(points: Sequence[Point], design: Design, at_least: float) -> Finding:
@@ -118,9 +123,26 @@ def check_score(points: Sequence[Point], design: Design, at_least: float) -> Fin
     )
     if others := [point.length for point in failing if point is not worst]:
         headline += f", also missed at {design.at(*others)}"
-    headline += _cause(worst) if failing else ""
+    headline += _cause(worst) + _cases_under(worst, design, at_least) if failing else ""
     detail = f"{_score_table(points, design)}\n\n{worst_trial(worst.trials, design)}"
     return Finding.of("assert_score", not failing, headline, detail, noise)
+
+
+def _is_paired(design: Design) -> bool:
+    """A search runs more repeats at some lengths than at others."""
+    return len(design.plan.cases) > 1 and design.search_high is None
+
+
+def _falls_since_shortest(points: Sequence[Point], broken: Point, design: Design) -> CaseFalls:
+    scores, shortest = scores_by_case(points), points[0].length
+    start = {key: {broken.length: case[shortest]} for key, case in scores.items()}
+    return CaseFalls(design, start, scores, [broken.length])
+
+
+def _cases_under(point: Point, design: Design, at_least: float) -> str:
+    means = {key: fmean(case[point.length]) for key, case in scores_by_case([point]).items()}
+    under = [case for case in design.plan.cases if means[case.key] < at_least - TIE]
+    return of_cases(sorted(under, key=lambda case: means[case.key]), len(means), "miss it")
 
 
 def _elbow_words(elbow: Elbow, design: Design) -> str:

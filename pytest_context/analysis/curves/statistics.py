@@ -9,6 +9,8 @@ from typing import TypeAlias
 
 # Every trial's score, by length, shortest first.
 Scores: TypeAlias = Mapping[int, Sequence[float]]
+# The same for each case, by its key. A sweep without cases has one, whose key is empty.
+CaseScores: TypeAlias = Mapping[str, Scores]
 
 # The smallest change of score that is worth a verdict.
 MATERIAL = 0.1

@@ -75,7 +75,7 @@ def test_the_p_value_agrees_with_full_enumeration():
     old, new = [0.9, 0.8, 0.75, 0.6, 0.5, 0.95, 0.7], [0.7, 0.4, 0.65, 0.55, 0.85]
     hands = list(combinations(old + new, len(new)))
     exact = fmean(sum(hand) <= sum(new) + 1e-9 for hand in hands)
-    assert judge({0: old}, {0: new}).p_value == pytest.approx(exact, abs=0.02)
+    assert judge({"": {0: old}}, {"": {0: new}}).p_value == pytest.approx(exact, abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_the_p_value_agrees_with_full_enumeration():
     ],
 )
 def test_differ(first, second, expected):
-    assert differ(first, second) is expected
+    assert differ([(first, second)]) is expected
 
 
 SCORES = st.lists(st.sampled_from([0, 0.25, 0.5, 1]), min_size=4, max_size=5)
@@ -97,4 +97,5 @@ SCORES = st.lists(st.sampled_from([0, 0.25, 0.5, 1]), min_size=4, max_size=5)
 
 @given(SCORES, SCORES, SCORES, SCORES)
 def test_the_order_of_trials_does_not_matter(a, b, c, d):
-    assert judge({0: a, 9: b}, {0: c, 9: d}) == judge({0: a[::-1], 9: b}, {0: c, 9: d[::-1]})
+    reordered = judge({"": {0: a[::-1], 9: b}}, {"": {0: c, 9: d[::-1]}})
+    assert judge({"": {0: a, 9: b}}, {"": {0: c, 9: d}}) == reordered
