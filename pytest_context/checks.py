@@ -123,6 +123,8 @@ class CheckLog:
     rerecord_command: str = "pytest --context-mode=record"
     # Where pytest was started, from which a command's paths lead.
     started_in: str = "."
+    # The ini key `context_store_text`.
+    store_text: bool = True
     baselines: Baselines | None = None
     # The file and line of the test, where its warnings are shown to come from.
     location: tuple[str, int] = ("pytest-context", 0)

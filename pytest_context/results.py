@@ -136,6 +136,18 @@ class PointData(TypedDict):
     seconds: float
     # Summed over the trials, and None where a price is unknown.
     dollars: NotRequired[float | None]
+    # How many trials have each `Failure`. It is left out where a trial was projected.
+    failures: NotRequired[dict[str, int]]
+
+
+class ScoresData(TypedDict):
+    """One case or one metric. Each list has an entry for each of the curve's points."""
+
+    name: str
+    # The mean, and None where a trial was projected.
+    scores: list[float | None]
+    # For a case: its commonest `Failure`.
+    failures: NotRequired[list[str | None]]
 
 
 class ElbowData(TypedDict):
@@ -153,6 +165,8 @@ class CurveData(TypedDict):
     source: str | None
     points: list[PointData]
     elbow: ElbowData | None
+    cases: NotRequired[list[ScoresData]]
+    metrics: NotRequired[list[ScoresData]]
 
 
 class GainData(TypedDict):

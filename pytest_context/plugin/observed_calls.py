@@ -90,6 +90,7 @@ class ObservedCalls:
             allow_stale=options.context_allow_stale,
             rerecord_command=_record_command(self._run, item),
             started_in=str(item.config.invocation_params.dir),
+            store_text=item.config.getini("context_store_text"),
             baselines=open_baselines(item, self.folder, model, _command(self._run, item)),
             location=(str(item.path), (item.location[1] or 0) + 1),
             recorded_texts=self.observation.recorded_texts,

@@ -6,7 +6,7 @@ from itertools import count
 
 from pytest_context.extras import require
 from pytest_context.report.charts import Drawing, draw
-from pytest_context.report.outline import Chart, CurvesChart, Note
+from pytest_context.report.outline import Chart, CurvesChart, HeatMap, Note
 from pytest_context.report.sections import outcomes
 from pytest_context.report.sections.curves import comparison_sections, comparison_title
 from pytest_context.results import RunData
@@ -26,6 +26,7 @@ def render_html(run: RunData) -> str:
         lstrip_blocks=True,
     )
     environment.tests["note"] = lambda element: isinstance(element, Note)
+    environment.tests["heat_map"] = lambda element: isinstance(element, HeatMap)
     source = files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
     numbers = count(1)
 

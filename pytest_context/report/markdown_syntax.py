@@ -4,10 +4,15 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
-from pytest_context.report.outline import Element, Note, Section, Table
+from pytest_context.report.outline import Cell, Element, HeatMap, Note, Section, Table
 from pytest_context.wording import plain
 
 _LONGEST_TEXT = 1_000
+_SQUARES = {
+    "good": "\N{LARGE GREEN SQUARE}",
+    "warn": "\N{LARGE YELLOW SQUARE}",
+    "bad": "\N{LARGE RED SQUARE}",
+}
 
 # Backslashes and pipes are left out because a table reads them even inside a code span.
 _CODE_SPAN = re.compile(r"(?<!`)(`[^`|\\]+`)(?!`)")
@@ -52,7 +57,20 @@ def sections(outline: Iterable[Section]) -> str:
 
 
 def elements(outline: Iterable[Element]) -> str:
-    return "\n\n".join(note(b) if isinstance(b, Note) else table(b) for b in outline)
+    return "\n\n".join(filter(None, map(_element, outline)))
+
+
+def _element(element: Element) -> str:
+    if isinstance(element, HeatMap):
+        rows = [[text(row.name), *map(_cell, row.cells)] for row in element.rows]
+        headers = [element.noun, *element.columns]
+        return grid(headers, rows, labels=len(headers)) if rows else ""
+    return note(element) if isinstance(element, Note) else table(element)
+
+
+def _cell(cell: Cell) -> str:
+    """GitHub lets no style through, so a square gives the colour."""
+    return "&nbsp;".join(filter(None, [_SQUARES.get(cell.style), cell.figure, cell.mark]))
 
 
 def note(sentence: Note) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from pytest_context.validation import TIE
+
 if TYPE_CHECKING:
     from pytest_context.results import CurveData, OrchestrationData, WindowData
 
@@ -44,6 +46,45 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Cell:
+    """A score, or None where there is none to judge, and a letter to set beside it."""
+
+    score: float | None
+    mark: str = ""
+
+    @property
+    def style(self) -> Style:
+        if self.score is None:
+            return ""
+        return "good" if self.score >= 1 - TIE else "warn" if self.score >= 0.5 else "bad"
+
+    @property
+    def figure(self) -> str:
+        """Rounding never makes a score full."""
+        if self.score is None:
+            return "-"
+        return "1.00" if self.style == "good" else f"{min(max(self.score, 0), 0.99):.2f}"
+
+
+@dataclass(frozen=True)
+class HeatRow:
+    # Its place among all the rows, from 1.
+    number: int
+    name: str
+    cells: Sequence[Cell]
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """Scores in a grid. Where `rows` are a selection, a medium with room can offer `all_rows`."""
+
+    noun: str
+    columns: Sequence[str]
+    rows: Sequence[HeatRow]
+    all_rows: Sequence[HeatRow] = ()
+
+
+@dataclass(frozen=True)
 class TurnsChart:
     window: WindowData
 
@@ -59,7 +100,7 @@ class BoundaryChart:
 
 
 Chart: TypeAlias = TurnsChart | CurvesChart | BoundaryChart
-Element: TypeAlias = Note | Table
+Element: TypeAlias = Note | Table | HeatMap
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,25 @@ from pytest_context.report.sections.outcomes import (
     setting,
     tally,
 )
-from pytest_context.report.terminal_layout import WIDTH, Line, note_lines, section_lines
+from pytest_context.report.terminal_layout import (
+    WIDTH,
+    Line,
+    Paint,
+    note_lines,
+    section_lines,
+    unpainted,
+)
 from pytest_context.results import RunData
 
 __all__ = ["Line", "render_terminal"]
 
 
-def render_terminal(run: RunData) -> list[Line]:
+def render_terminal(run: RunData, paint: Paint = unpainted) -> list[Line]:
     lines = note_lines(Note(f"{setting(run)}: {tally(run['tests'])}."))
     for test in run["tests"]:
         lines += _banner(test["nodeid"])
         lines += note_lines(Note(f"{test['outcome']} ({origin(test)})", outcome_style(test)))
-        lines += section_lines(sections_of(test))
+        lines += section_lines(sections_of(test), paint=paint)
     for test, comparison in comparisons_of(run):
         lines += _banner(f"Comparison: {comparison_title(comparison)}")
         lines += note_lines(Note(f"{test['nodeid']} ({origin(test)})"))

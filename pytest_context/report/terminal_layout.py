@@ -1,19 +1,26 @@
 """An outline as lines of fixed-width text. All that we add to users' text is ASCII."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 from wcwidth import wcswidth
 
 from pytest_context import wording
-from pytest_context.report.outline import Bar, Note, Section, Style, Table
+from pytest_context.report.outline import Bar, Cell, HeatMap, Note, Section, Style, Table
+from pytest_context.sequences import common_start
 
 WIDTH = 80
 _GAP = 2
 _NARROWEST_LABEL = 12
 _NARROWEST_BAR = 10
 _WIDEST_BAR = 25
+_NARROWEST_NAME = 20
+# In a heat map, so that the scores that are not full stand out without colour.
+_FULL_SCORE = "."
+
+# Gives a piece of a line in a style's colour.
+Paint: TypeAlias = Callable[[str, Style], str]
 
 
 class Line(NamedTuple):
@@ -21,7 +28,13 @@ class Line(NamedTuple):
     style: Style = ""
 
 
-def section_lines(sections: Sequence[Section], indent: int = 0) -> list[Line]:
+def unpainted(text: str, _style: Style) -> str:
+    return text
+
+
+def section_lines(
+    sections: Sequence[Section], indent: int = 0, paint: Paint = unpainted
+) -> list[Line]:
     """The sections, each after an empty line."""
     lines: list[Line] = []
     for section in sections:
@@ -29,6 +42,8 @@ def section_lines(sections: Sequence[Section], indent: int = 0) -> list[Line]:
         for element in section.elements:
             if isinstance(element, Note):
                 lines += note_lines(element, indent + 2)
+            elif isinstance(element, HeatMap):
+                lines += _heat_lines(element, indent + 2, paint)
             else:
                 lines += _table_lines(element, indent + 2)
     return lines
@@ -94,6 +109,52 @@ def _widths(table: Table, rows: Sequence[Sequence[str]], room: int) -> list[int]
             break
         widths[max(loose, key=widths.__getitem__)] -= 1
     return widths
+
+
+def _heat_lines(heat: HeatMap, indent: int, paint: Paint) -> Iterator[Line]:
+    """Columns that do not fit beside the names go into further grids, below."""
+    if not heat.rows:
+        return
+    room = WIDTH - indent
+    mark = 2 if any(cell.mark for row in heat.rows for cell in row.cells) else 0
+    size = min(max(len("0.00") + mark, *map(len, heat.columns)), _NARROWEST_NAME)
+    step, names = _GAP + size, [wording.plain(row.name) for row in heat.rows]
+    widest = max(len(heat.noun), *map(wcswidth, names))
+    grids = -(-len(heat.columns) // ((room - min(widest, _NARROWEST_NAME)) // step))
+    across = -(-len(heat.columns) // grids)
+    width = min(widest, room - across * step)
+    labels = _told_apart(names, [row.number for row in heat.rows], width)
+
+    def line(label: str, pieces: Sequence[str]) -> Line:
+        padding = " " * (width - wcswidth(label))
+        return Line((" " * indent + (" " * _GAP).join([label + padding, *pieces])).rstrip())
+
+    def painted(cell: Cell) -> str:
+        text = _FULL_SCORE if cell.style == "good" else cell.figure
+        return paint(f"{text}{cell.mark:>{mark}}".rjust(size), cell.style)
+
+    for start in range(0, len(heat.columns), across):
+        columns = heat.columns[start : start + across]
+        yield line(heat.noun, [shortened(column, size).rjust(size) for column in columns])
+        yield line("-" * width, ["-" * size] * len(columns))
+        for label, row in zip(labels, heat.rows, strict=True):
+            yield line(label, [painted(cell) for cell in row.cells[start : start + across]])
+    if any(cell.style == "good" for row in heat.rows for cell in row.cells):
+        yield from note_lines(Note("A dot is a full score."), indent)
+
+
+def _told_apart(names: Sequence[str], numbers: Sequence[int], width: int) -> list[str]:
+    """Names that would look alike once shortened start near where they differ, or get numbers."""
+
+    def label(name: str) -> str:
+        alike = {other for other in names if shortened(other, width) == shortened(name, width)}
+        start = common_start(min(alike), max(alike)) - width // 5 if len(alike) > 1 else 0
+        return shortened(f"...{name[start:]}" if start > 0 else name, width)
+
+    labels = list(map(label, names))
+    if len(set(labels)) == len(set(names)):
+        return labels
+    return [shortened(f"#{n} {each}", width) for n, each in zip(numbers, labels, strict=True)]
 
 
 def _draw(bar: Bar, width: int) -> str:

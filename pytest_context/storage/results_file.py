@@ -18,6 +18,7 @@ from typing import (
 from pytest_context.errors import UsageError
 from pytest_context.results import RESULT_VERSION, RunData
 from pytest_context.storage.versioned_json import read_document
+from pytest_context.validation import shown
 
 # No count, ratio or seed comes near this. The comparison also turns away NaN and infinity.
 _LARGEST_NUMBER = 1e100
@@ -49,6 +50,10 @@ def _fault(value: object, shape: Any, where: str) -> str | None:
         (item_shape,) = get_args(fitting)
         faults = (_fault(item, item_shape, f"{where}[{i}]") for i, item in enumerate(value))
         return next(filter(None, faults), None)
+    if isinstance(value, dict) and not is_typeddict(fitting):
+        _, item_shape = get_args(fitting)
+        faults = (_fault(item, item_shape, f"{where}[{shown(key)}]") for key, item in value.items())
+        return next(filter(None, faults), None)
     if isinstance(value, dict):
         for name, field_shape in _fields(fitting).items():
             place = f"{where}.{name}" if where else name
@@ -79,4 +84,5 @@ def _is_of_kind(value: object, shape: Any) -> bool:
 def _kind(shape: Any) -> str:
     if get_origin(shape) is Literal:
         return " or ".join(f'"{word}"' for word in get_args(shape))
-    return "an object" if is_typeddict(shape) else _KINDS.get(shape, "a list")
+    is_object = is_typeddict(shape) or get_origin(shape) is dict
+    return "an object" if is_object else _KINDS.get(shape, "a list")

@@ -9,6 +9,7 @@ from langchain_core.messages import AIMessage
 
 from pytest_context import ContextRegression
 from pytest_context.cli import main
+from pytest_context.storage.results_file import read_result
 from tests.support.model import text_of, tool_use
 
 TESTS = """
@@ -101,3 +102,31 @@ def test_declared_calls_show_nothing(sweep):
 
     curve = sweep(system, lengths=[0, 1, 2, 3], seed=1)
     assert [point.trials[0].failure for point in curve] == [None, None, None, "unknown"]
+
+
+SCORED = """
+CASES = {"q1": 9, "Is sk-ant-api03-abcdefghijklmnop the key?": 2}
+
+
+def test_sweep(sweep):
+    def system(trial):
+        return {"right": trial.length < trial.case, **({"brief": 1} if trial.case == 2 else {})}
+
+    sweep(system, cases=CASES, lengths=[0, 1, 2, 3], seed=1)
+"""
+
+
+@pytest.mark.parametrize(("store", "name"), [(True, "Is [redacted] the key?"), (False, "case 2")])
+def test_the_result_has_failures_cases_and_metrics(project, store, name):
+    project.write(SCORED)
+    project.run("--context-json=run.json", "-o", f"context_store_text={store}")
+    [curve] = read_result(project.pytester.path / "run.json")["tests"][0]["curves"]
+    assert [point["failures"] for point in curve["points"]] == [{}, {}, *[{"unknown": 1}] * 2]
+    assert curve["cases"] == [
+        {"name": "q1", "scores": [1, 1, 1, 1], "failures": [None] * 4},
+        {"name": name, "scores": [1, 1, 0.5, 0.5], "failures": [None, None, "unknown", "unknown"]},
+    ]
+    assert curve["metrics"] == [
+        {"name": "right", "scores": [1, 1, 0.5, 0.5]},
+        {"name": "brief", "scores": [1, 1, 1, 1]},
+    ]

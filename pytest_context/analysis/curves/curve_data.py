@@ -2,17 +2,34 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING
 
 from pytest_context.analysis.curves.curve import Curve, design_of
-from pytest_context.analysis.curves.point import Point, calls_of, first_change, is_measured
+from pytest_context.analysis.curves.design import Case
+from pytest_context.analysis.curves.point import (
+    Point,
+    TrialResult,
+    calls_of,
+    case_key,
+    cause_of,
+    check_log_of,
+    first_change,
+    is_measured,
+    metrics_of,
+    trials_of,
+)
 from pytest_context.analysis.curves.score_checks import describe_elbow
 from pytest_context.analysis.curves.statistics import standard_error
 from pytest_context.trace import Trace, exchange_of
+from pytest_context.wording import plain
 
 if TYPE_CHECKING:
-    from pytest_context.results import CurveData, PointData
+    from pytest_context.results import CurveData, PointData, ScoresData
+
+_LONGEST_NAME = 200
 
 
 def describe_curve(curve: Curve) -> CurveData:
@@ -29,6 +46,10 @@ def describe_curve(curve: Curve) -> CurveData:
         "points": [_describe_point(point) for point in curve.points],
         "elbow": None,
     }
+    if design.plan.cases:
+        data["cases"] = _describe_cases(curve.points, design.plan.cases)
+    if metrics := _describe_metrics(curve.points):
+        data["metrics"] = metrics
     if first_change(curve.points) is None:
         found = curve.elbow
         data["elbow"] = {
@@ -43,7 +64,7 @@ def _describe_point(point: Point) -> PointData:
     scores = point.scores if first_change([point]) is None else []
     windows = [window for trial in point.trials for window in trial.trace.windows]
     worker_tokens = sum(window.spent for window in windows if window.parent is not None)
-    return {
+    data: PointData = {
         "length": point.length,
         "score": fmean(scores) if scores else None,
         "scores": scores,
@@ -56,3 +77,63 @@ def _describe_point(point: Point) -> PointData:
         "seconds": point.seconds,
         "dollars": point.cost,
     }
+    if scores:
+        data["failures"] = dict(_failures(point.trials))
+    return data
+
+
+def _failures(trials: Iterable[TrialResult]) -> Counter[str]:
+    return Counter(cause.failure for cause in map(cause_of, trials) if cause)
+
+
+def _describe_cases(points: Sequence[Point], cases: Sequence[Case]) -> list[ScoresData]:
+    groups: defaultdict[tuple[str, int], list[TrialResult]] = defaultdict(list)
+    for trial in trials_of(points):
+        groups[case_key(trial), trial.length].append(trial)
+    store_text = check_log_of(points[0].trials[0]).store_text
+    described: list[ScoresData] = []
+    for number, case in enumerate(cases, 1):
+        own = [Point(point.length, groups[case.key, point.length]) for point in points]
+        judged = [point if point.trials and not first_change([point]) else None for point in own]
+        counts = (_failures(point.trials if point else ()) for point in judged)
+        name = str(case.name)
+        described.append(
+            {
+                "name": _shortened(name) if store_text or _is_id(name) else f"case {number}",
+                "scores": [point.score if point else None for point in judged],
+                "failures": [max(each, key=each.__getitem__, default=None) for each in counts],
+            }
+        )
+    return described
+
+
+def _describe_metrics(points: Sequence[Point]) -> list[ScoresData]:
+    """As `by_metric` has them: over the cases that have the metric, with 0 where it is lacking."""
+    cases: defaultdict[str, set[str]] = defaultdict(set)
+    sums: defaultdict[tuple[str, int], float] = defaultdict(float)
+    counts: Counter[tuple[str, int]] = Counter()
+    for trial in trials_of(point for point in points if not first_change([point])):
+        counts[case_key(trial), trial.length] += 1
+        for name, score in metrics_of(trial).items():
+            cases[name].add(case_key(trial))
+            sums[name, trial.length] += score
+
+    def mean(name: str, length: int) -> float | None:
+        trials = sum(counts[key, length] for key in cases[name])
+        return sums[name, length] / trials if trials else None
+
+    return [
+        {"name": _shortened(name), "scores": [mean(name, point.length) for point in points]}
+        for name in cases
+    ]
+
+
+def _is_id(name: str) -> bool:
+    """`q17` or `0.25`. Any other name may be a question's own text."""
+    return name.isascii() and len(name.split()) == 1
+
+
+def _shortened(name: str) -> str:
+    """Redacted whole, since part of a secret may not be recognised."""
+    shown = plain(name)
+    return shown if len(shown) <= _LONGEST_NAME else f"{shown[: _LONGEST_NAME - 3]}..."

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pytest_context.report import numbers
 from pytest_context.report.numbers import ABSENT, dollars, per_trial, ratio, whole
 from pytest_context.report.outline import Bar, CurvesChart, Element, Note, Section, Table
+from pytest_context.report.sections.scores import score_sections
 from pytest_context.results import ComparisonData, CurveData, GainData, PointData, ShrinkData
 from pytest_context.wording import counted
 
@@ -13,9 +14,13 @@ _BAR_KEY = "Bars run from 0 to 1."
 _ERROR_KEY = "Bars run from 0 to 1; [ ] spans the error."
 
 
-def curve_section(curve: CurveData) -> Section:
-    points = curve["points"]
+def curve_sections(curve: CurveData) -> list[Section]:
     shown = _telling_points(curve)
+    return [_curve_section(curve, shown), *score_sections(curve, shown)]
+
+
+def _curve_section(curve: CurveData, shown: Sequence[PointData]) -> Section:
+    points = curve["points"]
     priced = _any_priced(shown)
     headers = ["length", "score", "trials", "tokens", "peak", *(["dollars"] if priced else [])]
     rows = [
@@ -38,7 +43,8 @@ def curve_section(curve: CurveData) -> Section:
     elements += [*_score_notes(points), Note(_token_sum(curve)), *_overflows(curve)]
     if elbow := curve["elbow"]:
         elements.append(Note(elbow["summary"], tag="Elbow:"))
-    return Section(f"Curve {curve['name']}", elements, CurvesChart([(curve["name"], curve)]))
+    cases = f", over {counted(len(curve['cases']), 'case')}" if "cases" in curve else ""
+    return Section(f"Curve {curve['name']}{cases}", elements, CurvesChart([(curve["name"], curve)]))
 
 
 def shrink_section(shrink: ShrinkData) -> Section:

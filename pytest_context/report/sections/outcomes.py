@@ -7,7 +7,7 @@ from pytest_context.redaction import redact
 from pytest_context.report.numbers import old_new_difference
 from pytest_context.report.outline import Element, Note, Section, Style, Table
 from pytest_context.report.sections.budget import budget_sections
-from pytest_context.report.sections.curves import curve_section, shrink_section
+from pytest_context.report.sections.curves import curve_sections, shrink_section
 from pytest_context.report.sections.workers import boundary_section
 from pytest_context.results import ChangeData, CheckData, ComparisonData, RunData, TestData
 from pytest_context.wording import counted
@@ -66,7 +66,7 @@ def sections_of(test: TestData) -> list[Section]:
     sections = [
         Section("Checks", _checks(test)),
         *(budget_sections(test["budget"], advice=advice) if test["budget"] else []),
-        *map(curve_section, test["curves"]),
+        *(section for curve in test["curves"] for section in curve_sections(curve)),
         *map(shrink_section, test["shrinks"]),
         *map(boundary_section, test["orchestrations"]),
     ]

@@ -120,6 +120,20 @@ def comparison(reference="monolith", candidate="orchestrated", **fields):
     } | fields
 
 
+def curve_over(cases, metrics=(), lengths=(0, 10, 25, 50)):
+    """`cases` and `metrics` give scores by name. Every trial that is not full was dropped."""
+    over = curve(points=[point(length, 0.5, failures={"dropped": 2}) for length in lengths])
+    over["cases"] = [
+        {
+            "name": name,
+            "scores": row,
+            "failures": [None if s in (1, None) else "dropped" for s in row],
+        }
+        for name, row in cases.items()
+    ]
+    return over | {"metrics": [{"name": n, "scores": row} for n, row in dict(metrics).items()]}
+
+
 def worker(name, crossing=400, leaked=0):
     figures = {"inside": 8_000, "spent": 21_000, "tool_calls": 5}
     return {"name": name, "crossing": crossing, "leaked": leaked} | figures
@@ -193,10 +207,11 @@ def full_run():
         "trials": 14,
         "summary": "2 documents still push the score below 0.5",
     }
+    over = curve_over({"q1": [1, 1, 0.5, 0], "q2": [1] * 4}, {"right": [1, 1, 0.75, 0.5]})
     return run(
         case("test_agent.py::test_a_comparison", comparisons=[comparison()]),
         case("test_agent.py::test_budget", budget=budget(), checks=[check()]),
-        case("test_agent.py::test_curve", curves=[curve()], shrinks=[shrink], warnings=["stale"]),
+        case("test_agent.py::test_curve", curves=[over], shrinks=[shrink], warnings=["stale"]),
         case("test_agent.py::test_gate", outcome="failed", checks=[regression]),
         case("test_agent.py::test_workers", orchestrations=[orchestration()]),
     )
@@ -204,7 +219,7 @@ def full_run():
 
 def renamed(data, name):
     """`data` with `name` added to every text that a user can choose."""
-    ours = {"format", "outcome", "source", "origins", "dollars", "mode", "unit"}
+    ours = {"format", "outcome", "source", "origins", "dollars", "mode", "unit", "failures"}
     if isinstance(data, dict):
         return {k: v if k in ours else renamed(v, name) for k, v in data.items()}
     if isinstance(data, list):

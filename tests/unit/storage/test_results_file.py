@@ -9,7 +9,7 @@ from pytest_context.report.markdown import render_markdown
 from pytest_context.report.matrix import render_matrix
 from pytest_context.report.terminal import render_terminal
 from pytest_context.storage.results_file import read_result
-from tests.unit.report.samples import budget, case, check, full_run, run
+from tests.unit.report.samples import budget, case, check, curve, full_run, point, run
 
 
 def saved(folder, result, encoding="utf-8"):
@@ -33,6 +33,10 @@ def test_a_result_reads_back_as_it_was_written(tmp_path, encoding):
         (run(case(budget=[])), "tests[0].budget should be an object or null"),
         (run(case(budget=budget(peak="9"))), "tests[0].budget.peak should be a whole number"),
         (run(case(checks=[check("fine")])), 'tests[0].checks[0].outcome should be "passed" or'),
+        (
+            run(case(curves=[curve(points=[point(0, 1, failures={"dropped": "2"})])])),
+            "tests[0].curves[0].points[0].failures['dropped'] should be a whole number",
+        ),
         (run(live_tokens=True), "live_tokens should be a whole number"),
         (run(live_tokens=10**400), "live_tokens should be a whole number"),
     ],
