@@ -2,7 +2,11 @@
 
 1. `point` holds the trials at one length, `curve` the points, and `design` how they were made.
 2. `elbow` finds where quality falls, and `regression` whether two sets of scores differ. Both use
-   `statistics`.
-3. `score_checks` and `token_checks` judge one curve, `baseline` judges it against the stored one,
-   and `comparison` against another, in the words of `comparison_text`.
+   `statistics`, and `regression` uses `shuffles`. `case_falls` names the cases behind a fall.
+3. `score_checks` and `token_checks` judge one curve.
+4. `baseline` judges it against the stored one: `stored_cases` finds the cases that they share,
+   `score_change` judges the scores, and `token_baseline` the `token_figures`.
+5. `comparison` judges it against another, in the words of `comparison_text`. `comparability` says
+   whether that can be done.
+6. `failure` says why a trial scored badly, and `worst_trial` shows it. `curve_data` feeds reports.
 """
