@@ -6,7 +6,8 @@ first of these that applies:
 1. its key, where the cases are a dict;
 2. itself, if it is a text or a number;
 3. its `id` or `name` field, unless another case has the same;
-4. its first text. Such a case is known by all that it holds, so an edit makes it a new case.
+4. its first text, passing over those that more cases share, such as a category. Such a case is
+   known by all that it holds, so an edit makes it a new case.
 
 Example: `{"question": "Who paid?", "answer": "Brandt"}` is named `Who paid?`, and its trials are
 stored as `who-paid-<hash>-<length>-<repeat>.json`.
@@ -15,7 +16,7 @@ stored as `who-paid-<hash>-<length>-<repeat>.json`.
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence, Set
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum
@@ -26,10 +27,13 @@ from typing import Any
 from pytest_context.analysis.curves.design import Case
 from pytest_context.errors import UsageError
 from pytest_context.redaction import redact
+from pytest_context.sequences import common_start
 from pytest_context.sweeps.document import digest
 from pytest_context.validation import field_of, shown
+from pytest_context.wording import excerpt, plain
 
 _LONGEST_LIKENESS = 24
+_LONGEST_LABEL = 48
 _DEEPEST = 20
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
@@ -47,7 +51,7 @@ def read_cases(given: Any) -> tuple[Case, ...]:
     else:
         cases = _from_list(list(given))
     _require_distinct(cases)
-    return tuple(cases)
+    return _labelled(cases)
 
 
 def with_tasks(cases: Sequence[Case], task: str | Callable[[Any], str] | None) -> tuple[Case, ...]:
@@ -72,8 +76,9 @@ def _task_of(case: Case, task: Callable[[Any], str]) -> str:
 def _from_list(values: Sequence[Any]) -> list[Case]:
     own_names = [_own_name(value) for value in values]
     uses = Counter(own_names)
+    texts = Counter(text for value in values for text in _texts(value))
     cases = [
-        _unnamed(value) if name is None or uses[name] > 1 else _named(name, value)
+        _unnamed(value, texts) if name is None or uses[name] > 1 else _named(name, value)
         for name, value in zip(own_names, values, strict=True)
     ]
     uses = Counter(case.name for case in cases)
@@ -97,13 +102,32 @@ def _named(name: Hashable, value: Any) -> Case:
     return Case(name, key, digest(_as_data(value))[:8], value)
 
 
-def _unnamed(value: Any) -> Case:
+def _unnamed(value: Any, uses: Mapping[str, int]) -> Case:
     fingerprint = digest(_as_data(value))[:8]
     texts = _texts(value)
-    name = texts[0] if texts else _ADDRESS.sub("", repr(value))
+    name = min(texts, key=lambda text: uses[text], default=None) or _ADDRESS.sub("", repr(value))
     # The longest text and not the first, so that the order of a record's fields changes no key.
     longest = max(sorted(texts), key=len, default="")
     return Case(name, _key(longest, fingerprint), fingerprint, value)
+
+
+def _labelled(cases: Sequence[Case]) -> tuple[Case, ...]:
+    """Long names that open alike, as from one template, are shown from where they differ."""
+    alike = defaultdict(list)
+    for case in cases:
+        alike[_label(case.name)].append(case)
+    labels = {}
+    for label, group in alike.items():
+        names = [plain(str(case.name)) for case in group]
+        shared = min(common_start(names[0], name) for name in names)
+        start = max(names[0].rfind(" ", 0, shared) + 1, shared - _LONGEST_LABEL // 2)
+        for case, name in zip(group, names, strict=True):
+            labels[case] = _label(f"...{name[start:]}") if len(group) > 1 else label
+    return tuple(replace(case, label=labels[case]) for case in cases)
+
+
+def _label(name: Hashable) -> str:
+    return excerpt(name, _LONGEST_LABEL) if isinstance(name, str) else plain(str(name))
 
 
 def _key(text: str, fingerprint: str) -> str:

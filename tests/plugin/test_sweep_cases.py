@@ -26,6 +26,16 @@ def solving(count, *, from_length=0):
     return system
 
 
+def overflowing_past(longest):
+    def system(trial):
+        if trial.length > longest:
+            raise RuntimeError("prompt is too long: 300000 tokens > 200000 maximum")
+        trial.add_usage(input_tokens=100 + trial.length)
+        return 1
+
+    return system
+
+
 def scores(curve):
     return [point.score for point in curve]
 
@@ -90,11 +100,17 @@ def test_a_curve_for_each_metric(sweep):
 
 def test_an_overflow_counts_against_every_metric(sweep):
     def system(trial):
-        if trial.length == 50:
-            raise RuntimeError("prompt is too long: 300000 tokens > 200000 maximum")
-        return {"right": True}
+        return {"right": overflowing_past(trial.case)(trial)}
 
-    assert scores(sweep(system, **EXPERIMENT).by_metric["right"]) == [1, 1, 1, 0]
+    curve = sweep(system, cases=[25, -1], **EXPERIMENT)
+    assert scores(curve.by_metric["right"]) == [0.5, 0.5, 0.5, 0]
+
+
+def test_a_case_that_only_the_candidate_overflows_on_is_not_cheap(sweep):
+    old = sweep(lambda t: overflowing_past(t.case)(t), cases=[25, 50, 60], **EXPERIMENT)
+    new = sweep(lambda t: overflowing_past(t.case - 1)(t), cases=[25, 50, 60], **EXPERIMENT)
+    with pytest.raises(ContextRegression, match="unknown at 25 and 50 documents, where it alone"):
+        sweep.compare(old, new).assert_cost_ratio(at_most=2)
 
 
 def test_a_case_adds_only_its_own_trials_and_none_twice(sweep):

@@ -180,7 +180,7 @@ class Comparison:
     def _gap_in_cost(self) -> str:
         """Where the candidate only looks cheap."""
         subject = f"the cost of {self._candidate_name} is unknown at"
-        if lengths := [a.length for a, b in self._pairs if b.overflows and not a.overflows]:
+        if lengths := [a.length for a, b in self._pairs if _overflowing(b) - _overflowing(a)]:
             return f"{subject} {self._at(*lengths)}, where it alone overflowed"
         if lengths := sorted(
             {*unmeasured(self.reference.points), *unmeasured(self.candidate.points)}
@@ -314,6 +314,12 @@ class Comparison:
 
 def describe_comparison(comparison: Comparison) -> ComparisonData:
     return comparison._data()
+
+
+def _overflowing(point: Point) -> set[str]:
+    """The cases that overflow at this length. A lone case may be set against any other."""
+    several = len({case_key(trial) for trial in point.trials}) > 1
+    return {case_key(trial) if several else "" for trial in point.trials if trial.overflowed}
 
 
 def _without_overflows(old: Point, new: Point) -> tuple[Point, Point]:

@@ -19,7 +19,6 @@ from pytest_context.analysis.curves.point import (
     Point,
     TrialResult,
     case_of,
-    change_in,
     first_change,
     metrics_of,
     repeats_of,
@@ -129,9 +128,12 @@ class Curve:
         return {name: self._of_metric(name) for name in dict.fromkeys(names)}
 
     def _of_metric(self, name: str) -> Curve:
-        """Of the cases that have the metric. A trial of theirs that lacks it scores 0."""
+        """A case is left out only if it is scored by other metrics, and never by this one."""
         trials, further = trials_of(self.points), self._more
-        scored = {case_of(t) for t in trials if name in metrics_of(t) or change_in(t) is not None}
+        scored = {case_of(trial) for trial in trials} - {
+            case_of(t) for t in trials if metrics_of(t)
+        }
+        scored |= {case_of(trial) for trial in trials if name in metrics_of(trial)}
         cases = tuple(case for case in self._design.plan.cases if case in scored)
 
         def more(repeats: range, cases: Sequence[Case]) -> list[TrialResult]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pytest_context.analysis.curves.elbow import Threshold
-from pytest_context.wording import counted, excerpt, plain
+from pytest_context.wording import counted, plain
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +21,9 @@ class Case:
     # A hash of what it holds.
     fingerprint: str
     value: Any
+    # Its name in a message: short, and unlike the others'.
+    label: str = ""
     task: str | None = None
-
-    @property
-    def label(self) -> str:
-        """Its name in a message."""
-        return excerpt(self.name, 48) if isinstance(self.name, str) else plain(str(self.name))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -228,7 +228,7 @@ class TrialTokens:
             )
         elif overflowing:
             keys, lengths = map(dict.fromkeys, zip(*overflowing, strict=True))
-            since = self._of_cases(keys, "have begun to") or ", and none did in the baseline"
+            since = self._of_cases(keys, "began to") or ", and none did in the baseline"
             headline = f"trials overflow at {at(*lengths)}{since}"
         elif lost := [n for n, (was, now) in means.items() if was and not now]:
             headline = f"tokens not measured at {at(*lost)}, though the baseline has them"

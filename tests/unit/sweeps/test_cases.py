@@ -36,6 +36,7 @@ def identities(cases):
         ([0, 0.25, "Who paid?"], [0, 0.25, "Who paid?"]),
         ([{"id": 0, "q": "a"}, SimpleNamespace(name="n", q="b")], [0, "n"]),
         ([{"n": 1, "q": "Who paid?"}, Question("Where to?", 1)], ["Who paid?", "Where to?"]),
+        ([("easy", "Who?"), ("easy", "When?")], ["Who?", "When?"]),
         ([("Who paid?", "Brandt"), (1, 2)], ["Who paid?", "(1, 2)"]),
         ([{"q": "Who?", "name": "Ada"}, {"q": "When?", "name": "Ada"}], ["Who?", "When?"]),
     ],
@@ -44,10 +45,16 @@ def test_names(cases, names):
     assert [case.name for case in read_cases(cases)] == names
 
 
-def test_cases_that_open_alike_get_different_names():
+def test_cases_with_the_same_texts_get_different_names():
     first, second = read_cases([("Who paid?", 0), ("Who paid?", 1)])
     assert first.name != second.name
     assert first.name.startswith("Who paid?")
+
+
+def test_long_names_are_shown_from_where_they_differ():
+    opening = "Using the documents above and nothing else, say who was the "
+    cases = read_cases([f"{opening}captain.", f"{opening}cook.", "Who paid?"])
+    assert [case.label for case in cases] == ['"...captain."', '"...cook."', '"Who paid?"']
 
 
 RECORDS = st.dictionaries(st.sampled_from("qax"), st.text(max_size=30), min_size=1)
