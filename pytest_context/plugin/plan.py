@@ -13,7 +13,7 @@ from pytest_context.capture.patches.patcher import Patches
 from pytest_context.capture.planning import NotPlanned, PlannedObservation
 from pytest_context.capture.proxy.environment import Proxy
 from pytest_context.counting.prices import has_prices_extra
-from pytest_context.errors import StaleRecording
+from pytest_context.errors import StaleRecording, UsageError
 from pytest_context.plugin.collection import uses_us
 from pytest_context.plugin.observed_test import bare_result
 from pytest_context.plugin.plan_guards import lead_children_to
@@ -94,9 +94,7 @@ class Planner:
             stops.append(_stop(item, error, observed))
         if report.when == "teardown":
             report.outcome, report.longrepr = "passed", None
-            planned = self._planned(item, observed, stops)
-            if planned["rows"] or planned["stops"] or _SKIPPED not in item.stash:
-                report.__dict__["context_plan"] = planned
+            report.__dict__["context_plan"] = self._planned(item, observed, stops)
         elif not is_skip and (error or report.when == "call"):
             _mark_skipped(report, item, "planned, and not judged")
             report.__dict__["context_planned"] = True
@@ -151,7 +149,7 @@ class Planner:
                     {"kind": "crash", "error": f"a model call in {where}, which has no recording"}
                     for where in own.unrecorded
                 ]
-        return {"test": test, "rows": rows, "stops": stops[:1]}
+        return {"test": test, "rows": rows, "stops": stops[:1], "skipped": _SKIPPED in item.stash}
 
 
 def _observation(calls: ObservedCalls) -> PlannedObservation:
@@ -164,13 +162,13 @@ def _mark_skipped(report: pytest.TestReport, item: pytest.Item, reason: str) -> 
 
 
 def _stop(item: pytest.Item, error: BaseException, observed: ObservedTest | None) -> Stop:
-    if isinstance(error, NotPlanned):
+    own = _observation(observed.own) if observed else None
+    if isinstance(error, NotPlanned) or (own and own.scope.shortfall):
         return {"kind": "call", "error": ""}
     if isinstance(error, StaleRecording):
         return {"kind": "score", "error": ""}
-    own = _observation(observed.own) if observed else None
     scopes = [own.scope, *own.planned.values()] if own else []
-    has_crashed = any(scope.shortfall == "crashed" for scope in scopes)
+    has_crashed = isinstance(error, UsageError) or any(s.shortfall == "crashed" for s in scopes)
     is_in_doubt = not has_crashed and not all(scope.fits for scope in scopes)
     said = plain(str(error).strip().partition("\n")[0])[:_LONGEST_ERROR]
     text = f"{type(error).__name__}{_place(item, error)}" + (f": {said}" if said else "")

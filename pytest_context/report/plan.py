@@ -14,7 +14,6 @@ from pytest_context.wording import counted
 
 _MOST_NAMED = 3
 _UNKNOWN = "unknown"
-_LEAST_DOLLARS = 0.0001
 
 _SHORTFALLS = {
     "unrecorded": "no recording. Only each first request is counted, by a low estimate: no "
@@ -22,7 +21,7 @@ _SHORTFALLS = {
     "outrun": "the run leaves its recording, as with another model or one more turn. Calls are "
     "counted up to there",
     "unmeasured": "a model is called in a way that cannot be measured, so its tokens are left out",
-    "crashed": "a trial crashed",
+    "crashed": "a trial crashed, so the later ones are left out",
     "picks": "a search or a shrink picks trials by their scores. Those after the first with no "
     "recording are left out, and it may run up to max_trials",
 }
@@ -57,6 +56,8 @@ class PlanRow(TypedDict):
     reused: int
     # Keys of `_SHORTFALLS`.
     shortfalls: list[str]
+    # Tokens of filler that are in none of the requests which were counted.
+    unsent_filler: int
     notes: list[str]
 
 
@@ -72,6 +73,7 @@ class PlannedTest(TypedDict):
     test: str
     rows: list[PlanRow]
     stops: list[Stop]
+    skipped: bool
 
 
 @dataclass
@@ -134,7 +136,7 @@ class _Page:
             is_known = not self._is_least
             return f"{command} would spend {'nothing' if is_known else 'an unknown amount'}."
         figures = [counted(total["calls"], "call"), counted(total["tokens"], "token")]
-        figures += [numbers.dollars(total["dollars"])] if total["dollars"] >= _LEAST_DOLLARS else []
+        figures += [_dollars(total["dollars"])] if total["dollars"] else []
         figures += [duration(total["seconds"])] if total["seconds"] else []
         amount = f"{', '.join(figures[:-1])} and {figures[-1]}"
         if total["dollars"] and total["unpriced"]:
@@ -177,13 +179,19 @@ class _Page:
             if stop["error"]:
                 by_error[stop["kind"], stop["error"]].append(name)
         for (kind, error), names in by_error.items():
-            cause = "crashed" if kind == "crash" else "stopped, perhaps for want of live replies,"
+            cause = "failed" if kind == "crash" else "stopped, perhaps for want of live replies,"
             text = f"the rest of {', '.join(names)}, which {cause} with {error}"
             yield Note(text, "bad" if kind == "crash" else "warn", "Not planned:")
         if not self._plan.is_whole:
             yield Note("the tests that this run did not reach or finish.", "bad", "Not planned:")
 
     def _reservations(self) -> Iterator[Note]:
+        if rows := [row for row in self._rows if row["unsent_filler"]]:
+            listed = numbers.listing([self._label(row) for row in rows], _MOST_NAMED)
+            yield Note(
+                f"The filler of {listed} is in no first request. Sent once a trial, it would add "
+                f"about {sum(row['unsent_filler'] for row in rows):,} tokens."
+            )
         for row in self._rows:
             yield from (Note(f"{self._label(row)}: {note}.") for note in row["notes"])
         if reused := sum(row["reused"] for row in self._rows):
@@ -203,7 +211,9 @@ class _Page:
             yield Note(f"That is more than --context-max-tokens={cap:,} allows.", "warn")
 
     def _rest(self) -> Iterator[Note]:
-        if free := sum(not (test["rows"] or test["stops"]) for test in self._tests):
+        if skipped := sum(test["skipped"] for test in self._tests):
+            yield Note(f"Left out, as skipped: {counted(skipped, 'test')}.")
+        if free := sum(not (t["rows"] or t["stops"] or t["skipped"]) for t in self._tests):
             yield Note(f"Left out, as adding no live call: {counted(free, 'test')}.")
         if count := self._plan.deselected:
             yield Note(
@@ -224,13 +234,16 @@ class _Page:
         return self._name(row["test"]) + (f" ({row['name']})" if is_one_of_several else "")
 
 
+def _dollars(amount: float) -> str:
+    """A lower bound cannot be "under" anything."""
+    return f"${amount:.6f}" if amount < 0.0001 else numbers.dollars(amount)
+
+
 def _cells(amount: Amount, is_least: bool, reused: int = 0) -> list[str]:
     more = "+" if is_least else ""
-    dollars = numbers.dollars(amount["dollars"]) + ("+" if amount["unpriced"] else more)
+    dollars = _dollars(amount["dollars"]) + ("+" if amount["unpriced"] else more)
     if not amount["dollars"]:
         dollars = _UNKNOWN if amount["unpriced"] or is_least else "$0"
-    elif amount["dollars"] < _LEAST_DOLLARS:
-        dollars = _UNKNOWN if amount["unpriced"] or is_least else f"<${_LEAST_DOLLARS}"
     trials, time = amount["trials"], duration(amount["seconds"]) + more
     return [
         f"{trials:,} of {trials + reused:,}" if reused else numbers.whole(trials or None),

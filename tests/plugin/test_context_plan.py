@@ -29,10 +29,10 @@ ONE_SWEEP = SWEEP + "def test_it(sweep):\n    run(sweep).assert_score(0.5)\n"
 PROMPT = ("one topic", "one topic, and do it with care")
 
 
-def plan(project, *options, subprocess=False):
+def plan(project, *options):
     """Its text on one line, once it is seen to have called nothing and written nothing."""
     before, sent = project.files(), len(project.model.requests)
-    result = project.run("--context-plan", *options, subprocess=subprocess)
+    result = project.run("--context-plan", *options)
     assert (result.ret, project.files(), len(project.model.requests)) == (0, before, sent)
     assert not {"passed", "failed", "errors"} & set(result.parseoutcomes())
     lines = result.stdout.str().partition("context plan")[2].splitlines()
@@ -70,7 +70,7 @@ def test_with_no_recording_and_no_key_each_first_request_is_a_lower_bound(projec
     assert (kind, calls) == ("at least", 4)
     assert 0 < tokens < spend(project)[1]
     assert "no recording. Only each first request" in text
-    assert "its filler is not counted" in text
+    assert "The filler of test_it is in no first request" in text
     assert "Not planned" not in text
 
 
@@ -94,7 +94,9 @@ def test_only_what_is_stale_or_missing_is_paid_for(project):
 
 
 @pytest.mark.parametrize("change", [PROMPT, ("COPIES = 1", "COPIES = 5")], ids=["prompt", "tool"])
-def test_a_change_is_forecast_with_its_judge(project, change):
+def test_a_change_is_forecast_with_its_judge(project, change, monkeypatch):
+    # A tokenizer that the estimate does not know.
+    monkeypatch.setattr("tests.support.model.tokens", lambda body: len(json.dumps(body)) // 6)
     project.model.script = obliging
     judge = "scorers.rubric('Good.', model='claude-haiku-4-5')"
     project.write(SWEEP + f"def test_it(sweep):\n    run(sweep, score={judge}).assert_elbow(4)")
@@ -150,7 +152,17 @@ def test_assertions_judge_nothing_and_a_test_that_stops_is_named(project):
 def test_two(sweep):
     first = run(sweep)
     first.assert_no_regression(quality=False), first.assert_elbow(8), first.assert_tokens(1)
-    sweep.compare(first, run(sweep))
+    comparison = sweep.compare(first, run(sweep))
+    comparison.assert_better(), comparison.assert_cost_ratio(1)
+
+def test_skipped(sweep):
+    pytest.skip()
+
+def test_wrapped(token_budget):
+    try:
+        research()
+    except BaseException:
+        raise RuntimeError from None
 
 def test_bare(sweep):
     assert run(sweep)[0].score == 1
@@ -167,10 +179,12 @@ def test_nothing(token_budget):
 """
     )
     text = plan(project)
-    assert figures(text)[:2] == ("at least", 16)
+    assert figures(text)[:2] == ("at least", 17)
+    assert "the rest of test_wrapped, after a call with no recorded reply" in text
+    assert "as skipped: 1 test" in text
     assert "the rest of test_bare, after the reading of a score" in text
     assert "test_output, which stopped, perhaps for want of live replies, with AttributeE" in text
-    assert re.search(r"test_crash, which crashed with KeyError at test_agent.py:\d+: 'key'", text)
+    assert re.search(r"test_crash, which failed with KeyError at test_agent.py:\d+: 'key'", text)
     assert "rest of test_two" not in text
     assert "Left out, as adding no live call: 1 test" in text
 
@@ -303,11 +317,25 @@ def test_a_tests_own_calls_and_a_shared_run_are_always_paid_for(project, pyteste
     assert "would spend nothing" in plan(project, "-k", "not_ours")
 
 
-def test_xdist_gives_the_same_plan(project):
-    project.write(BUDGETS)
-    spend(project, "-m", "context")
-    text = plan(project, "-p", "xdist", "-n", "2", subprocess=True)
-    assert figures(text) == figures(plan(project))
+def test_xdist_counts_a_shared_run_once(project):
+    project.pytester.makepyfile(
+        """
+import pytest
+from tests.support import children
+
+@pytest.fixture(scope="session")
+def shared(observe_context):
+    with observe_context("crew"):
+        children.run("Research the crew.")
+
+@pytest.mark.parametrize("n", [1, 2])
+def test_shared(shared, n): ...
+
+def test_not_ours(): ...
+"""
+    )
+    text = plan(project, "-p", "xdist", "-n", "2", "--dist=each")
+    assert figures(text)[:2] == ("at least", 1)
     assert "Deselected: 1 test" in text
 
 
@@ -352,7 +380,7 @@ except pytest.importorskip("pytest_context").MissingRecording:
     text = plan(project)
     assert figures(text)[:2] == ("at least", 3)
     assert "for test_urllib: a model is called in a way that cannot be measured" in text
-    assert re.search(r"test_shared_fixture, which crashed .* session-scoped fixture warm", text)
+    assert re.search(r"test_shared_fixture, which failed .* session-scoped fixture warm", text)
     assert re.search(r"test_teardown, which .* a fixture's teardown", text)
 
 

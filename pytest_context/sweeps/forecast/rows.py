@@ -54,6 +54,7 @@ def _row_of_run(scope: PlannedScope, spend: Spend, key: str, test: str, name: st
         "least": amount if scope.shortfall else nothing,
         "reused": 0,
         "shortfalls": _shortfalls([scope]),
+        "unsent_filler": 0,
         "notes": list(_doubts([scope])),
     }
 
@@ -114,6 +115,7 @@ class _SweepForecast:
             "least": added(trial.amount for trial in self._short),
             "reused": sum(trial.amount["trials"] for trial in self._trials if trial.is_reused),
             "shortfalls": _shortfalls(paid) + ["picks"] * (picks and bool(self._short)),
+            "unsent_filler": 0 if self._likely else self._unsent_filler(),
             "notes": notes,
         }
 
@@ -139,8 +141,6 @@ class _SweepForecast:
                 f"if like its recorded trials, the {counted(len(self._short), 'trial')} counted in "
                 f"part would take about {round(sum(self._likely.values())):,} tokens"
             )
-        elif filler := self._unsent_filler():
-            yield f"its filler is not counted, and is about {filler:,} tokens if sent once a trial"
 
     def _unsent_filler(self) -> int:
         """Its tokens, if the first requests do not grow with it, as where a tool returns it."""
