@@ -12,6 +12,7 @@ from botocore.exceptions import ClientError, NoCredentialsError
 from google.genai.errors import APIError
 
 from pytest_context import excluded
+from pytest_context.analysis.budget.compactions import cuts_of
 from pytest_context.analysis.budget.contents import contents_of
 from pytest_context.analysis.budget.history_checks import check_requests
 from pytest_context.capture.failures import ForcedStop
@@ -182,9 +183,8 @@ def test_a_call_that_is_repeated_word_for_word_makes_a_result_each_time(rerun, m
     first, _ = rerun(lambda: gemini_agent(model.url, page))
     [window] = first.trace.windows
     assert (len(window.calls), check_requests(first.trace).outcome) == (4, "passed")
-    assert [
-        each["made"] for each in contents_of(window, 0)["sources"].values() if "made" in each
-    ] == [3]
+    sources = contents_of(window, cuts_of([window])[window], 0)["sources"]
+    assert [each["made"] for each in sources.values() if "made" in each] == [3]
 
 
 def test_a_context_cache_is_replayed_and_a_change_to_it_is_refused(rerun, model):

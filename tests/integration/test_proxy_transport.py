@@ -6,7 +6,7 @@ import socket
 import ssl
 import threading
 import zlib
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection, IncompleteRead
 from ipaddress import ip_address
@@ -356,8 +356,10 @@ def test_the_networks_own_proxy_is_used_for_the_provider_alone(
 
     def tunnel(handler):
         def copy(source, target):
-            while data := source.recv(4096):
-                target.sendall(data)
+            # Either end may reset its connection once the reply is through.
+            with suppress(ConnectionError):
+                while data := source.recv(4096):
+                    target.sendall(data)
 
         heads.append(handler.head)
         with socket.create_connection(provider._server.server_address) as inner:

@@ -33,7 +33,10 @@ NEEDS = [
     (
         "langchain-openai>=1",
         "the Responses API",
-        ["*::test_langchain_reads_an_unfolded_reply?responses?"],
+        [
+            "*::test_langchain_reads_an_unfolded_reply?responses?",
+            "*::test_chat_openai_is_given_*-responses?",
+        ],
     ),
 ]
 
