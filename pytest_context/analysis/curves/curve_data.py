@@ -18,7 +18,6 @@ from pytest_context.analysis.curves.point import (
     check_log_of,
     first_change,
     is_measured,
-    metrics_of,
     trials_of,
 )
 from pytest_context.analysis.curves.score_checks import describe_elbow
@@ -48,9 +47,9 @@ def describe_curve(curve: Curve) -> CurveData:
     }
     if design.plan.cases:
         data["cases"] = _describe_cases(curve.points, design.plan.cases)
-    if metrics := _describe_metrics(curve.points):
-        data["metrics"] = metrics
     if first_change(curve.points) is None:
+        if metrics := _describe_metrics(curve):
+            data["metrics"] = metrics
         found = curve.elbow
         data["elbow"] = {
             "last_good": found.last_good,
@@ -107,25 +106,13 @@ def _describe_cases(points: Sequence[Point], cases: Sequence[Case]) -> list[Scor
     return described
 
 
-def _describe_metrics(points: Sequence[Point]) -> list[ScoresData]:
-    """As `by_metric` has them: over the cases that have the metric, with 0 where it is lacking."""
-    cases: defaultdict[str, set[str]] = defaultdict(set)
-    sums: defaultdict[tuple[str, int], float] = defaultdict(float)
-    counts: Counter[tuple[str, int]] = Counter()
-    for trial in trials_of(point for point in points if not first_change([point])):
-        counts[case_key(trial), trial.length] += 1
-        for name, score in metrics_of(trial).items():
-            cases[name].add(case_key(trial))
-            sums[name, trial.length] += score
-
-    def mean(name: str, length: int) -> float | None:
-        trials = sum(counts[key, length] for key in cases[name])
-        return sums[name, length] / trials if trials else None
-
-    return [
-        {"name": _shortened(name), "scores": [mean(name, point.length) for point in points]}
-        for name in cases
-    ]
+def _describe_metrics(curve: Curve) -> list[ScoresData]:
+    described: list[ScoresData] = []
+    for name, own in curve.by_metric.items():
+        scores = {point.length: point.score for point in own.points}
+        by_length = [scores.get(point.length) for point in curve.points]
+        described.append({"name": _shortened(name), "scores": by_length})
+    return described
 
 
 def _is_id(name: str) -> bool:

@@ -16,12 +16,15 @@ ours. One that holds the second of our four chunks holds 25% of it.
 from __future__ import annotations
 
 import html
+import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from pytest_context.redaction import REDACTED, redact
 from pytest_context.redaction.marks import without_padding
@@ -59,19 +62,41 @@ class Finder:
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
-        self.words_of = cache(_comparable_words)
+        self.task = redact(evidence.task)
+        self.read = cache(self._read)
         self.asked_in = cache(_question_phrases)
         self.documents = [Sought(self, id, text) for id, text in evidence.documents if text.strip()]
 
-    @cached_property
-    def task(self) -> list[str]:
-        return self.words_of(redact(self._evidence.task))
+    def is_own(self, phrase: Phrase, document: Sought) -> bool:
+        """A document that holds another, such as its key passage, takes nothing from it."""
+        return phrase not in self._common and all(
+            other.spaced in document.spaced or document.spaced in other.spaced
+            for other in self._owners[phrase]
+        )
 
-    def lookalikes(self, document: Sought) -> Iterator[list[str]]:
-        """The words of each text whose phrases are not the document's own."""
-        yield self.task
-        yield from (other.words for other in self.documents if not other.overlaps(document))
-        yield from map(self.words_of, self._evidence.filler)
+    @cached_property
+    def _owners(self) -> dict[Phrase, list[Sought]]:
+        owners = defaultdict(list)
+        for document in self.documents:
+            for phrase in document.phrases:
+                owners[phrase].append(document)
+        return dict(owners)
+
+    @cached_property
+    def _common(self) -> set[Phrase]:
+        others = (self.task, *self._evidence.filler)
+        return {phrase for text in others for phrase in self._read(text).phrases}
+
+    def _read(self, text: str) -> _Reading:
+        sequence = _comparable_words(text)
+        return _Reading(_spaced(sequence), self._owners.keys() & phrases(sequence))
+
+
+class _Reading(NamedTuple):
+    """A text's words, and the phrases that it shares with any of the documents."""
+
+    spaced: str
+    phrases: set[Phrase]
 
 
 class Sought:
@@ -81,29 +106,32 @@ class Sought:
         self.id = id
         self._finder = finder
         self._text = text.strip()
-        self._is_whole_in = cache(self._has_all_words)
-        self._phrases_in = cache(self._shared_phrases)
+        self._is_copied_in = cache(self._has_copy)
+        self._is_whole_in = cache(lambda held: self.spaced in finder.read(held).spaced)
 
     @cached_property
     def words(self) -> list[str]:
-        return self._finder.words_of(self._blanked)
+        return _comparable_words(self._blanked)
+
+    @cached_property
+    def spaced(self) -> str:
+        return _spaced(self.words)
+
+    @cached_property
+    def phrases(self) -> set[Phrase]:
+        return set(phrases(self.words))
 
     def share_in(self, texts: Sequence[str]) -> float | None:
         """From 0 to 1, or None if there is no telling."""
         is_short = _size(self._text) < DISTINCTIVE_LENGTH
-        if not is_short and any(self._text in text for text in texts):
+        if not is_short and any(map(self._is_copied_in, texts)):
             return 1.0
         if not self.words:
             return None
-        if holders := [text for text in texts if self._is_whole_in(text)]:
+        if holders := list(filter(self._is_whole_in, texts)):
             lines = (line for text in holders for line in unescape(text).split("\n"))
             return 1.0 if not is_short or self.words in map(_comparable_words, lines) else None
         return self._share_in_passages(texts)
-
-    def overlaps(self, other: Sought) -> bool:
-        """Whether one holds the other, as when a document and its key passage are both given."""
-        ours, theirs = _spaced(self.words), _spaced(other.words)
-        return ours in theirs or theirs in ours
 
     def terms_in(self, texts: Iterable[str], *, only_names: bool) -> set[str]:
         """Its words that these texts have too: all that may carry a fact, or names and numbers."""
@@ -112,35 +140,32 @@ class Sought:
 
     def terms_given(self, texts: Iterable[str]) -> set[str]:
         """The terms that a model could write without reading it, having been told these texts."""
-        return _terms(" ".join([self.id, *self._finder.task, *texts]))
+        return _terms(" ".join([self.id, self._finder.task, *texts]))
 
     @cached_property
     def _blanked(self) -> str:
         return redact(self._text)
 
     @cached_property
-    def _phrases(self) -> set[Phrase]:
-        return set(phrases(self.words))
+    def _spellings(self) -> set[str]:
+        """Those that are usual, which spare a long request the reading of its words."""
+        in_json = (json.dumps(self._text, ensure_ascii=each)[1:-1] for each in (True, False))
+        return {self._text, *in_json, repr(self._text)[1:-1]}
 
     @cached_property
     def _own_phrases(self) -> set[Phrase]:
-        own = set(self._phrases)
-        for sequence in self._finder.lookalikes(self):
-            own.difference_update(phrases(sequence))
-        # With none of its own, any passage of it may be from it.
-        return own or self._phrases
+        """If it has none, any passage of it may be from it."""
+        return {each for each in self.phrases if self._finder.is_own(each, self)} or self.phrases
 
-    def _has_all_words(self, text: str) -> bool:
-        return _spaced(self.words) in _spaced(self._finder.words_of(text))
-
-    def _shared_phrases(self, text: str) -> set[Phrase]:
-        return self._phrases.intersection(phrases(self._finder.words_of(text)))
+    def _has_copy(self, text: str) -> bool:
+        return any(spelling in text for spelling in self._spellings)
 
     def _share_in_passages(self, texts: Sequence[str]) -> float:
-        holders = [text for text in texts if self._phrases_in(text)]
+        shared = {text: self.phrases & self._finder.read(text).phrases for text in texts}
+        holders = [text for text in shared if shared[text]]
         if not holders:
             return 0.0
-        found = set[Phrase]().union(*map(self._phrases_in, holders))
+        found = set[Phrase]().union(*shared.values())
         own = (found & self._own_phrases).difference(*map(self._finder.asked_in, holders))
         is_covered, is_own = [False] * len(self.words), [False] * len(self.words)
         for start, phrase in enumerate(phrases(self.words)):

@@ -6,10 +6,11 @@ fits decides. `evidence` says how much of a document a call held.
 
 1. `overflow`: the provider refused a request as too long.
 2. `cut off`: the last reply was stopped at its limit of tokens, or by the provider's filter.
-3. `repeating`: the model made one tool call three times or more, and learnt nothing new from then
-   on. Or the last reply is mostly the same words over and over.
+3. `repeating`: the model's latest tool call is one that it made three times, with one result.
+   Or the last reply is mostly the same words over and over.
 4. `not retrieved`: no call held any of some document that was given to `mix`.
-5. `dropped`: a call held some document, and the last held none of it, or under half as much.
+5. `dropped`: a call held some document, and the last held none of it, or under half as much. Or it
+   was sent, and taken out before the model read it.
 6. `cut off`: the server read only a part of the last request.
 7. `ignored`: the last call held every document whole, and the model answered.
 8. `unknown`: anything else.
@@ -24,14 +25,13 @@ in call 6. That is `dropped`. Had a summary in call 6 kept a name from it, it wo
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
 from pytest_context.analysis.curves.evidence import Evidence, Finder, Sought, questions_in
-from pytest_context.content import Block
+from pytest_context.content import Block, History
 from pytest_context.trace import Call, Trace, Window, conversation_of, exchange_of, was_cut
 from pytest_context.windows.main_window import main_calls
 from pytest_context.windows.message_flow import said_in
@@ -76,14 +76,30 @@ def find_cause(trace: Trace, output: object, evidence: Evidence, *, overflowed: 
 
 
 def number_of(call: Call, trace: Trace) -> int:
-    """As `pytest-context show` numbers it."""
-    return trace.calls.index(call) + 1
+    """As `pytest-context show` numbers it, which for calls that overlap is not as they started.
+
+    A recording has them in order of their ends, but that each window opens before any later one.
+    """
+    windows = [window for window in trace.windows if window.calls]
+    places = {each: place for place, window in enumerate(windows) for each in window.calls}
+    order: list[Call] = []
+    opened = 0
+    for each in sorted(trace.calls, key=_end):
+        reached = max(opened, places.get(each, -1) + 1)
+        order += [*(window.calls[0] for window in windows[opened:reached]), each]
+        opened = reached
+    return list(dict.fromkeys(order)).index(call) + 1
+
+
+def _end(call: Call) -> float:
+    """For a replayed call, by the order of the recording."""
+    return exchange_of(call).span[1]
 
 
 def _answering_call(trace: Trace, output: object) -> Call | None:
     answer = output.strip() if isinstance(output, str) else ""
     turns = {c for w in trace.windows if not conversation_of(w).auxiliary for c in w.calls}
-    for call in reversed(trace.calls if answer else []):
+    for call in sorted(trace.calls if answer else [], key=_end, reverse=True):
         reply = exchange_of(call).reply
         if call in turns and reply and reply.text.strip() == answer:
             return call
@@ -96,10 +112,9 @@ class _Run:
 
     def __init__(self, trace: Trace, last: Call, evidence: Evidence) -> None:
         self._trace, self._last, self._finder = trace, last, Finder(evidence)
-        end = exchange_of(last).span[1]
-        earlier = (c for c in trace.calls if c != last and exchange_of(c).span[1] < end)
+        earlier = (call for call in trace.calls if _end(call) < _end(last))
         answered = (call for call in earlier if not exchange_of(call).refused)
-        self._calls = [*sorted(answered, key=lambda call: exchange_of(call).span[1]), last]
+        self._calls = [*sorted(answered, key=_end), last]
         self._windows = {call: window for window in trace.windows for call in window.calls}
         self._texts = cache(_texts_read)
 
@@ -109,8 +124,12 @@ class _Run:
             return Cause("unknown", f"The last one, {self._name(last)}, got no reply.", last)
         if early := self._stopped(last) or self._repeated_call() or self._repeated_words():
             return early
-        causes = [cause for each in self._finder.documents if (cause := self._loss_of(each))]
-        for failure in ("not retrieved", "dropped", "cut off"):
+        causes = []
+        for cause in filter(None, map(self._loss_of, self._finder.documents)):
+            if cause.failure == "not retrieved":
+                return cause
+            causes.append(cause)
+        for failure in ("dropped", "cut off"):
             if found := next((cause for cause in causes if cause.failure == failure), None):
                 return found
         if was_cut(last):
@@ -141,23 +160,22 @@ class _Run:
 
     def _repeated_call(self) -> Cause | None:
         window = self._windows.get(self._last)
-        turns = [call for call in self._calls if self._windows.get(call) is window]
-        made = [block for call in turns for block in exchange_of(call).open_calls]
-        times = Counter((block.tool, block.text) for block in made)
-        count = times[made[-1].tool, made[-1].text] if made else 0
-        if count < _FEWEST_REPEATS:
+        turns = [exchange_of(call) for call in self._calls if self._windows.get(call) is window]
+        made = [block for turn in turns for block in turn.open_calls]
+        alike = [b for b in made if (b.tool, b.text) == (made[-1].tool, made[-1].text)]
+        if len(alike) < _FEWEST_REPEATS:
             return None
-        ids = {b.call_id for b in made if (b.tool, b.text) == (made[-1].tool, made[-1].text)}
         # Each as it was first read, since it may have been cleared afterwards.
-        newest = (b for call in turns for b in exchange_of(call).prompt.history.message.blocks)
-        results = [b.text for b in newest if b.kind == "tool_result" and b.call_id in ids]
-        has_ended = not exchange_of(self._last).open_calls
-        if has_ended and results and results[-1] not in results[:-1]:
-            # It polled, or tried again, until it had what it wanted.
+        visited: set[History] = set()
+        read = (b for t in turns for m in t.prompt.history.unvisited(visited) for b in m.blocks)
+        results = {b.call_id: b.text for b in reversed([*read]) if b.kind == "tool_result"}
+        latest = [results[b.call_id] for b in alike[-_FEWEST_REPEATS:] if b.call_id in results]
+        if len(set(latest)) > 1:
+            # It was polling, or turning pages.
             return None
         reason = (
-            f"By {self._name(self._last)}, the model had called `{plain(made[-1].tool)}` {count} "
-            f"times with {plain(made[-1].text)[:80] or 'no arguments'}."
+            f"By {self._name(self._last)}, the model had called `{plain(made[-1].tool)}` "
+            f"{len(alike)} times with {plain(made[-1].text)[:80] or 'no arguments'}."
         )
         return Cause("repeating", reason, self._last)
 
@@ -181,16 +199,35 @@ class _Run:
         if left and 2 * left >= most:
             reason = f"Only {_percent(left)} of {title} was in {self._name(last)}"
             return Cause("unknown", f"{reason}, and that part may or may not be enough.", last)
-        for call in [last] if most else self._calls:
-            if hidden := _hidden_in(call):
-                reason = f"{title} is not in the text of {self._name(call)}, but may be in"
-                return Cause("unknown", f"{reason} {hidden}.", call)
-        if not most:
-            count = len(self._calls)
-            calls = self._name(last) if count == 1 else f"any of the {count} calls"
-            return Cause("not retrieved", f"{title} was not in {calls}.", last)
-        readers = [call for call, share in shares.items() if share == most]
-        return self._gone(document, readers, most, left)
+        if most:
+            readers = [call for call, share in shares.items() if share == most]
+            return self._unseen(document, last) or self._gone(document, readers, most, left)
+        return self._never_read(document)
+
+    def _unseen(self, document: Sought, call: Call, *, media: bool = False) -> Cause | None:
+        if hidden := _hidden_in(call, media=media):
+            reason = f"{_title(document)} is not in the text of {self._name(call)}, but may be in"
+            return Cause("unknown", f"{reason} {hidden}.", call)
+        return None
+
+    def _never_read(self, document: Sought) -> Cause:
+        last, title = self._last, _title(document)
+        for call in self._calls:
+            if unseen := self._unseen(document, call, media=True):
+                return unseen
+        for call in sorted(self._trace.calls, key=_end):
+            exchange = exchange_of(call)
+            is_unread = _end(call) <= _end(last) and (exchange.edited or exchange.overflowed)
+            if is_unread and document.share_in(exchange.prompt.texts()):
+                sent = f"{title} was sent in {self._name(call)}"
+                if exchange.overflowed:
+                    return Cause("dropped", f"{sent}, which overflowed, and never again.", last)
+                if self._was_retold(document, call, by_worker=False):
+                    return Cause("unknown", f"{sent}, and the server's summary retold it.", last)
+                return Cause("dropped", f"{sent}, and the server took it out.", last)
+        count = len(self._calls)
+        calls = self._name(last) if count == 1 else f"any of the {count} calls"
+        return Cause("not retrieved", f"{title} was not in {calls}.", last)
 
     def _gone(self, document: Sought, readers: Sequence[Call], most: float, left: float) -> Cause:
         """For a document that the `readers` held, and of which the last call has little or none."""
@@ -204,7 +241,7 @@ class _Run:
         is_workers = is_elsewhere and window is not None and window.parent is not None
         if window and is_workers and (stopped := self._stopped(window.calls[-1])):
             return stopped
-        if self._was_retold(document, readers[0], by_worker=is_workers):
+        if self._was_retold(document, readers[0], by_worker=is_elsewhere):
             reason = f"{read}, and reached {self._name(last)} only as a model retold it."
             return Cause("unknown", reason, last)
         if not is_workers and self._is_one_of_many(reader):
@@ -286,15 +323,15 @@ def _texts_written(call: Call) -> Iterator[str]:
             yield from said_in(block)
 
 
-def _hidden_in(call: Call) -> str:
+def _hidden_in(call: Call, *, media: bool) -> str:
     """What the model read that the trace does not show, if anything."""
     exchange = exchange_of(call)
     if exchange.seen.partial:
         return "what the server holds for it"
     for block in _blocks_read(call):
-        if block.media:
+        if media and block.media:
             return "an image or a file there"
-        if block.encrypted_chars and block.kind not in ("thinking", "tool_call", "text"):
+        if block.encrypted_chars and block.kind in ("tool_result", "compaction", "other"):
             return "its encrypted content"
     said = exchange.reply.tool_calls if exchange.reply else []
     return "what the provider's own tools gave it" if any(b.on_server for b in said) else ""

@@ -60,7 +60,7 @@ def _name(trial: TrialResult, design: Design) -> str:
 def _answer(trial: TrialResult, call: Call | None) -> list[str]:
     if isinstance(trial.output, str):
         return [f"It returned {excerpt(trial.output, 200)}"]
-    said = call.reply.text if call else ""
+    said = (call.reply.text or str(call.reply)) if call else ""
     return [f"The reply was {excerpt(said, 200)}"] if said else []
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from pytest_context import StaleRecording, TrialResult
 from pytest_context.analysis.curves.evidence import Evidence, Finder
-from pytest_context.analysis.curves.failure import find_cause
+from pytest_context.analysis.curves.failure import find_cause, number_of
 from pytest_context.analysis.curves.point import scored_by
 from pytest_context.checks import CheckLog
 from pytest_context.content import Block, Media, Message
@@ -166,7 +166,7 @@ class TestRules:
             'repeating: By call 4, the model had called `act` 3 times with {"q": "ship"}.'
         )
 
-    @pytest.mark.parametrize("texts", [(TEXT, TEXT), ("wait", "wait", TEXT)])
+    @pytest.mark.parametrize("texts", [(TEXT, TEXT), ("wait", "wait", TEXT), (TEXT, "end", "end")])
     def test_a_retry_or_a_poll_is_not_repeating(self, run, texts):
         assert run.cause(*run.loop(*texts, query="ship")).startswith("ignored")
 
@@ -194,7 +194,20 @@ class TestRules:
         turns[-1].edited = run.prompt(ASKED, calls(c0="x"), results(c0="[cleared]"))
         assert run.cause(*turns).endswith("was in call 2, and was gone from call 3.")
 
-    def test_so_was_one_that_was_cut_to_its_opening(self, run):
+    @pytest.mark.parametrize(
+        ("summary", "end"), [("A log was read.", "took it out."), ("Brandt paid.", "retold it.")]
+    )
+    def test_one_that_the_server_summarised_at_once_was_retrieved(self, run, summary, end):
+        turns = run.loop(TEXT)
+        turns[-1].edited = run.prompt(Message("user", (Block("compaction", summary),)))
+        assert run.cause(*turns).endswith(end)
+
+    def test_so_was_one_that_made_room_after_an_overflow(self, run):
+        turns = [*run.loop(TEXT, answer=None), run.loop("[too long]")[-1]]
+        turns[1].overflowed = True
+        assert run.cause(*turns).startswith('dropped: Document "log" was sent in call 2, which')
+
+    def test_one_that_was_cut_to_its_opening_was_dropped(self, run):
         turns = [*run.loop(TEXT, answer=calls(more="y")), run.loop(TEXT[:60])[-1]]
         assert run.cause(*turns).endswith("and only 16% of it was left in call 3.")
 
@@ -297,6 +310,16 @@ class TestWhichCallAnswered:
     def test_documents_that_code_shares_out_were_not_dropped(self, run):
         turns = [run.exchange([user(text, TASK)], said("No.")) for text in (TEXT, NOISE, NOTICE)]
         assert run.cause(*turns).startswith("unknown")
+
+
+def test_calls_that_overlap_are_numbered_as_a_recording_has_them(run):
+    slow, quick = run.loop("a", "b"), run.loop("c")
+    for turn, end in zip([*slow, *quick], (30, 50, 60, 20, 40), strict=True):
+        turn.finished = end
+    run.window(*slow)
+    run.window(*quick)
+    trace = run.trace()
+    assert [[number_of(c, trace) for c in w.calls] for w in trace.windows] == [[1, 4, 5], [2, 3]]
 
 
 class TestTrialResult:
