@@ -3,6 +3,7 @@
 import re
 import shlex
 
+import anthropic
 import pytest
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
@@ -10,7 +11,8 @@ from langchain_core.messages import AIMessage
 from pytest_context import ContextRegression
 from pytest_context.cli import main
 from pytest_context.storage.results_file import read_result
-from tests.support.model import text_of, tool_use
+from tests.support.agents import ask
+from tests.support.model import Raw, text_of, tool_use
 
 TESTS = """
 import json
@@ -130,3 +132,20 @@ def test_the_result_has_failures_cases_and_metrics(project, store, name):
         {"name": "right", "scores": [1, 1, 0.5, 0.5]},
         {"name": "brief", "scores": [1, 1, 1, 1]},
     ]
+
+
+def test_a_reply_that_the_provider_stopped_is_cut_off(sweep, model):
+    def script(body):
+        stop = "max_tokens" if len(text_of(body["messages"])) > 30 else "end_turn"
+        content = [{"type": "text", "text": "It was"}]
+        return Raw({"role": "assistant", "content": content, "stop_reason": stop})
+
+    model.script = script
+    with anthropic.Anthropic() as client:
+        curve = sweep(
+            lambda trial: ask(client, " ".join(map(str, trial.mix("Brandt paid for it.")))),
+            score=lambda text: False,
+            lengths=[0, 1, 2, 3],
+            seed=1,
+        )
+    assert [point.trials[0].failure for point in curve] == ["ignored", *["cut off"] * 3]
