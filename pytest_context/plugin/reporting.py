@@ -81,5 +81,8 @@ def summarise(terminal: pytest.TerminalReporter, result: RunData, notes: Sequenc
         return
     from pytest_context.report.terminal import render_terminal
 
-    for text, style in render_terminal(result):
+    def paint(text: str, style: str) -> str:
+        return terminal.config.get_terminal_writer().markup(text, **MARKUP.get(style, {}))
+
+    for text, style in render_terminal(result, paint):
         terminal.line(text, **MARKUP.get(style, {}))
