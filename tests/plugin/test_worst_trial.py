@@ -149,3 +149,11 @@ def test_a_reply_that_the_provider_stopped_is_cut_off(sweep, model):
             seed=1,
         )
     assert [point.trials[0].failure for point in curve] == ["ignored", *["cut off"] * 3]
+
+
+@pytest.mark.parametrize(
+    ("colour", "cell"), [("yes", "\x1b[33m0.50\x1b[0m"), ("no", " 0.50  0.50")]
+)
+def test_the_heat_map_is_coloured_as_pytest_is(project, colour, cell):
+    project.write(SCORED)
+    assert cell in project.run("--context-report", f"--color={colour}").stdout.str()
