@@ -93,7 +93,8 @@ class Review:
     renewed: Json | None = None
     # What to store if the change is accepted, where that is not just the new figures.
     accepted: Json | None = None
-    # True if it is older than some figure, which `--context-update=new` then adds.
+    # True if it is older than some figure, which `--context-update=new` then adds. On a check that
+    # failed, it says that nothing else is wrong.
     is_incomplete: bool = False
 
 

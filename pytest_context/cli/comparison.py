@@ -21,7 +21,7 @@ from pytest_context.storage.versioned_json import UnreadableFile, read_document
 from pytest_context.trace import Trace
 from pytest_context.wording import counted
 
-_SWEEP_FIGURES = ("scores", "tokens_per_trial")
+_SWEEP_FIGURES = ("scores", "tokens_per_trial", "cases")
 
 
 @dataclass(frozen=True)

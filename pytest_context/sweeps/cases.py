@@ -6,7 +6,7 @@ first of these that applies:
 1. its key, where the cases are a dict;
 2. itself, if it is a text or a number;
 3. its `id` or `name` field, unless another case has the same;
-4. its first text, passing over those that more cases share, such as a category. Such a case is
+4. its first text, or all its texts and numbers if another case opens the same way. Such a case is
    known by all that it holds, so an edit makes it a new case.
 
 Example: `{"question": "Who paid?", "answer": "Brandt"}` is named `Who paid?`, and its trials are
@@ -17,25 +17,22 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence, Set
-from dataclasses import fields, is_dataclass, replace
-from enum import Enum
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
-from pathlib import PurePath
 from typing import Any
 
 from pytest_context.analysis.curves.design import Case
 from pytest_context.errors import UsageError
 from pytest_context.redaction import redact
 from pytest_context.sequences import common_start
+from pytest_context.sweeps.case_content import as_data, fingerprint, leaves_of, members_of
 from pytest_context.sweeps.document import digest
 from pytest_context.validation import field_of, shown
 from pytest_context.wording import excerpt, plain
 
 _LONGEST_LIKENESS = 24
 _LONGEST_LABEL = 48
-_DEEPEST = 20
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
 def read_cases(given: Any) -> tuple[Case, ...]:
@@ -75,10 +72,9 @@ def _task_of(case: Case, task: Callable[[Any], str]) -> str:
 
 def _from_list(values: Sequence[Any]) -> list[Case]:
     own_names = [_own_name(value) for value in values]
-    uses = Counter(own_names)
-    texts = Counter(text for value in values for text in _texts(value))
+    uses, openings = Counter(own_names), Counter(map(_first_text, values))
     cases = [
-        _unnamed(value, texts) if name is None or uses[name] > 1 else _named(name, value)
+        _unnamed(value, openings) if name is None or uses[name] > 1 else _named(name, value)
         for name, value in zip(own_names, values, strict=True)
     ]
     uses = Counter(case.name for case in cases)
@@ -91,24 +87,27 @@ def _from_list(values: Sequence[Any]) -> list[Case]:
 def _own_name(value: Any) -> Any:
     if isinstance(value, str | Real):
         return value
-    names = (field_of(value, field) for field in ("id", "name"))
+    names = (field_of(members_of(value) or value, field) for field in ("id", "name"))
     return next((name for name in names if isinstance(name, str | Integral) and name != ""), None)
 
 
 def _named(name: Hashable, value: Any) -> Case:
-    data = _as_data(name)
+    data = as_data(name)
     text = str(data)
     key = text if text and _likeness(text) == text else _key(text, digest(data))
-    return Case(name, key, digest(_as_data(value))[:8], value)
+    return Case(name, key, fingerprint(value), value)
 
 
-def _unnamed(value: Any, uses: Mapping[str, int]) -> Case:
-    fingerprint = digest(_as_data(value))[:8]
-    texts = _texts(value)
-    name = min(texts, key=lambda text: uses[text], default=None) or _ADDRESS.sub("", repr(value))
-    # The longest text and not the first, so that the order of a record's fields changes no key.
-    longest = max(sorted(texts), key=len, default="")
-    return Case(name, _key(longest, fingerprint), fingerprint, value)
+def _unnamed(value: Any, openings: Mapping[str, int]) -> Case:
+    leaves, first = [str(leaf) for leaf in leaves_of(value)], _first_text(value)
+    name = first if first and openings[first] == 1 else ", ".join(leaves) or type(value).__name__
+    # The longest and not the first, so that the order of a record's fields changes no key.
+    longest, hashed = max(sorted(leaves), key=len, default=""), fingerprint(value)
+    return Case(name, _key(longest, hashed), hashed, value)
+
+
+def _first_text(value: Any) -> str:
+    return next((leaf for leaf in leaves_of(value) if isinstance(leaf, str)), "")
 
 
 def _labelled(cases: Sequence[Case]) -> tuple[Case, ...]:
@@ -130,52 +129,13 @@ def _label(name: Hashable) -> str:
     return excerpt(name, _LONGEST_LABEL) if isinstance(name, str) else plain(str(name))
 
 
-def _key(text: str, fingerprint: str) -> str:
-    return f"{_likeness(text) or 'case'}-{fingerprint[:8]}"
+def _key(text: str, hashed: str) -> str:
+    return f"{_likeness(text) or 'case'}-{hashed[:8]}"
 
 
 def _likeness(text: str) -> str:
     """Fit for a file's name on any system."""
     return re.sub(r"[^a-z0-9_.]+", "-", redact(text).lower())[:_LONGEST_LIKENESS].strip(".-")
-
-
-def _texts(value: Any) -> list[str]:
-    items = value if isinstance(value, list | tuple) else (_members(value) or {}).values()
-    return [item for item in items if isinstance(item, str) and item.strip()]
-
-
-def _members(value: Any) -> Mapping[Any, Any] | None:
-    """The fields of a record, be it a dict or an object."""
-    if isinstance(value, Mapping):
-        return value
-    if is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in fields(value) if field.compare}
-    if hasattr(value, "__dict__") and not callable(value) and not isinstance(value, Enum):
-        return {name: item for name, item in vars(value).items() if not name.startswith("_")}
-    return None
-
-
-def _as_data(value: Any, enclosing: tuple[int, ...] = ()) -> object:
-    """JSON data that stands for the value, and is the same in every process and checkout."""
-    if value is None or isinstance(value, str | bool):
-        return value
-    if isinstance(value, Integral):
-        return int(value)
-    if isinstance(value, Real):
-        return int(float(value)) if float(value).is_integer() else float(value)
-    if isinstance(value, PurePath):
-        return value.name
-    if id(value) in enclosing or len(enclosing) > _DEEPEST:
-        return None
-    inside = (*enclosing, id(value))
-    if (members := _members(value)) is not None:
-        pairs = ([_as_data(key, inside), _as_data(item, inside)] for key, item in members.items())
-        return sorted(pairs, key=repr)
-    if isinstance(value, Set):
-        return sorted((_as_data(item, inside) for item in value), key=repr)
-    if isinstance(value, list | tuple):
-        return [_as_data(item, inside) for item in value]
-    return getattr(value, "__qualname__", None) or _ADDRESS.sub("", repr(value))
 
 
 def _require_distinct(cases: Sequence[Case]) -> None:

@@ -23,6 +23,7 @@ from pytest_context.analysis.curves.point import (
     is_measured,
 )
 from pytest_context.errors import UsageError
+from pytest_context.sweeps.case_content import fingerprint
 from pytest_context.sweeps.experiment import (
     Conditions,
     Experiment,
@@ -243,6 +244,11 @@ class Sweep:
         check_log, design = self._services.check_log, runner.design
         curve = Curve(trials, design, check_log, more)
         check_log.add_section("curves", partial(describe_curve, curve))
+        if changed := [c for c in design.plan.cases if fingerprint(c.value) != c.fingerprint]:
+            check_log.warn(
+                f"case {changed[0].label} was changed while {design.name} ran, so its trials "
+                "were not given the same thing: work on a copy of trial.case"
+            )
         shortest, longest = curve.points[0], curve.points[-1]
         if not _grew(shortest, longest):
             check_log.warn(

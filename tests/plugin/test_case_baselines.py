@@ -1,8 +1,11 @@
 """The recordings and baselines of a sweep with cases, over several pytest runs."""
 
 import json
+import shutil
 
 import pytest
+
+from pytest_context import cli
 
 DECLARING = """
 CASES = {cases}
@@ -104,6 +107,56 @@ def test_four_cases_never_let_a_collapse_pass(run):
     run(cases=[0, 1, 2]).stdout.fnmatch_lines(["E *four trials at each length, not 3 cases and*"])
 
 
+def test_nor_do_four_solved_cases_beside_a_hopeless_one(run):
+    five = {"cases": [0, 1, 2, 3, 19]}
+    run("--context-update=new", **five)
+    result = run(score=f"trial.length < 50 and {SOLVED}", **five)
+    result.stdout.fnmatch_lines(["E *0.80 -> 0.00 at 50*too few to test*"])
+
+
+def test_a_case_is_not_added_while_the_others_are_in_doubt(run):
+    run("--context-update=new", cases=list(range(6)))
+    result = run(
+        "--context-update=new", cases=list(range(7)), score="trial.length < 50 or trial.case > 2"
+    )
+    result.stdout.fnmatch_lines(["E *no baseline for 1 new case*", "E *is inconclusive*"])
+
+
+def test_one_case_that_fails_every_repeat_is_a_regression(run):
+    run("--context-update=new", keywords="repeats=5")
+    result = run(score=f"0 < {SOLVED}", keywords="repeats=5")
+    result.stdout.fnmatch_lines(['E *score fell 0.60 -> 0.55 *1 of 20 cases broke: "q0"'])
+
+
+def test_a_certain_fall_under_the_limit_passes_and_is_named(run):
+    forty = {"cases": list(range(40))}
+    run("--context-update=new", **forty)
+    result = run("--context-report", score=f"2 < {SOLVED}", **forty)
+    result.assert_outcomes(passed=1)
+    assert "3 of 40 cases fell: 0, 1, 2" in " ".join(result.stdout.str().split())
+
+
+def test_a_rise_in_tokens_that_chance_explains_is_inconclusive(run):
+    run("--context-update=new", price="(1_000 if trial.case < 8 else 3_000)")
+    price = "(1_000 if trial.case > 14 else 3_000)"
+    result = run(price=price)
+    result.assert_outcomes(passed=1, warnings=1)
+    result.stdout.fnmatch_lines(["*grew 2,200 -> 2,500 *within noise with 20 cases and 1 repeat*"])
+    run("--context-strict", price=price).assert_outcomes(failed=1)
+    run(price=price, keywords="deterministic=True").assert_outcomes(failed=1)
+    run("--context-update=all", price=price)
+    run("--context-strict", price=price).assert_outcomes(passed=1)
+
+
+def test_diff_reads_baselines_with_cases(run, pytester, capsys):
+    run("--context-update=new")
+    shutil.copytree("__context__", "before")
+    run("--context-update=all", score=BROKEN, price=2_000)
+    capsys.readouterr()
+    assert cli.main(["diff", "before", "__context__"]) == 0
+    assert "baseline-scores-sweep.json" in capsys.readouterr().out
+
+
 def test_without_noise_one_broken_case_fails(run):
     run("--context-update=new", keywords="deterministic=True")
     result = run(score="0 < trial.case < 13", keywords="deterministic=True")
@@ -183,6 +236,23 @@ def test_a_case_that_the_mean_hides_is_still_held_to_its_past(project):
     )
     result = project.run("--context-allow-stale")
     result.stdout.fnmatch_lines(['E *at 0 documents in case "crew", system grew*'])
+
+
+def test_a_worker_that_starts_in_another_case_by_chance_is_no_regression(project):
+    project.write("""
+LUCKY = 2
+
+def agent(trial):
+    if (trial.case, trial.length) == (LUCKY, 0):
+        ask(client, "Look it up.", system="You look things up with care. " * 20)
+    return bool(ask(client, f"{document('route', 40 + 10 * trial.length)} Question {trial.case}"))
+
+def test_agent(sweep):
+    sweep(agent, lengths=[0, 1, 2, 3], seed=1, cases=range(6)).assert_no_regression()
+""")
+    project.run("--context-update=new").assert_outcomes(passed=1)
+    project.change("LUCKY = 2", "LUCKY = 3")
+    project.run("--context-mode=live").assert_outcomes(passed=1, warnings=0)
 
 
 def test_the_metrics_of_a_stale_sweep_are_not_an_empty_loop(project):

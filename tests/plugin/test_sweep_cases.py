@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_context import ContextRegression, Curve, UsageError
+from pytest_context import ContextRegression, ContextWarning, Curve, UsageError
 
 LENGTHS = [0, 10, 25, 50]
 EXPERIMENT = {"lengths": LENGTHS, "seed": 42}
@@ -113,6 +113,32 @@ def test_a_case_that_only_the_candidate_overflows_on_is_not_cheap(sweep):
         sweep.compare(old, new).assert_cost_ratio(at_most=2)
 
 
+def test_a_score_that_is_no_dict_stands_for_every_metric(sweep):
+    curve = sweep(lambda t: {"right": 0.5} if t.length else True, **EXPERIMENT)
+    assert scores(curve.by_metric["right"]) == [1, 0.5, 0.5, 0.5]
+
+
+def test_a_metric_that_one_side_loses_counts_against_it(sweep):
+    def system(citing):
+        return lambda trial: {"right": 1} | ({"cited": 1} if trial.case < citing else {})
+
+    old, new = (sweep(system(citing), cases=range(8), **EXPERIMENT) for citing in (4, 2))
+    by_metric = sweep.compare(old, new).by_metric
+    assert (by_metric["right"].gain[0], by_metric["cited"].gain[0]) == (0, -0.5)
+
+
+def test_cases_pair_whatever_the_order_of_their_fields(sweep):
+    records = [{"q": "Who paid?", "a": "B"}, {"q": "Who left?", "a": "C"}]
+    turned = [dict(reversed(record.items())) for record in records]
+    curves = [sweep(lambda trial: 1, cases=cases, **EXPERIMENT) for cases in (turned, records)]
+    assert list(sweep.compare(*curves).by_case) == ["Who paid?", "Who left?"]
+
+
+def test_a_system_that_changes_its_case_is_told(sweep):
+    with pytest.warns(ContextWarning, match='case "chat" was changed while'):
+        sweep(lambda trial: not trial.case.append("reply"), cases={"chat": []}, **EXPERIMENT)
+
+
 def test_a_case_adds_only_its_own_trials_and_none_twice(sweep):
     ran = []
 
@@ -125,7 +151,7 @@ def test_a_case_adds_only_its_own_trials_and_none_twice(sweep):
     assert {case for case, _, repeat in ran if repeat} == {"a"}
     curve.by_metric["right"].assert_score(at_least=0.5)
     curve.assert_score(at_least=0.5)
-    assert len(curve[0].trials) == 8
+    assert (len(curve[0].trials), len(curve.by_case["b"][0].trials)) == (8, 4)
     assert len(ran) == len(set(ran))
 
 
@@ -191,8 +217,8 @@ def test_comparisons_by_metric_and_of_one_case_with_another(sweep):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"cases": {"a": 1, "b": 2, "c": 3}}, 'their cases differ, in "c"'),
-        ({"cases": {"a": 1, "b": 3}}, 'their cases differ, in "b"'),
+        ({"cases": {"a": 1, "b": 2, "c": 3}}, 'their cases differ .*"c"'),
+        ({"cases": {"a": 1, "b": 3}}, 'their cases differ .*"b"'),
         ({"cases": None, "task": None}, "only one has several cases"),
         ({"task": lambda case: "Another"}, "their tasks differ"),
     ],

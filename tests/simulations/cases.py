@@ -10,6 +10,7 @@ from collections import Counter
 from tabulate import tabulate
 
 from pytest_context.analysis.curves.regression import differ, judge, pairs_at
+from pytest_context.analysis.curves.statistics import chance_rise
 from tests.simulations.gate import LENGTHS, pass_fail
 
 # How often each case is solved, at every length.
@@ -43,6 +44,21 @@ def rates(broken, *, runs, paired=True):
     return {name: found[name] / runs for name in ("regressed", "inconclusive", "ok", "differs")}
 
 
+def token_alarms(growth, *, runs):
+    """The share of runs that fail on tokens, where each trial takes two to four turns by chance."""
+    generator, alarms = random.Random(f"growth {growth}"), 0
+
+    def spend(length):
+        return sum(1_000 + 200 * length + 300 * turn for turn in range(generator.randint(2, 4)))
+
+    for _ in range(runs):
+        pairs = {n: [(spend(n), spend(n) * (1 + growth)) for _ in CASES] for n in LENGTHS}
+        noise = chance_rise(pairs)
+        rises = {n: sum(b for _, b in pairs[n]) / sum(a for a, _ in pairs[n]) - 1 for n in pairs}
+        alarms += any(rises[n] > max(0.1, noise[n]) for n in LENGTHS)
+    return alarms / runs
+
+
 def main(runs=2000):
     rows = []
     for broken in (0, 3, 5, 7):
@@ -55,6 +71,8 @@ def main(runs=2000):
     print(f"Percent of {runs:,} runs of each change, and of {4 * runs:,} of none.")
     headers = ["cases broken", "test", "regressed", "inconclusive", "ok", "comparison differs"]
     print(tabulate(rows, headers, floatfmt=".1f"))
+    for growth in (0, 0.15, 0.3):
+        print(f"Tokens {growth:+.0%}: {token_alarms(growth, runs=4 * runs):.1%} of runs fail.")
 
 
 if __name__ == "__main__":

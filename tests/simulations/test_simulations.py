@@ -24,6 +24,11 @@ def test_twenty_cases_raise_at_most_five_percent_of_false_alarms():
     assert max(found["regressed"], found["differs"]) <= 0.05
 
 
+def test_a_varying_number_of_turns_seldom_fails_on_tokens_and_hides_no_large_rise():
+    assert cases.token_alarms(0, runs=1000) <= 0.05
+    assert cases.token_alarms(0.3, runs=200) >= 0.95
+
+
 def test_twenty_cases_catch_seven_that_break():
     assert cases.rates(7, runs=200)["regressed"] >= 0.9
 

@@ -60,10 +60,10 @@ class RunDiff:
     has_several: bool = False
     cache: CacheProfile | None = None
 
-    def moves(self, figures: Iterable[str] = WINDOW_MEASURES) -> list[Move]:
+    def moves(self, figures: Iterable[str] = WINDOW_MEASURES, *, of_new: bool = True) -> list[Move]:
         """A window without a past of its own has moves only where it is over what it is held to."""
         moves = []
-        for each in self.counterparts:
+        for each in (each for each in self.counterparts if of_new or each.keys):
             place = each.title if self.has_several or each.is_new else ""
             for figure in (name for name in figures if name in each.before and name in each.after):
                 old, new = each.before[figure], each.after[figure]

@@ -55,7 +55,7 @@ class BaselineGate:
                 try:
                     self._enforce_scores()
                 except ContextRegression as worse:
-                    if str(worse) != str(dearer):
+                    if str(worse).partition("\n")[0] != str(dearer).partition("\n")[0]:
                         dearer.add_note(f"\n{worse}")
             raise
         if quality:

@@ -107,7 +107,8 @@ def cases_differ(first: Design, second: Design) -> str:
     unpaired = [
         case.label for key, case in (ours | theirs).items() if (key in ours) != (key in theirs)
     ]
-    return f"their cases differ, in {listed(list(dict.fromkeys(unpaired)))}" if unpaired else ""
+    names = listed(list(dict.fromkeys(unpaired)))
+    return f"their cases differ (not the same in both: {names})" if unpaired else ""
 
 
 def aligned(old: CaseScores, new: CaseScores) -> tuple[CaseScores, CaseScores]:

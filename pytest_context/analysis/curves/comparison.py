@@ -18,9 +18,9 @@ from pytest_context.analysis.curves.comparability import names_of, require_same_
 from pytest_context.analysis.curves.comparison_text import ComparisonText
 from pytest_context.analysis.curves.curve import (
     Curve,
-    OnDemand,
     design_of,
     enforce_finding,
+    for_each_metric,
     lengths_of,
     within_reach,
 )
@@ -73,21 +73,22 @@ class Comparison:
     @property
     def by_case(self) -> dict[Any, Comparison]:
         """A comparison for each case, by its name."""
-        return self._by(self.reference.by_case, self.candidate.by_case)
+        old, new = (
+            {design_of(each).plan.cases[0].key: (name, each) for name, each in side.by_case.items()}
+            for side in (self.reference, self.candidate)
+        )
+        return {
+            name: Comparison(old[key][1], curve, self._check_log)
+            for key, (name, curve) in new.items()
+            if key in old
+        }
 
     @property
     def by_metric(self) -> dict[str, Comparison]:
         """A comparison for each name in a dict score."""
         __tracebackhide__ = True
-        return self._by(self.reference.by_metric, self.candidate.by_metric)
-
-    def _by(self, old: dict[Any, Curve], new: dict[Any, Curve]) -> dict[Any, Comparison]:
-        def compare(name: Any) -> Comparison:
-            return Comparison(old[name], new[name], self._check_log)
-
-        if isinstance(old, OnDemand) or isinstance(new, OnDemand):
-            return OnDemand(compare)
-        return {name: compare(name) for name in new if name in old}
+        sides = [self.reference, self.candidate]
+        return for_each_metric(sides, lambda pair: Comparison(pair[0], pair[1], self._check_log))
 
     @property
     def gain(self) -> dict[int, float]:

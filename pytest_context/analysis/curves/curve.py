@@ -18,6 +18,7 @@ from pytest_context.analysis.curves.elbow import Elbow
 from pytest_context.analysis.curves.point import (
     Point,
     TrialResult,
+    case_key,
     case_of,
     first_change,
     metrics_of,
@@ -60,6 +61,7 @@ class Curve:
         self._design = design
         self._check_log = check_log
         self._more = more
+        self._by_case: dict[Any, Curve] | None = None
 
     @classmethod
     def from_scores(cls, scores: Mapping[int, Iterable[float] | float]) -> Curve:
@@ -108,40 +110,22 @@ class Curve:
     @property
     def by_case(self) -> dict[Any, Curve]:
         """A curve for each case, by its name."""
-        trials = defaultdict(list)
-        for trial in trials_of(self.points):
-            trials[case_of(trial)].append(trial)
-        return {
-            case.name: Curve(trials[case], self._design.of_case(case), self._check_log, self._more)
-            for case in self._design.plan.cases
-        }
+        if self._by_case is None:
+            trials = defaultdict(list)
+            for trial in trials_of(self.points):
+                trials[case_of(trial)].append(trial)
+            design, log = self._design, self._check_log
+            self._by_case = {
+                case.name: Curve(trials[case], design.of_case(case), log, self._more)
+                for case in design.plan.cases
+            }
+        return dict(self._by_case)
 
     @property
     def by_metric(self) -> dict[str, Curve]:
         """A curve for each name in a dict score."""
         __tracebackhide__ = True
-        if (change := first_change(self.points)) is not None:
-            self._check_log.not_judged("by_metric", change)
-            # A projected trial is not scored, so there is no telling which names it would have.
-            return OnDemand(self._of_metric)
-        names = (name for trial in trials_of(self.points) for name in metrics_of(trial))
-        return {name: self._of_metric(name) for name in dict.fromkeys(names)}
-
-    def _of_metric(self, name: str) -> Curve:
-        """A case is left out only if it is scored by other metrics, and never by this one."""
-        trials, further = trials_of(self.points), self._more
-        scored = {case_of(trial) for trial in trials} - {
-            case_of(t) for t in trials if metrics_of(t)
-        }
-        scored |= {case_of(trial) for trial in trials if name in metrics_of(trial)}
-        cases = tuple(case for case in self._design.plan.cases if case in scored)
-
-        def more(repeats: range, cases: Sequence[Case]) -> list[TrialResult]:
-            __tracebackhide__ = True
-            return [scored_by(trial, name) for trial in further(repeats, cases)] if further else []
-
-        own = [scored_by(trial, name) for trial in trials if case_of(trial) in scored]
-        return Curve(own, self._design.of_metric(name, cases), self._check_log, more)
+        return for_each_metric([self], lambda curves: curves[0])
 
     def locate_elbow(self, keep: float | None = None, floor: float | None = None) -> Elbow:
         """The elbow under a relative threshold (`keep`), an absolute one (`floor`), or both."""
@@ -222,7 +206,41 @@ class Curve:
         enforce_finding(name, [self], lambda: self.points[:count], find, self._check_log)
 
 
-class OnDemand(dict[str, _Part]):
+def for_each_metric(
+    curves: Sequence[Curve], make: Callable[[list[Curve]], _Part]
+) -> dict[str, _Part]:
+    """What `make` gives for the curves of each metric, which all have the same cases."""
+    __tracebackhide__ = True
+    trials = [trial for curve in curves for trial in trials_of(curve.points)]
+
+    def part(name: str) -> _Part:
+        # A case is left out only if it is scored by other metrics, and never by this one.
+        without = {case_key(trial) for trial in trials if metrics_of(trial)}
+        without -= {case_key(trial) for trial in trials if name in metrics_of(trial)}
+        return make([_of_metric(curve, name, without) for curve in curves])
+
+    if (change := first_change(point for curve in curves for point in curve)) is not None:
+        curves[0]._check_log.not_judged("by_metric", change)
+        # A projected trial is not scored, so there is no telling which names it would have.
+        return _OnDemand(part)
+    names = dict.fromkeys(name for trial in trials for name in metrics_of(trial))
+    return {name: part(name) for name in names}
+
+
+def _of_metric(curve: Curve, name: str, without: set[str]) -> Curve:
+    def more(repeats: range, cases: Sequence[Case]) -> list[TrialResult]:
+        __tracebackhide__ = True
+        return [scored_by(t, name) for t in curve._more(repeats, cases)] if curve._more else []
+
+    # A lone case stays, as it may be set against another that has the metric.
+    without = without if len(curve._design.plan.cases) > 1 else set()
+    cases = tuple(case for case in curve._design.plan.cases if case.key not in without)
+    trials = [trial for trial in trials_of(curve.points) if case_key(trial) not in without]
+    design = curve._design.of_metric(name, cases)
+    return Curve((scored_by(trial, name) for trial in trials), design, curve._check_log, more)
+
+
+class _OnDemand(dict[str, _Part]):
     """Has an entry for any name that is asked for."""
 
     def __init__(self, make: Callable[[str], _Part]) -> None:
@@ -269,7 +287,7 @@ def add_trials_until(curves: Sequence[Curve], is_decided: Callable[[], bool]) ->
             cases = curve._design.plan.cases
             if added := curve._more(range(done, step), cases) if curve._more and step else []:
                 curve.points = _points([*trials_of(curve.points), *added])
-                has_grown = True
+                curve._by_case, has_grown = None, True
         if not has_grown:
             return False
     return True

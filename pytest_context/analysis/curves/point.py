@@ -155,9 +155,11 @@ def metrics_of(trial: TrialResult) -> Mapping[str, float]:
 
 
 def scored_by(trial: TrialResult, metric: str) -> TrialResult:
-    """The trial with that metric for its whole score."""
+    """The trial with that metric for its whole score. One with no metrics keeps its score."""
+    if not trial._metrics:
+        return trial
     score = trial._metrics.get(metric, 0.0)
-    return replace(trial, _score=score, _metrics={metric: score} if trial._metrics else {})
+    return replace(trial, _score=score, _metrics={metric: score})
 
 
 def cause_of(trial: TrialResult) -> Cause | None:

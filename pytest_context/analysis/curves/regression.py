@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import comb, fsum, prod, sqrt
-from operator import add
+from math import comb, exp, fsum, prod, sqrt
+from operator import add, itemgetter
 from statistics import fmean
 from typing import Literal, NoReturn, TypeAlias
 
@@ -32,6 +32,7 @@ FEWEST_TRIALS = 4
 # An "ok" rules out a fall of this size over the longer half of the lengths.
 RULED_OUT = 0.3
 _SUSPICIOUS = 0.2
+_BEYOND_DOUBT = 0.01
 # A comparison may go either way, so each way gets half of 5%.
 EACH_SIDE = 0.025
 
@@ -76,22 +77,21 @@ def judge(
         return _judge_exactly(lengths, by_length, falls)
 
     variances = [_variance(pairs) for pairs in by_length]
-
-    def clarity(run: slice) -> float:
-        return sum(falls[run]) / sqrt(sum(variances[run]))
-
-    run = max(_runs(len(lengths)), key=clarity)
+    clarity, run = _clearest(falls, variances)
     fall = fmean(falls[run])
     if min(map(_fewest_trials, by_length)) < FEWEST_TRIALS:
         return Regression("inconclusive", lengths[run], fall, None)
 
-    p_value = _p_value(by_length, variances, clarity(run))
+    p_value = _p_value(by_length, variances, clarity)
     material = fall >= MATERIAL - TIE
     longer = slice(len(lengths) // 2, None)
     bound = (sum(falls[longer]) + Z * sqrt(sum(variances[longer]))) / len(falls[longer])
     verdict: Verdict
     if material and p_value <= alpha:
         verdict = "regressed"
+    elif broken := _broken_case(by_length):
+        (p_value, run), verdict = broken, "regressed"
+        fall = fmean(falls[run])
     elif bound < RULED_OUT and not (material and p_value <= _SUSPICIOUS):
         verdict = "ok"
     else:
@@ -130,6 +130,29 @@ def _judge_exactly(
     named = broken if broken and len(by_length[0]) > 1 else worst
     fall = fmean(falls[place] for place in named)
     return Regression("regressed" if broken else "ok", tuple(lengths[n] for n in named), fall, None)
+
+
+def _broken_case(by_length: Sequence[Sequence[Pair]]) -> tuple[float, slice] | None:
+    """Where one case among several has fallen far, in so many repeats that it is beyond doubt.
+
+    Its p-value is Hoeffding's bound, times the cases and runs of lengths that were looked at.
+    """
+    looks = len(by_length[0]) * len(list(_runs(len(by_length))))
+    found = []
+    for pairs in zip(*by_length, strict=True) if len(by_length[0]) > 1 else ():
+        falls = [_fall(pair) for pair in pairs]
+        clarity, run = _clearest(falls, [_variance([pair]) for pair in pairs])
+        if fmean(falls[run]) >= RULED_OUT - TIE:
+            found.append((looks * exp(-(clarity**2) / 2), run))
+    return min(
+        (each for each in found if each[0] <= _BEYOND_DOUBT), key=itemgetter(0), default=None
+    )
+
+
+def _clearest(falls: Sequence[float], variances: Sequence[float]) -> tuple[float, slice]:
+    """The largest standardised fall over adjacent lengths, and those lengths."""
+    runs = ((sum(falls[run]) / sqrt(sum(variances[run])), run) for run in _runs(len(falls)))
+    return max(runs, key=itemgetter(0))
 
 
 def _fall(pair: Pair) -> float:

@@ -64,15 +64,19 @@ class ScoreChange:
         return Check(CHECK, "inconclusive", headline, self._detail(), self._changes())
 
     def untestable_collapse(self) -> Check | None:
-        """A failure where every case fell far, and there are too few for the test to say so."""
-        result, cases = self._result, len(self._new)
-        pairs = regression.pairs_at(self._old, self._new, result.lengths[0])
-        has_collapsed = len(self._falls.fallen) == cases > 1 and result.fall >= RULED_OUT - TIE
-        if not has_collapsed or regression.can_reach(pairs, self._alpha):
+        """A failure where every case that could fall did, and they are too few for the test."""
+        result, fallen = self._result, {case.key for case in self._falls.fallen}
+        first = result.lengths[0]
+        solved = {key for key, case in self._old.items() if fmean(case[first]) >= MATERIAL}
+        pairs = [(self._old[key][first], self._new[key][first]) for key in solved]
+        is_whole = len(self._new) > 1 and solved <= fallen
+        if not is_whole or sum(len(new) for _, new in pairs) < FEWEST_TRIALS:
+            return None
+        if result.fall < RULED_OUT - TIE or regression.can_reach(pairs, self._alpha):
             return None
         headline = (
-            f"{self._fall()}{self._falls.phrase('broke')}. No fall at one length can pass the "
-            f"test with {self._extent()}, so this one fails: add a case, or raise repeats="
+            f"{self._fall()}{self._falls.phrase('broke')}. That is all that could break, yet "
+            f"too few to test with {self._extent()}: add a case, or raise repeats="
         )
         return Check(CHECK, "failed", headline, self._detail(), self._changes())
 
@@ -91,7 +95,10 @@ class ScoreChange:
             return "quality holds: the scores are the baseline's"
         if self._result.p_value is None:
             return "quality holds: no score has fallen by 0.1"
-        return f"quality holds: a fall of {RULED_OUT} at the longer lengths is ruled out"
+        holds = f"quality holds: a fall of {RULED_OUT} at the longer lengths is ruled out"
+        if self._result.p_value > self._alpha or not (fallen := self._falls.phrase("fell")):
+            return holds
+        return f"{holds}. The {self._fall()}, which is under the limit of {MATERIAL:g}{fallen}"
 
     def _fall(self) -> str:
         result, at = self._result, self._design.at(*self._result.lengths)

@@ -18,6 +18,8 @@ MATERIAL = 0.1
 DOUBT = 0.25
 # One-sided 95%.
 Z = NormalDist().inv_cdf(0.95)
+# Set by simulation. It is high since a run that is dear by chance also has few cheaper trials.
+_TOKEN_Z = 3.5
 
 
 def squared_deviations(scores: Sequence[float]) -> float:
@@ -48,6 +50,23 @@ def margin(scores: Sequence[float]) -> float:
     if is_pass_fail(scores):
         return Z * sqrt(squares + DOUBT) / count
     return _student(count - 1) * sqrt(squares / (count - 1) / count)
+
+
+def chance_rise(tokens: Mapping[int, Sequence[tuple[int, int]]]) -> dict[int, float]:
+    """By length, the share by which a mean may rise by chance. Each trial has an old and a new.
+
+    Chance makes trials cheaper as often as dearer, and a regression does not. So the noise is
+    measured on the trials that got cheaper, at all lengths together. Example: where one case
+    triples and no trial gets cheaper, the noise is 0 and any rise is real.
+    """
+    falls = [
+        max(0, old - new) / mean
+        for pairs in tokens.values()
+        if pairs and (mean := fmean(old for old, _ in pairs))
+        for old, new in pairs
+    ]
+    variance = 2 * fmean(fall**2 for fall in falls) if falls else 0
+    return {n: _TOKEN_Z * sqrt(variance / (len(pairs) or 1)) for n, pairs in tokens.items()}
 
 
 def _student(freedom: int) -> float:

@@ -67,7 +67,7 @@ class StoredCases:
             return Review(replace(self.not_comparable().check, detail=detail))
         headline = f"no baseline for {counted(len(self._added), 'new case')}: {listed(self._added)}"
         failed = Check(CHECK, "failed", headline, detail)
-        return Review(failed, renewed=review.renewed, is_incomplete=True)
+        return Review(failed, renewed=review.renewed, is_incomplete=check.outcome == "passed")
 
     def _change(self) -> str:
         if self._had_cases != self._has_cases:

@@ -24,7 +24,15 @@ from pytest_context.analysis.budget.run_diff import leading_part
 from pytest_context.analysis.budget.snapshot import TextStore
 from pytest_context.analysis.curves.case_falls import of_cases
 from pytest_context.analysis.curves.design import Design
-from pytest_context.analysis.curves.point import Point, TrialResult, calls_of, case_key, trials_of
+from pytest_context.analysis.curves.point import (
+    Point,
+    TrialResult,
+    calls_of,
+    case_key,
+    first_change,
+    trials_of,
+)
+from pytest_context.analysis.curves.statistics import chance_rise
 from pytest_context.analysis.curves.stored_cases import CHECK, StoredCases, stored_form
 from pytest_context.analysis.curves.token_checks import NO_CALLS, NO_CALLS_ADVICE, unbilled
 from pytest_context.analysis.curves.token_figures import CaseTokens, as_figures, stored_tokens
@@ -37,7 +45,7 @@ from pytest_context.wording import table
 
 if TYPE_CHECKING:
     from pytest_context.content import Json
-    from pytest_context.results import ChangeData
+    from pytest_context.results import ChangeData, Outcome
     from pytest_context.trace import Trace
 
 # By length: the mean tokens of the baseline, and of this run.
@@ -107,6 +115,9 @@ class TrialTokens:
         self._points, self._design, self._growth = points, design, growth
         self._tolerance = Tolerance(growth, _SLACK)
         self._lengths = [point.length for point in points]
+        # Cases stand for repeats, so one trial of each says little. A projection has no such doubt.
+        is_exact = design.plan.deterministic or first_change(points) is not None
+        self._is_noisy = len(design.plan.cases) > 1 and not is_exact
         trials: dict[str, dict[int, list[TrialResult]]] = defaultdict(lambda: defaultdict(list))
         for trial in trials_of(points):
             # Only the first repeats count: whether more were added has nothing to do with cost.
@@ -169,7 +180,8 @@ class TrialTokens:
         recovered = (True, False) in overflows
         return Review(
             check,
-            is_outdated=bool(recovered or falls) or any(r.is_outdated for _, r in reviews),
+            is_outdated=bool(recovered or falls or check.outcome != "passed")
+            or any(r.is_outdated for _, r in reviews),
             fall=falls[0] if falls else "",
             lowered=self._stored_form({key: case.lowered(fallen) for key, case in cases.items()}),
             renewed=self._stored_form({key: case.renewed() for key, case in cases.items()}),
@@ -190,8 +202,9 @@ class TrialTokens:
         plan, comparison, snapshot = self._design.plan, case.ends[length], case.now.ends[length]
         figures = WINDOW_MEASURES if plan.deterministic else _STEADY_FIGURES
         is_hidden = len(snapshot.windows) > 1 or len(plan.cases) > 1
-        moves, tolerance = comparison.diff.moves(figures) if is_hidden else [], self._tolerance
-        note = provenance(snapshot.trace.calls)
+        # A model may start a worker in one case today, and in another tomorrow.
+        moves = comparison.diff.moves(figures, of_new=not self._is_noisy) if is_hidden else []
+        note, tolerance = provenance(snapshot.trace.calls), self._tolerance
         return comparison.review(moves, leading_part(moves, tolerance), tolerance, note)
 
     def _without_tokens(self, stored: Json) -> Check:
@@ -210,7 +223,9 @@ class TrialTokens:
             {"figure": f"tokens per trial at {at(n)}", "old": was, "new": now}
             for n, (was, now) in means.items()
         ]
-        worst = max(self._points, key=lambda point: rises.get(point.length, -1))
+        noise = self._noise(cases)
+        dearer = [n for n in rises if rises[n] > max(self._growth, noise[n]) + TIE]
+        worst = max(self._points, key=lambda p: (p.length in dearer, rises.get(p.length, -1)))
         rise, limit = rises.get(worst.length, 0), f"limit {self._growth:+.1%}"
         overflowing = [
             (key, n)
@@ -219,7 +234,8 @@ class TrialTokens:
             if cases[key].overflows(n) == (False, True)
         ]
         cause = Cause()
-        if rise > self._growth + TIE:
+        outcome: Outcome = "failed"
+        if dearer:
             grown = self._grown(cases, worst.length)
             cause = self._cause(worst.length, cases[grown[0]].ends)
             headline = (
@@ -228,12 +244,19 @@ class TrialTokens:
             )
         elif overflowing:
             keys, lengths = map(dict.fromkeys, zip(*overflowing, strict=True))
-            since = self._of_cases(keys, "began to") or ", and none did in the baseline"
+            since = self._of_cases(keys, "newly overflow") or ", and none did in the baseline"
             headline = f"trials overflow at {at(*lengths)}{since}"
         elif lost := [n for n, (was, now) in means.items() if was and not now]:
             headline = f"tokens not measured at {at(*lost)}, though the baseline has them"
         elif gained := [n for n, (was, now) in means.items() if now and not was]:
             headline = f"tokens are spent at {at(*gained)}, and the baseline has none there"
+        elif rise > self._growth + TIE:
+            outcome = "inconclusive"
+            headline = (
+                f"{self._sentence('grew', worst.length, means)} ({rise:+.1%}, {limit}), which is "
+                f"within noise with {self._design.plan.extent(self._design.plan.repeats)}; "
+                "raise repeats= or growth="
+            )
         else:
             headline = f"tokens per trial changed by {rise:+.1%} at most, {limit}"
             return Check(CHECK, "passed", headline + unbilled(self._points), changes=changes)
@@ -241,7 +264,14 @@ class TrialTokens:
         headers = [self._design.plan.unit, "baseline", "now", "change"]
         detail = table(rows, headers, labels=0) if rows else ""
         detail = "\n\n".join(filter(None, [cause.text, detail]))
-        return Check(CHECK, "failed", headline, detail, changes, cause.gist, cause.advice)
+        return Check(CHECK, outcome, headline, detail, changes, cause.gist, cause.advice)
+
+    def _noise(self, cases: _Compared) -> dict[int, float]:
+        if not self._is_noisy:
+            return dict.fromkeys(self._lengths, 0.0)
+        return chance_rise(
+            {n: [p for c in cases.values() for p in c.pairs(n)] for n in self._lengths}
+        )
 
     def _grown(self, cases: _Compared, length: int) -> list[str]:
         """The cases that are past the limit themselves, by how many tokens they have added."""

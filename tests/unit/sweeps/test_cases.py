@@ -3,11 +3,13 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
+from uuid import uuid4
 
 import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from langchain_core.messages import HumanMessage
 
 from pytest_context import UsageError
 from pytest_context.storage.paths import safe_name
@@ -20,9 +22,8 @@ class Question:
     answer: object
 
 
-class Record(pydantic.BaseModel):
+class Record(pydantic.BaseModel, extra="allow"):
     text: str
-    answer: str
 
 
 def identities(cases):
@@ -36,8 +37,11 @@ def identities(cases):
         ([0, 0.25, "Who paid?"], [0, 0.25, "Who paid?"]),
         ([{"id": 0, "q": "a"}, SimpleNamespace(name="n", q="b")], [0, "n"]),
         ([{"n": 1, "q": "Who paid?"}, Question("Where to?", 1)], ["Who paid?", "Where to?"]),
-        ([("easy", "Who?"), ("easy", "When?")], ["Who?", "When?"]),
-        ([("Who paid?", "Brandt"), (1, 2)], ["Who paid?", "(1, 2)"]),
+        ([("easy", "Who?"), ("easy", "When?")], ["easy, Who?", "easy, When?"]),
+        ([{"depth": 0, "q": "Who?"}, {"depth": 0.5, "q": "Who?"}], ["0, Who?", "0.5, Who?"]),
+        ([{"chat": [HumanMessage("Who?")], "answer": "no"}], ["Who?"]),
+        ([HumanMessage("Who?"), Path("in", "a.txt")], ["Who?", "a.txt"]),
+        ([("Who paid?", "Brandt"), (1, 2)], ["Who paid?", "1, 2"]),
         ([{"q": "Who?", "name": "Ada"}, {"q": "When?", "name": "Ada"}], ["Who?", "When?"]),
     ],
 )
@@ -46,7 +50,7 @@ def test_names(cases, names):
 
 
 def test_cases_with_the_same_texts_get_different_names():
-    first, second = read_cases([("Who paid?", 0), ("Who paid?", 1)])
+    first, second = read_cases([("Who paid?", b"0"), ("Who paid?", b"1")])
     assert first.name != second.name
     assert first.name.startswith("Who paid?")
 
@@ -79,6 +83,7 @@ def test_the_order_of_a_records_fields_changes_nothing():
         lambda answer: {"answer": [{"deep": answer}]},
         lambda answer: Question("Who?", answer),
         lambda answer: Record(text="Who?", answer=answer),
+        lambda answer: [HumanMessage(answer, id=f"lc_{uuid4()}")],
         lambda answer: SimpleNamespace(answer={answer}),
         lambda answer: Question("Who?", answer.encode()),
         lambda answer: Path("cases", f"{answer}.txt"),
