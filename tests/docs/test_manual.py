@@ -10,9 +10,11 @@ import pytest
 import pytest_context
 from pytest_context import cli
 from tests.support import preloaded  # noqa: F401
+from tests.support.model import text_of, tool_use
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 FILE_NAME = re.compile(r"# (\S+\.py)\n")
 
 
@@ -24,7 +26,7 @@ def each_page(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
 
 
-@each_page([page for page in PAGES if blocks(page, "(?:python|sh)")])
+@each_page([page for page in PAGES if blocks(page, "(?:python|sh)") and page != TUTORIAL])
 def test_the_samples_run(page, pytester, model, search_service):
     run_samples(page, pytester)
 
@@ -60,7 +62,42 @@ def test_getting_started_reaches_its_red_gates_with_no_key(project, monkeypatch)
     assert project.model.requests == []
 
 
+def archivist(body):
+    """Searches for the question, and repeats the first line found that is no logbook's."""
+    question, *later = (text_of(message["content"]) for message in body["messages"])
+    if not later:
+        return [tool_use("search", query=question)]
+    facts = (line for line in later[-1].splitlines() if not line.startswith("Day"))
+    return next(facts, "The archive does not say.")
+
+
+def test_the_tutorial_prints_what_it_shows(project, monkeypatch, capsys):
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    project.model.script, project.file = archivist, project.pytester.path / "agent.py"
+    write_samples(TUTORIAL, project.pytester)
+    steps = re.findall(r"^```(\w+)\n(.*?)^```$", TUTORIAL.read_text("utf-8"), re.M | re.S)
+    statuses, output = [], ""
+    for language, block in steps:
+        if language == "diff":
+            project.change(*(line[1:] for line in block.splitlines()))
+        elif language == "console":
+            assert block.startswith("pytest ") or block == "pytest\n" or block.strip() in output
+            statuses.append(exit_status(project.pytester, *shlex.split(block)))
+            output = capsys.readouterr().out
+        elif language == "text":
+            assert [line for line in block.splitlines() if line not in output] == []
+    assert statuses == [0, 1, 0, 0, 0, 0]
+    assert len(project.model.requests) == 2 * 80 + 104
+
+
 def run_samples(page, pytester):
+    has_files = write_samples(page, pytester)
+    lines = "".join(blocks(page, "sh")).splitlines() or ["pytest"] * has_files
+    for line in lines:
+        assert exit_status(pytester, *shlex.split(line)) == 0, line
+
+
+def write_samples(page, pytester):
     files = defaultdict(str)
     for block in blocks(page, "python"):
         named = FILE_NAME.match(block)
@@ -71,9 +108,7 @@ def run_samples(page, pytester):
             files[named[1] if named else "test_page.py"] += f"{block}\n\n"
     for name, source in files.items():
         (pytester.path / name).write_text(source, "utf-8")
-    lines = "".join(blocks(page, "sh")).splitlines() or ["pytest"] * bool(files)
-    for line in lines:
-        assert exit_status(pytester, *shlex.split(line)) == 0, line
+    return bool(files)
 
 
 def exit_status(pytester, program, *arguments):

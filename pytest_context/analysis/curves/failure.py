@@ -226,8 +226,9 @@ class _Run:
                     return Cause("unknown", f"{sent}, and the server's summary retold it.", last)
                 return Cause("dropped", f"{sent}, and the server took it out.", last)
         count = len(self._calls)
-        calls = self._name(last) if count == 1 else f"any of the {count} calls"
-        return Cause("not retrieved", f"{title} was not in {calls}.", last)
+        few = {1: f"not in {self._name(last)}", 2: "in neither call"}
+        where = few.get(count, f"not in any of the {count} calls")
+        return Cause("not retrieved", f"{title} was {where}.", last)
 
     def _gone(self, document: Sought, readers: Sequence[Call], most: float, left: float) -> Cause:
         """For a document that the `readers` held, and of which the last call has little or none."""
