@@ -17,6 +17,7 @@ from pytest_context.wording import excerpt
 
 if TYPE_CHECKING:
     from genai_prices.data_snapshot import DataSnapshot
+    from genai_prices.types import ModelInfo
 
 # For each kind of token: dollars a million, by the size of input above which that price holds.
 _Rates: TypeAlias = Mapping[str, Mapping[int, float]]
@@ -91,14 +92,26 @@ def _read_line(line: str) -> tuple[str, _Rates]:
     return model.removesuffix(":"), rates
 
 
+def listed_window(model: str) -> int | None:
+    """The most tokens that the model reads, if genai-prices is there and knows."""
+    listed = _listed(model) if has_prices_extra() else None
+    return listed.context_window if listed else None
+
+
 @lru_cache(maxsize=256)
-def _listed_rates(model: str, terms: Terms) -> _Rates | None:
+def _listed(model: str) -> ModelInfo | None:
     for prefix in _ROUTING_PREFIXES:
         model = model.removeprefix(prefix)
     provider = "aws" if _BEDROCK_ID.search(model) else "google" if "@" in model else None
     try:
-        _, listed = _bundled_prices().find_provider_model(model, None, provider, None)
+        return _bundled_prices().find_provider_model(model, None, provider, None)[1]
     except LookupError:
+        return None
+
+
+@lru_cache(maxsize=256)
+def _listed_rates(model: str, terms: Terms) -> _Rates | None:
+    if (listed := _listed(model)) is None:
         return None
     context: Any = {"speed": terms.speed, "service_tier": terms.service_tier}
     prices = listed.get_prices(datetime.now(UTC), context)

@@ -137,7 +137,7 @@ class _Page:
             return f"{command} would spend {'nothing' if is_known else 'an unknown amount'}."
         figures = [counted(total["calls"], "call"), counted(total["tokens"], "token")]
         figures += [_dollars(total["dollars"])] if total["dollars"] else []
-        figures += [duration(total["seconds"])] if total["seconds"] else []
+        figures += [duration(total["seconds"])] if total["seconds"] and not self._is_short else []
         amount = f"{', '.join(figures[:-1])} and {figures[-1]}"
         if total["dollars"] and total["unpriced"]:
             amount += ", with some calls unpriced"

@@ -101,7 +101,8 @@ def _widths(table: Table, rows: Sequence[Sequence[str]], room: int) -> list[int]
     """Each column's width, once the widest labels have given up what the table must save."""
     # tabulate makes a column two wider than its header.
     least = [len(header) + 2 for header in table.headers]
-    widths = [min(room, max(map(wcswidth, column))) for column in zip(*rows, strict=True)]
+    columns = zip(table.headers, *rows, strict=True)
+    widths = [min(room, max(map(wcswidth, column))) for column in columns]
     widths = [max(pair) for pair in zip(widths, least, strict=True)]
     while sum(widths) + _GAP * (len(widths) - 1) > room:
         loose = [i for i in range(table.labels) if widths[i] > max(least[i], _NARROWEST_LABEL)]

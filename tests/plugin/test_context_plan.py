@@ -74,6 +74,22 @@ def test_with_no_recording_and_no_key_each_first_request_is_a_lower_bound(projec
     assert "Not planned" not in text
 
 
+def test_a_first_request_that_will_not_fit_the_window_is_not_counted(project):
+    project.write("""
+def agent(trial):
+    text = " ".join(map(str, trial.filler)) + "?"
+    client.messages.create(
+        model="claude-haiku-4-5", max_tokens=9, messages=[{"role": "user", "content": text}]
+    )
+
+def test_it(sweep):
+    sweep(agent, score=bool, lengths=[0, 100, 1_000, 210_000], unit="tokens", seed=1)
+""")
+    text = plan(project)
+    assert 500 < figures(text)[2] < 2_000
+    assert "1 trial may overflow the model's window" in text
+
+
 def test_only_what_is_stale_or_missing_is_paid_for(project):
     project.write(ONE_SWEEP.replace("OPTIONS = {}", "OPTIONS = {'cases': ['route']}"))
     whole = spend(project)

@@ -1,7 +1,7 @@
 """How much of a document that was given to `trial.mix` a model call held.
 
-Texts are compared word by word, so quoting, escapes, spacing, case and blanked secrets make no
-difference. The first rule that fits decides.
+Texts are compared word by word, so quoting, escapes, spacing, case, highlighting and blanked
+secrets make no difference. The first rule that fits decides.
 
 1. All of it, if its words are there in a row. One of under 8 bytes, such as "42", may turn up by
    chance, so it must fill a line. Anywhere else, there is no telling.
@@ -41,8 +41,11 @@ _PASSAGE_WORDS = 8
 # In bytes. A shorter word is mostly grammar, or one character of a script without spaces.
 _SHORTEST_TERM = 4
 _LONGEST_QUESTION = 400
+_ONE_FACT_WORDS = 40
 # Those that `unescape` leaves. A PDF's text has a form feed between its pages.
 _OTHER_ESCAPES = re.compile(r"\\(?:[bf]|U[0-9a-f]{8})")
+# A search engine puts these around the words that it matched.
+_HIGHLIGHTS = re.compile(r"</?(?:b|i|em|mark|strong|span)(?: [^<>]{0,200})?>")
 _QUESTION_MARK = re.compile("[?\uff1f]")
 _SENTENCE_END = re.compile("[.!]\\s|[\n\u3002]")
 
@@ -61,8 +64,7 @@ class Finder:
     """Looks for one trial's documents. It goes over each text once, however many calls hold it."""
 
     def __init__(self, evidence: Evidence) -> None:
-        self._evidence = evidence
-        self.task = redact(evidence.task)
+        self.task, self.filler = redact(evidence.task), evidence.filler
         self.read = cache(self._read)
         self.asked_in = cache(_question_phrases)
         self.documents = [Sought(self, id, text) for id, text in evidence.documents if text.strip()]
@@ -84,7 +86,7 @@ class Finder:
 
     @cached_property
     def _common(self) -> set[Phrase]:
-        others = (self.task, *self._evidence.filler)
+        others = (self.task, *self.filler)
         return {phrase for text in others for phrase in self._read(text).phrases}
 
     def _read(self, text: str) -> _Reading:
@@ -138,6 +140,18 @@ class Sought:
         find = _names if only_names else _terms
         return find(self._blanked) & {term for text in texts for term in find(text)}
 
+    def terms_in_summaries(self, texts: Sequence[str]) -> set[str]:
+        """A summary shares some word with any long document, so only a name or a number tells.
+
+        A short one is a single fact, and each word tells that the filler does not have too.
+        """
+        terms = self.terms_in(texts, only_names=True)
+        if len(self.words) <= _ONE_FACT_WORDS and (
+            shared := self.terms_in(texts, only_names=False)
+        ):
+            terms |= shared - self.terms_in(self._finder.filler, only_names=False)
+        return terms
+
     def terms_given(self, texts: Iterable[str]) -> set[str]:
         """The terms that a model could write without reading it, having been told these texts."""
         return _terms(" ".join([self.id, self._finder.task, *texts]))
@@ -182,7 +196,12 @@ class Sought:
 def _comparable(text: str) -> str:
     text = without_padding(text) if REDACTED in text else text
     text = _OTHER_ESCAPES.sub(" ", text) if "\\" in text else text
-    return unicodedata.normalize("NFKC", html.unescape(unescape(text)))
+    return unicodedata.normalize("NFKC", _HIGHLIGHTS.sub("", html.unescape(unescape(text))))
+
+
+def has_words_of(text: str, part: str) -> bool:
+    wanted = _comparable_words(part)
+    return bool(wanted) and _spaced(wanted) in _spaced(_comparable_words(text))
 
 
 def _comparable_words(text: str) -> list[str]:

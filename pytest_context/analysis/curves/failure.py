@@ -28,9 +28,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from numbers import Real
 from typing import TYPE_CHECKING
 
-from pytest_context.analysis.curves.evidence import Evidence, Finder, Sought, questions_in
+from pytest_context.analysis.curves.evidence import (
+    Evidence,
+    Finder,
+    Sought,
+    has_words_of,
+    questions_in,
+)
 from pytest_context.content import Block, History
 from pytest_context.trace import Call, Trace, Window, conversation_of, exchange_of, was_cut
 from pytest_context.windows.main_window import main_calls
@@ -69,10 +76,11 @@ def find_cause(trace: Trace, output: object, evidence: Evidence, *, overflowed: 
             return Cause("overflow", "The system raised a context overflow.")
         reason = f"Call {number_of(refused[-1], trace)} did not fit in the context window."
         return Cause("overflow", reason, refused[-1])
-    last = _answering_call(trace, output)
+    returned = _returned_call(trace, output)
+    last = returned or _last_of_main_window(trace)
     if last is None:
         return Cause("unknown", "No request was seen, so there is no telling what the model read.")
-    return _Run(trace, last, evidence).cause()
+    return _Run(trace, last, evidence, is_guess=returned is None).cause()
 
 
 def number_of(call: Call, trace: Trace) -> int:
@@ -96,13 +104,29 @@ def _end(call: Call) -> float:
     return exchange_of(call).span[1]
 
 
-def _answering_call(trace: Trace, output: object) -> Call | None:
-    answer = output.strip() if isinstance(output, str) else ""
-    turns = {c for w in trace.windows if not conversation_of(w).auxiliary for c in w.calls}
-    for call in sorted(trace.calls if answer else [], key=_end, reverse=True):
-        reply = exchange_of(call).reply
-        if call in turns and reply and reply.text.strip() == answer:
-            return call
+def _turns(trace: Trace) -> set[Call]:
+    return {c for w in trace.windows if not conversation_of(w).auxiliary for c in w.calls}
+
+
+def _returned_call(trace: Trace, output: object) -> Call | None:
+    """The latest whose reply is the output, or else whose reply ends a window and is part of it."""
+    if output is None or isinstance(output, Real):
+        return None
+    answer = str(output).strip()
+    turns = sorted(_turns(trace), key=_end, reverse=True)
+    replies = {call: reply.text.strip() for call in turns if (reply := exchange_of(call).reply)}
+    ends = {window.calls[-1] for window in trace.windows if window.calls}
+    whole = (call for call in replies if answer and replies[call] == answer)
+    part = (call for call in replies if call in ends and has_words_of(answer, replies[call]))
+    main = _last_of_main_window(trace)
+    # A lead that ends on a tool call hands its answer in that way, beside its workers' words.
+    return next(whole, None) or (
+        None if main and exchange_of(main).open_calls else next(part, None)
+    )
+
+
+def _last_of_main_window(trace: Trace) -> Call | None:
+    turns = _turns(trace)
     calls = [call for call in main_calls(trace) if call in turns] or trace.calls
     return calls[-1] if calls and calls[-1].source != "declared" else None
 
@@ -110,7 +134,8 @@ def _answering_call(trace: Trace, output: object) -> Call | None:
 class _Run:
     """A trial's calls, up to the one that answered."""
 
-    def __init__(self, trace: Trace, last: Call, evidence: Evidence) -> None:
+    def __init__(self, trace: Trace, last: Call, evidence: Evidence, *, is_guess: bool) -> None:
+        self._is_guess = is_guess
         self._trace, self._last, self._finder = trace, last, Finder(evidence)
         earlier = (call for call in trace.calls if _end(call) < _end(last))
         answered = (call for call in earlier if not exchange_of(call).refused)
@@ -248,6 +273,9 @@ class _Run:
         if not is_workers and self._is_one_of_many(reader):
             reason = f"{read}, one of several whose replies no later call reads."
             return Cause("unknown", reason, reader)
+        if is_elsewhere and self._may_follow_the_answer():
+            reason = f"{read}, and there is no telling if that or {self._name(last)} answered."
+            return Cause("unknown", reason, reader)
         if left:
             reason = f"{read}, and only {_percent(left)} of it was left in {self._name(last)}."
         elif is_elsewhere:
@@ -263,7 +291,7 @@ class _Run:
         """Whether the last call holds something of it that a model wrote after reading it.
 
         A worker is asked for the very fact, so any telling word counts. A summary is about
-        everything, so only a name or a number does.
+        everything, so fewer do.
         """
         start, held = self._calls.index(first_reader), self._texts(self._last)
         written = [text for call in self._calls[start:-1] for text in _texts_written(call)]
@@ -272,8 +300,17 @@ class _Run:
             return True
         told = [text for call in self._calls[:start] for text in _texts_written(call)]
         told += [q for text in self._texts(self._calls[0]) for q in questions_in(text)]
-        kept = document.terms_in(written, only_names=not by_worker) - document.terms_given(told)
+        if by_worker:
+            kept = document.terms_in(written, only_names=False)
+        else:
+            kept = document.terms_in_summaries(written)
+        kept -= document.terms_given(told)
         return bool(kept and kept & document.terms_in(held, only_names=False))
+
+    def _may_follow_the_answer(self) -> bool:
+        """A lone call whose reply was not returned may be a judge, a guardrail or a title."""
+        window = self._windows.get(self._last)
+        return self._is_guess and window is not None and len(window.calls) == 1
 
     def _is_one_of_many(self, reader: Call) -> bool:
         """Whether code has shared the documents out among calls, and put the replies together."""

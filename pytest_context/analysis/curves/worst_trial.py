@@ -31,7 +31,9 @@ def worst_trial(trials: Sequence[TrialResult], design: Design) -> str:
     """The lowest of the trials: which it is, why it failed, and how to open it."""
     trial = min(trials, key=lambda trial: trial.score)
     cause = cause_of(trial)
-    lines = [f"Worst trial: {_name(trial, design)} scored {trial.score:.2f}."]
+    # A score that falls short must not be rounded up to a full one.
+    score = min(trial.score, 0.99) if cause else trial.score
+    lines = [f"Worst trial: {_name(trial, design)} scored {score:.2f}."]
     if cause:
         lines.append(f"Failure: {cause.failure}. {cause.sentence}")
     call = cause.call if cause else None

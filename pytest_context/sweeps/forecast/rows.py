@@ -90,6 +90,7 @@ class _SweepForecast:
         self._batches = [list(trials(specs)) for specs in runner.batches]
         self._trials = [trial for batch in self._batches for trial in batch]
         self._short = [trial for trial in self._trials if trial.scope.shortfall]
+        self._overflowing = [trial for trial in self._short if spend.may_overflow(trial.scope)]
 
     def row(self, test: str) -> PlanRow:
         forecast = added(trial.amount for trial in self._trials if trial.is_forecast)
@@ -103,6 +104,11 @@ class _SweepForecast:
         paid = [trial.scope for trial in self._trials if not trial.is_reused]
         picks = not self._experiment.lengths
         notes = [*_doubts(paid), *self._likely_size()]
+        if self._overflowing:
+            notes.append(
+                f"{counted(len(self._overflowing), 'trial')} may overflow the model's window. A "
+                "refused request costs nothing, so no tokens are counted for it"
+            )
         if forecast["calls"] or self._short:
             notes += self._further_repeats()
         if picks and forecast["calls"]:
@@ -138,13 +144,13 @@ class _SweepForecast:
         """A first request may be a small part of a trial, so say what is known of the rest."""
         if self._likely:
             yield (
-                f"if like its recorded trials, the {counted(len(self._short), 'trial')} counted in "
-                f"part would take about {round(sum(self._likely.values())):,} tokens"
+                f"going by its recorded trials, the {counted(len(self._short), 'trial')} with a "
+                f"lower bound would take about {round(sum(self._likely.values())):,} tokens"
             )
 
     def _unsent_filler(self) -> int:
         """Its tokens, if the first requests do not grow with it, as where a tool returns it."""
-        if {trial.scope.shortfall for trial in self._short} != {"unrecorded"}:
+        if {trial.scope.shortfall for trial in self._short} != {"unrecorded"} or self._overflowing:
             return 0
         # Every case has the same filler.
         keys = [(trial.spec.length, trial.spec.repeat) for trial in self._short]

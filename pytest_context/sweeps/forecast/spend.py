@@ -4,7 +4,8 @@
 2. A changed one costs that, and its change. The change is estimated, and then scaled by how the
    provider's counts rose with our estimates over the test's recorded calls to that model.
 3. One with no recording is a lower bound, so it counts as nine tenths of its estimate, without the
-   hidden tool prompt, which not every server adds.
+   hidden tool prompt, which not every server adds. If it may not fit the model's window, it counts
+   as nothing, since a refusal is not billed.
 
 Example: recorded requests that we estimate at 1,000 and 2,000 tokens were reported as 900 and
 1,700. An addition that we estimate at 500 then counts as 400.
@@ -18,6 +19,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pytest_context.counting.build_trace import build_trace
+from pytest_context.counting.prices import listed_window
 from pytest_context.exchange import Exchange
 from pytest_context.sweeps.forecast.arithmetic import slope_of
 from pytest_context.trace import Call, billing_of, exchange_of, was_cut
@@ -51,9 +53,14 @@ class Spend:
             "seconds": 0.0,
         }
 
+    def may_overflow(self, scope: PlannedScope) -> bool:
+        return any(map(_may_overflow, self._traces[scope].calls))
+
     def _input(self, call: Call) -> int:
         exchange = exchange_of(call)
         usage = exchange.usage
+        if _may_overflow(call):
+            return 0
         if usage is None and exchange.reply is None:
             hidden = call.parts.tools - sum(call.parts.tools_by_name.values())
             return int(_SURE_SHARE * (call.input_tokens - hidden))
@@ -97,6 +104,13 @@ class Spend:
             if is_plain and exchange.origin == "replayed" and exchange.usage:
                 points[call.model].append((self._estimates[exchange][0], exchange.usage.context))
         return {model: slope_of([p for p in each if p[1] > 0]) for model, each in points.items()}
+
+
+def _may_overflow(call: Call) -> bool:
+    """For a request with no recording."""
+    exchange = exchange_of(call)
+    window = listed_window(call.model) if exchange.usage is None and not exchange.reply else None
+    return window is not None and call.context > _SURE_SHARE * window
 
 
 def _cost(call: Call, input_tokens: int) -> float | None:

@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 import textwrap
 import unicodedata
 from dataclasses import replace
@@ -82,6 +83,7 @@ class TestHowMuchACallHeld:
             lambda text: repr([text]),
             ascii,
             html.escape,
+            lambda text: re.sub("paid|航行|holds", '<em class="hit">\\g<0></em>', text),
             str.upper,
             lambda text: unicodedata.normalize("NFD", text),
             lambda text: "\u00a0".join(text.split()),
@@ -274,8 +276,35 @@ class TestRules:
         reply = Message("assistant", (search, found, *WRONG.blocks))
         assert run.cause(*run.loop(answer=reply)).startswith(failure)
 
+    @pytest.mark.parametrize(
+        ("fact", "summary", "failure"),
+        [
+            ("She had the hull painted crimson.", "The hull is crimson.", "unknown"),
+            ("云雀号的航行费用是由盐业行会支付的。", "盐业行会出钱。", "unknown"),
+            ("She had the hull painted crimson.", "Some pages were read.", "dropped"),
+        ],
+    )
+    def test_a_summary_of_one_fact_needs_no_name(self, run, fact, summary, failure):
+        turns = run.loop(fact, answer=calls(more="y"))
+        summaries = [run.exchange([user(f"Summarise: {fact}")], said(summary))]
+        run.window(*turns, run.exchange([ASKED, user(summary)], WRONG), summaries=summaries)
+        assert run.cause(documents=[("log", fact)]).startswith(failure)
+
 
 class TestWhichCallAnswered:
+    @pytest.mark.parametrize(
+        ("output", "failure"),
+        [
+            ({"answer": WRONG.text}, "ignored"),
+            (f"Answer: {WRONG.text.lower()}", "ignored"),
+            (0.0, "unknown"),
+        ],
+    )
+    def test_a_lone_call_after_it_does_not_count(self, run, output, failure):
+        agent = run.window(run.exchange([user(TEXT, TASK)], WRONG))
+        agent.parent = run.window(run.exchange([user(f"Safe? {WRONG.text}")], said("It is.")))
+        assert run.cause(output=output).startswith(failure)
+
     def test_a_side_call_after_it_does_not_count(self, run):
         run.window(*run.loop(TEXT))
         run.window(run.exchange([user("Give a title.")], said("Ships")), auxiliary=True)
