@@ -10,6 +10,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def listing(names: Sequence[str], most: int) -> str:
+    """`a, b, c and 4 more`."""
+    rest = len(names) - most
+    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
 def plain(text: str) -> str:
     """A user's text on one line, without credentials or anything that a terminal would obey."""
     return printable(" ".join(redact(text).split()))

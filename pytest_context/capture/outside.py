@@ -1,6 +1,6 @@
 """Keeps replay mode from reaching a provider with a call that belongs to no test."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeAlias
 
@@ -24,25 +24,37 @@ def no_recording(where: str) -> MissingRecording:
 @contextmanager
 def refusing_calls(where: str) -> Iterator[Refusals]:
     """For code that runs while no test is observed."""
-    # A fixture's own patch may keep ours in place after this block.
-    is_active = True
     refusals: Refusals = []
+
+    def refusal() -> MissingRecording:
+        refusals.append(no_recording(where))
+        return refusals[-1]
+
+    with Patches() as patches:
+        refuse_calls(patches, refusal, unless=lambda request: request.in_process)
+        yield refusals
+
+
+def refuse_calls(
+    patches: Patches,
+    refusal: Callable[[], MissingRecording],
+    *,
+    unless: Callable[[HttpRequest], bool],
+) -> None:
+    """Raise the `refusal` for each model call, until the `patches` are closed."""
+    # A fixture's own patch may keep ours in place after that.
+    is_active = [True]
 
     def refuse(_request: str = "") -> None:
         __tracebackhide__ = True
         if is_active:
-            refusals.append(no_recording(where))
-            raise refusals[-1]
+            raise refusal()
 
     def intercept(request: HttpRequest, scope: object = None) -> None:
         __tracebackhide__ = True
-        if not request.in_process:
+        if not unless(request):
             refuse()
 
-    with Patches() as patches:
-        observe_http(patches, intercept)
-        watch_other_clients(patches, intercept, refuse)
-        try:
-            yield refusals
-        finally:
-            is_active = False
+    observe_http(patches, intercept)
+    watch_other_clients(patches, intercept, refuse)
+    patches.callback(is_active.clear)

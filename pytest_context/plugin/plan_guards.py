@@ -11,9 +11,7 @@ from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
 
-from pytest_context.capture.http_request import HttpRequest
-from pytest_context.capture.patches.httpx_transport import observe_http
-from pytest_context.capture.patches.other_clients import watch_other_clients
+from pytest_context.capture.outside import refuse_calls
 from pytest_context.capture.patches.patcher import Patches
 from pytest_context.capture.proxy.addresses import split_path
 from pytest_context.capture.proxy.environment import Proxy
@@ -27,23 +25,13 @@ _ENV = 10
 
 def refuse_stray_calls(patches: Patches) -> None:
     """Beneath each test's own patches: for imports, hooks, and threads that outlive a test."""
-    is_active = [True]
-    patches.callback(is_active.clear)
-
-    def refuse(_request: str = "") -> None:
-        __tracebackhide__ = True
-        if is_active:
-            raise MissingRecording(
-                "--context-plan calls no provider, and this model call is made outside any test"
-            )
-
-    def intercept(request: HttpRequest, scope: object = None) -> None:
-        __tracebackhide__ = True
-        if not (request.in_process or request.to_application):
-            refuse()
-
-    observe_http(patches, intercept)
-    watch_other_clients(patches, intercept, refuse)
+    refuse_calls(
+        patches,
+        lambda: MissingRecording(
+            "--context-plan calls no provider, and this model call is made outside any test"
+        ),
+        unless=lambda request: request.in_process or request.to_application,
+    )
 
 
 def lead_children_to(proxy: Proxy, patches: Patches) -> None:

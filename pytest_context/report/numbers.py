@@ -1,6 +1,5 @@
 """Numbers as every report writes them."""
 
-from collections.abc import Sequence
 
 from pytest_context.results import PointData
 
@@ -66,12 +65,6 @@ def old_new_difference(old: float | None, new: float | None) -> list[str]:
         return [*cells, "0"]
     growth = f" ({(new - old) / old:+,.0%})" if old > 0 and not is_score else ""
     return [*cells, f"{new - old:+,.{digits}f}{growth}"]
-
-
-def listing(names: Sequence[str], most: int) -> str:
-    """`a, b, c and 4 more`."""
-    rest = len(names) - most
-    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def spread(size: int, most: int) -> set[int]:

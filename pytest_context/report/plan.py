@@ -10,7 +10,7 @@ from typing import Literal, TypedDict
 from pytest_context.report import numbers
 from pytest_context.report.outline import Note, Section, Table
 from pytest_context.report.terminal_layout import Line, note_lines, section_lines
-from pytest_context.wording import counted
+from pytest_context.wording import counted, listing
 
 _MOST_NAMED = 3
 _UNKNOWN = "unknown"
@@ -163,7 +163,7 @@ class _Page:
     def _shortfalls(self) -> Iterator[Note]:
         for kind, reason in _SHORTFALLS.items():
             if names := [self._label(row) for row in self._rows if kind in row["shortfalls"]]:
-                listed = numbers.listing(names, _MOST_NAMED)
+                listed = listing(names, _MOST_NAMED)
                 yield Note(f"for {listed}: {reason}.", "warn", "At least (+)")
 
     def _stops(self) -> Iterator[Note]:
@@ -172,7 +172,7 @@ class _Page:
         ]
         for kind, cause in _STOPS.items():
             if names := [name for name, stop in stops if stop["kind"] == kind]:
-                listed = numbers.listing(names, _MOST_NAMED)
+                listed = listing(names, _MOST_NAMED)
                 yield Note(f"the rest of {listed}, after {cause}.", "warn", "Not planned:")
         by_error = defaultdict(list)
         for name, stop in stops:
@@ -187,7 +187,7 @@ class _Page:
 
     def _reservations(self) -> Iterator[Note]:
         if rows := [row for row in self._rows if row["unsent_filler"]]:
-            listed = numbers.listing([self._label(row) for row in rows], _MOST_NAMED)
+            listed = listing([self._label(row) for row in rows], _MOST_NAMED)
             yield Note(
                 f"The filler of {listed} is in no first request. Sent once a trial, it would add "
                 f"about {sum(row['unsent_filler'] for row in rows):,} tokens."
@@ -204,7 +204,7 @@ class _Page:
             yield Note("Dollars are at list prices, from a cold cache.")
         if unpriced := self._total["unpriced"]:
             remedy = "" if self._plan.has_prices else "install pytest-context[prices], or "
-            models = numbers.listing(unpriced, _MOST_NAMED)
+            models = listing(unpriced, _MOST_NAMED)
             yield Note(f"No price is known for {models}: {remedy}set context_prices.", "warn")
         cap = self._plan.cap
         if cap is not None and self._total["tokens"] > cap:

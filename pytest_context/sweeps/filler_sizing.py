@@ -28,9 +28,5 @@ def sized(services: SweepServices, key: str) -> tuple[SweepServices, str]:
 
 def filler_tokens(services: SweepServices, experiment: Experiment, length: int) -> int:
     """The size of the first repeat's filler, with no call to a counting API."""
-    model = services.model or ""
-    counter = services.observation.meter.offline_counter(model)
-    documents = experiment.filler.documents(
-        length, unit=experiment.unit, seed=experiment.seed, count=services.count, model=model
-    )
-    return sum(counter.text(document.text)[0] for document in documents)
+    counter = services.observation.meter.offline_counter(services.model or "")
+    return sum(counter.text(each.text)[0] for each in services.filler(experiment, length, 0))

@@ -59,6 +59,13 @@ class SweepServices:
         meter = self.observation.meter
         return (meter.former if self.uses_former_estimate else meter).text(text, self.model or "")
 
+    def filler(self, experiment: Experiment, length: int, repeat: int) -> Sequence[Document]:
+        __tracebackhide__ = True
+        unit, seed = experiment.unit, experiment.seed + repeat
+        return experiment.filler.documents(
+            length, unit=unit, seed=seed, count=self.count, model=self.model or ""
+        )
+
 
 @dataclass
 class Runner:
@@ -86,18 +93,15 @@ class Runner:
 
     def filler(self, length: int, repeat: int) -> Sequence[Document]:
         __tracebackhide__ = True
-        unit, seed = self.experiment.unit, self.experiment.seed + repeat
-        return self.experiment.filler.documents(
-            length, unit=unit, seed=seed, count=self.services.count, model=self.services.model or ""
-        )
+        return self.services.filler(self.experiment, length, repeat)
 
-    def specs(self, length: int, repeats: range, cases: Sequence[Case]) -> list[TrialSpec]:
+    def specs(self, length: int, repeats: range) -> list[TrialSpec]:
         """Each of the cases, if there are any, once for each repeat."""
-        each: Sequence[Case | None] = cases or [None]
+        each: Sequence[Case | None] = self.experiment.cases or [None]
         return [TrialSpec(length, repeat, case) for repeat in repeats for case in each]
 
     def can_run(self, spec: TrialSpec) -> bool:
-        return self.services.observation.can_run(self._key(spec))
+        return self.services.observation.can_run(self.key(spec))
 
     def run(self, specs: Sequence[TrialSpec]) -> list[TrialResult]:
         __tracebackhide__ = True
@@ -111,7 +115,7 @@ class Runner:
         self._warn_if_task_unseen(results)
         return results
 
-    def _key(self, spec: TrialSpec) -> str:
+    def key(self, spec: TrialSpec) -> str:
         case = f"{spec.case.key}-" if spec.case else ""
         return f"{self.design.key}/{case}{spec.label or spec.length}-{spec.repeat}"
 
@@ -136,7 +140,7 @@ class Runner:
     def _trial(self, spec: TrialSpec, resolve: Resolve) -> TrialResult:
         __tracebackhide__ = True
         experiment = self.experiment
-        key = self._key(spec)
+        key = self.key(spec)
         for attempt in self.services.observation.attempts(key, max_calls=experiment.max_calls):
             output, score, metrics = None, 0.0, dict[str, float]()
             trial = Trial(

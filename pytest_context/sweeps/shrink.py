@@ -186,9 +186,7 @@ class Shrinker:
         label = _label(documents)
         scores = self._scores.setdefault(label, [])
         if missing := range(len(scores) // self._per_repeat, repeats):
-            specs = self._runner.specs(
-                self._size(documents), missing, self._runner.experiment.cases
-            )
+            specs = self._runner.specs(self._size(documents), missing)
             self._trials += len(specs)
             subsets = [replace(spec, documents=documents, label=label) for spec in specs]
             for result in self._runner.run(subsets):

@@ -56,6 +56,8 @@ _LEAST_GROWTH = 0.05
 class Sweep:
     """Runs one task at several amounts of irrelevant context, and scores each run."""
 
+    _runner_class = Runner
+
     def __init__(
         self,
         observation: Observation,
@@ -216,7 +218,7 @@ class Sweep:
             filler_tokens=partial(filler_tokens, services, experiment),
             scorer=identity(score),
         )
-        return Runner(services, system, score, experiment, design)
+        return self._runner_class(services, system, score, experiment, design)
 
     def _key(self, name: str | None) -> str:
         __tracebackhide__ = True
@@ -302,7 +304,7 @@ def _probe(runner: Runner, search: Search) -> list[TrialResult]:
         length, count = probe
         known = scores.setdefault(length, [])
         done = len(known) // search.cases
-        added = runner.run(runner.specs(length, range(done, done + count), runner.experiment.cases))
+        added = runner.run(runner.specs(length, range(done, done + count)))
         trials += added
         # Without scores there is no telling where to look next.
         if any(change_in(trial) is not None for trial in added):

@@ -10,7 +10,7 @@ from pytest_context.analysis.curves.design import Case, Design
 from pytest_context.analysis.curves.point import Point, TrialResult, case_key
 from pytest_context.analysis.curves.statistics import MATERIAL, CaseScores
 from pytest_context.validation import TIE
-from pytest_context.wording import counted, table
+from pytest_context.wording import counted, listing, table
 
 _LONGEST_LIST = 90
 _MOST_ROWS = 20
@@ -82,8 +82,7 @@ def listed(labels: Sequence[str]) -> str:
     count = 1
     while count < len(labels) and len(", ".join(labels[: count + 1])) <= _LONGEST_LIST:
         count += 1
-    more = f" and {len(labels) - count:,} more" if count < len(labels) else ""
-    return ", ".join(labels[:count]) + more
+    return listing(labels, count)
 
 
 def scores_by_case(points: Sequence[Point]) -> CaseScores:

@@ -32,7 +32,6 @@ from pytest_context.analysis.curves.point import (
     case_key,
     first_change,
     tokens_per_trial,
-    trials_of,
 )
 from pytest_context.analysis.curves.score_checks import TOO_FEW, Finding, beside
 from pytest_context.analysis.curves.shuffles import Pair
@@ -317,21 +316,22 @@ def describe_comparison(comparison: Comparison) -> ComparisonData:
     return comparison._data()
 
 
-def _overflowing(point: Point) -> set[str]:
-    """The cases that overflow at this length. A lone case may be set against any other."""
+def _twins(point: Point) -> dict[TrialResult, tuple[str, int]]:
+    """The case and repeat that pair each trial. A lone case may be set against any other."""
     several = len({case_key(trial) for trial in point.trials}) > 1
-    return {case_key(trial) if several else "" for trial in point.trials if trial.overflowed}
+    return {trial: (case_key(trial) if several else "", trial.repeat) for trial in point.trials}
+
+
+def _overflowing(point: Point) -> set[str]:
+    """The cases that overflow at this length."""
+    return {case for trial, (case, _) in _twins(point).items() if trial.overflowed}
 
 
 def _without_overflows(old: Point, new: Point) -> tuple[Point, Point]:
     """An overflow ends a trial early, so its tokens and its time are too low."""
-    is_paired = {case_key(t) for t in old.trials} == {case_key(t) for t in new.trials}
-
-    def twins(trial: TrialResult) -> tuple[str, int]:
-        return case_key(trial) if is_paired else "", trial.repeat
-
-    lost = {twins(trial) for trial in trials_of([old, new]) if trial.overflowed}
-    a, b = (Point(p.length, [t for t in p.trials if twins(t) not in lost]) for p in (old, new))
+    twins = _twins(old) | _twins(new)
+    lost = {twin for trial, twin in twins.items() if trial.overflowed}
+    a, b = (Point(p.length, [t for t in p.trials if twins[t] not in lost]) for p in (old, new))
     return a, b
 
 

@@ -329,15 +329,12 @@ class _Run:
             for text in self._texts(later)
         )
 
-    def _number(self, call: Call) -> int:
-        return number_of(call, self._trace)
-
     def _name(self, call: Call) -> str:
         """`call 3`, with its window where that is not the one that answered."""
         window: Window | None = self._windows.get(call)
         if window is None or window is self._windows.get(self._last):
-            return f"call {self._number(call)}"
-        return f"call {self._number(call)} (in `{plain(window.name)}`)"
+            return f"call {number_of(call, self._trace)}"
+        return f"call {number_of(call, self._trace)} (in `{plain(window.name)}`)"
 
 
 def _blocks_read(call: Call) -> list[Block]:

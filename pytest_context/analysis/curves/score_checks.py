@@ -96,12 +96,13 @@ def check_elbow(
             f": the score falls from {smoothed[0]:.2f} to {beside(smoothed[place], level)}, "
             f"under {beside(level, smoothed[place])}"
         )
+    headline += _cause(broken)
+    if holds(elbow):
+        return Finding.of("assert_elbow", True, headline, rows, noise)
     falls = _falls_since_shortest(points, broken, design)
-    headline += _cause(broken) + ("" if holds(elbow) else falls.phrase("broke"))
     parts = [rows, falls.table(), worst_trial(falls.worst_trials(points), design)]
-    return Finding.of(
-        "assert_elbow", holds(elbow), headline, "\n\n".join(filter(None, parts)), noise
-    )
+    detail = "\n\n".join(filter(None, parts))
+    return Finding.of("assert_elbow", False, headline + falls.phrase("broke"), detail, noise)
 
 
 def check_score(points: Sequence[Point], design: Design, at_least: float) -> Finding:
@@ -123,8 +124,10 @@ def check_score(points: Sequence[Point], design: Design, at_least: float) -> Fin
     )
     if others := [point.length for point in failing if point is not worst]:
         headline += f", also missed at {design.at(*others)}"
-    headline += _cause(worst) + _cases_under(worst, design, at_least) if failing else ""
-    detail = f"{_score_table(points, design)}\n\n{worst_trial(worst.trials, design)}"
+    detail = ""
+    if failing:
+        headline += _cause(worst) + _cases_under(worst, design, at_least)
+        detail = f"{_score_table(points, design)}\n\n{worst_trial(worst.trials, design)}"
     return Finding.of("assert_score", not failing, headline, detail, noise)
 
 

@@ -107,8 +107,8 @@ class OrchestratedRun:
         except re.error as error:
             raise UsageError(f"pattern is not a regular expression: {error}") from None
         workers = self._select("assert_cites", worker)
-        found = (f for each in workers for f in checks.bad_citations(each, known, pattern, ignored))
-        advice = checks.advice_on_sections(workers, known, pattern, ignored)
+        found = [f for each in workers for f in checks.bad_citations(each, known, pattern, ignored)]
+        advice = checks.advice_on_sections(workers, known, pattern, ignored) if found else ""
         held = "each claim cites what was read"
         self._enforce("assert_cites", workers, found, held, reply=True, advice=advice)
 

@@ -7,7 +7,7 @@ from pytest_context.report.numbers import ABSENT, dollars, per_trial, ratio, who
 from pytest_context.report.outline import Bar, CurvesChart, Element, Note, Section, Table
 from pytest_context.report.sections.scores import score_sections
 from pytest_context.results import ComparisonData, CurveData, GainData, PointData, ShrinkData
-from pytest_context.wording import counted
+from pytest_context.wording import counted, listing
 
 _MOST_POINTS = 16
 _BAR_KEY = "Bars run from 0 to 1."
@@ -53,7 +53,7 @@ def shrink_section(shrink: ShrinkData) -> Section:
         Note(shrink["summary"]),
     ]
     if shrink["documents"]:
-        elements.append(Note(numbers.listing(shrink["documents"], 10), tag="Documents:"))
+        elements.append(Note(listing(shrink["documents"], 10), tag="Documents:"))
     return Section(f"Shrink {shrink['name']}", elements)
 
 
@@ -227,5 +227,5 @@ def _overflows(curve: CurveData, prefix: str = "") -> list[Note]:
         for point in curve["points"]
         if point["overflows"]
     ]
-    text = f"{prefix}{numbers.listing(found, 6)}. Each scores 0."
+    text = f"{prefix}{listing(found, 6)}. Each scores 0."
     return [Note(text, "warn", "Overflows:")] if found else []

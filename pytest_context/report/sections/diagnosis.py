@@ -6,7 +6,6 @@ from itertools import accumulate
 from pytest_context.report.numbers import (
     ABSENT,
     dollars,
-    listing,
     percent,
     share_of,
     simulated_dollars,
@@ -14,7 +13,7 @@ from pytest_context.report.numbers import (
 )
 from pytest_context.report.outline import Element, Note, Section, Table
 from pytest_context.results import BudgetData, ContentData, DiagnosisData, ToolCostData
-from pytest_context.wording import counted
+from pytest_context.wording import counted, listing
 
 _MOST_TOOLS = 8
 _MOST_CATALOGUE_TOOLS = 20

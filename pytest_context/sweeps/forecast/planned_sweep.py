@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, cast
 
 from pytest_context.analysis.curves.point import TrialResult, change_in
 from pytest_context.sweeps.runner import Runner, TrialSpec
@@ -18,9 +18,6 @@ if TYPE_CHECKING:
 class PlannedRunner(Runner):
     # The trials that were asked for together, and so may run side by side.
     batches: list[Sequence[TrialSpec]] = field(default_factory=list)
-
-    def key(self, spec: TrialSpec) -> str:
-        return self._key(spec)
 
     def filler_tokens(self, spec: TrialSpec) -> int:
         return self.services.count("\n\n".join(document.text for document in self._supply(spec)))
@@ -37,14 +34,15 @@ class PlannedRunner(Runner):
 
 
 class PlannedSweep(Sweep):
+    _runner_class = PlannedRunner
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._runners: list[PlannedRunner] = []
 
     def _runner(self, *args: Any, **kwargs: Any) -> Runner:
         __tracebackhide__ = True
-        usual = super()._runner(*args, **kwargs)
-        runner = PlannedRunner(**{each.name: getattr(usual, each.name) for each in fields(usual)})
+        runner = cast("PlannedRunner", super()._runner(*args, **kwargs))
         self._runners.append(runner)
         return runner
 

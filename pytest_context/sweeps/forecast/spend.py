@@ -71,7 +71,8 @@ class Spend:
         scale = self._scales.get(call.model, 1.0)
         if scale == 1.0 or usage.context <= 0:
             return call.input_tokens
-        return max(0, round(usage.input_tokens + scale * self._changes[exchange]))
+        old, new = self._estimates[exchange]
+        return max(0, round(usage.input_tokens + scale * (new - old)))
 
     @cached_property
     def _estimates(self) -> dict[Exchange, tuple[int, int]]:
@@ -87,10 +88,6 @@ class Spend:
                 for exchange, before, after in zip(sent, old, new, strict=True):
                     estimates[exchange] = before.context, after.context
         return estimates
-
-    @cached_property
-    def _changes(self) -> dict[Exchange, int]:
-        return {exchange: new - old for exchange, (old, new) in self._estimates.items()}
 
     @cached_property
     def _scales(self) -> dict[str, float]:
