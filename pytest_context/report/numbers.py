@@ -1,6 +1,5 @@
 """Numbers as every report writes them."""
 
-
 from pytest_context.results import PointData
 
 ABSENT = "-"
