@@ -104,11 +104,13 @@ def pairs_at(baseline: CaseScores, current: CaseScores, length: int) -> list[Pai
 
 
 def differ(pairs: Sequence[Pair]) -> bool:
-    """Whether the two sides at one length are further apart than noise explains, two-sided."""
-    sides = [{str(n): {0: pair[side]} for n, pair in enumerate(pairs)} for side in (0, 1)]
-    higher, lower = sides if fmean(map(_fall, pairs)) > 0 else reversed(sides)
-    p_value = judge(higher, lower).p_value
-    return p_value is not None and p_value <= EACH_SIDE
+    """Whether the two means at one length are further apart than noise explains, two-sided."""
+    if _fewest_trials(pairs) < FEWEST_TRIALS:
+        return False
+    if (fall := fmean(map(_fall, pairs))) < 0:
+        pairs = [(new, old) for old, new in pairs]
+    variance = _variance(pairs)
+    return _p_value([pairs], [variance], abs(fall) / sqrt(variance)) <= EACH_SIDE
 
 
 def can_reach(pairs: Sequence[Pair], alpha: float) -> bool:

@@ -92,6 +92,12 @@ def test_a_comparison_takes_six_cases_that_all_move_one_way(gains, is_up):
     assert differ([pair] * gains + [([0], [0]), ([1], [1])] * 7) is (gains == 6)
 
 
+def test_one_case_that_differs_does_not_make_a_comparisons_mean_certain():
+    better, worse = ([0] * 12, [1] * 12), ([1] * 12, [0] * 12)
+    assert not differ([better, worse, ([1] + [0] * 11, [0] * 12)])
+    assert differ([worse, ([1] + [0] * 11, [0] * 12)])
+
+
 def test_hard_cases_do_not_make_the_elbow_doubtful():
     scores = pooled(dataset(20, 12, broken=10, since=50))[""]
     earliest, latest = plausible(scores, Threshold(), paired=True)
