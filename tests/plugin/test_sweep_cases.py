@@ -187,7 +187,7 @@ def test_a_comparison_is_paired_by_case(sweep):
     old = sweep(solving(6, from_length=25), cases=TWENTY, name="old", **EXPERIMENT)
     new = sweep(solving(12), cases=dict(reversed(TWENTY.items())), name="new", **EXPERIMENT)
     comparison = sweep.compare(old, new)
-    assert comparison.verdict[2].startswith("It pays from 25 documents;")
+    assert comparison.verdict[2].startswith("It pays from 25 documents.")
     assert comparison.by_case["q6"].gain == {0: 0, 10: 0, 25: 1, 50: 1}
     with pytest.raises(ContextRegression, match='6 of 20 cases score lower: "q6", "q7"'):
         sweep.compare(new, old).assert_better(from_length=25, by=0)

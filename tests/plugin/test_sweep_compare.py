@@ -42,7 +42,8 @@ def test_the_three_parts(compare):
     assert quality == "Against monolith, team scores 0.10 to 0.60 higher at 25 and 50 documents."
     assert cost.startswith("It spends 3.00x the tokens and takes ")
     assert worth == (
-        "It pays from 25 documents; at 0 and 10 documents it costs more without gaining 0.1."
+        "It pays from 25 documents. "
+        "At 0 and 10 documents it costs 3 times as much and scores no better."
     )
 
 
@@ -59,6 +60,7 @@ def test_a_gain_within_noise_is_called_that(compare, repeats):
     assert found.pays_from == 50
     assert "within noise" in found.verdict[0]
     assert found.verdict[2].startswith("It may pay from 50 documents, but")
+    assert found.verdict[2].endswith("Add repeats to be sure.")
 
 
 def test_a_clear_gain_has_no_reservation(compare):
@@ -129,15 +131,13 @@ def test_a_certain_gain_is_stated_beside_a_doubtful_one(compare):
     assert (
         compare([1, 1, doubtful, 0], [1] * 4, **noisy)
         .verdict[2]
-        .startswith(
-            "It pays from 50 documents, and may at 25 documents, where the gain is within noise;"
-        )
+        .startswith("It pays from 50 documents. Its gain at 25 documents could be chance.")
     )
 
 
 def test_so_is_one_that_a_doubtful_gain_follows(compare):
     found = compare([1, 1, 0, [0, 1, 1, 1, 1]], [1] * 4, deterministic=False, repeats=5)
-    assert found.verdict[2].startswith("It pays at 25 documents, and may at 50 documents,")
+    assert found.verdict[2].startswith("It pays at 25 documents. Its gain at 50 documents could")
 
 
 def test_an_overflow_is_left_out_of_every_ratio(sweep):

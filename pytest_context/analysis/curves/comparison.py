@@ -137,7 +137,7 @@ class Comparison:
 
     @property
     def verdict(self) -> list[str]:
-        """Three sentences: how much better, at what cost, and where it does not pay."""
+        """Three statements: how much better, at what cost, and where it does not pay."""
         __tracebackhide__ = True
         if (change := self._stale) is not None:
             raise self._check_log.stale("the verdict", change)

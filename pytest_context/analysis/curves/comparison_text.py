@@ -1,10 +1,11 @@
-"""A comparison in three sentences."""
+"""A comparison in words: how much better, at what cost, and where it does not pay."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from pytest_context.analysis.curves.score_checks import ADD_REPEATS, beside
 from pytest_context.analysis.curves.statistics import MATERIAL
 
 
@@ -34,8 +35,7 @@ class ComparisonText:
         lower = [length for length, gain in self.gain.items() if gain <= -MATERIAL]
         opening = f"Against {self.reference}, {self.candidate} scores"
         if not higher and not lower:
-            noise = ", which is within noise" if self.noisy == list(self.gain) else ""
-            return f"{opening} less than {MATERIAL:g} higher or lower at every length{noise}"
+            return f"{opening} about the same: they differ by under {MATERIAL:g} at every length"
         changes = [
             f"{_span(abs(self.gain[n]) for n in lengths)} {direction} at {self.at(*lengths)}"
             for direction, lengths in (("higher", higher), ("lower", lower))
@@ -57,27 +57,25 @@ class ComparisonText:
 
     def _worth(self) -> str:
         if not self.gain:
-            return "Whether it pays cannot be said until it is recorded again"
+            return "Record it again to see whether it pays"
         if not self.cost_ratio:
-            return "Without a measured cost, where it pays cannot be said"
-        waste = ""
-        if self.not_worth_it:
-            waste = f"at {self.at(*self.not_worth_it)} it costs more without gaining {MATERIAL:g}"
-        if self.pays_from is None:
-            if waste:
-                return f"It does not pay: {waste}{self._doubt_of_waste()}"
-            return (
-                f"It has no lasting gain of {MATERIAL:g}, "
-                "and at no length does it cost more for nothing"
-            )
-        paying = [length for length in self.gain if length >= self.pays_from]
-        return f"{self._claim(paying)}; {waste or 'at no length does it cost more for nothing'}"
+            return "Without a measured cost, it cannot be said where it pays"
+        if self.pays_from is not None:
+            paying = [length for length in self.gain if length >= self.pays_from]
+            parts = [self._claim(paying), self._waste()]
+            unsure = any(length in self.noisy for length in paying)
+        else:
+            last = max(self.gain)
+            flat = f"At {self.at(last)}, the longest length, it {self._scores([last])}"
+            parts = ["It does not pay" if self.not_worth_it else flat, self._waste()]
+            unsure = self.too_few and bool(self.noisy)
+        return ". ".join([*parts, ADD_REPEATS] if unsure else parts)
 
     def _claim(self, paying: list[int]) -> str:
         doubtful = [length for length in paying if length in self.noisy]
         certain = [length for length in paying if length not in self.noisy]
         if not certain:
-            return f"It may pay from {self.at(paying[0])}{self._reservation(paying)}"
+            return f"It may pay from {self.at(paying[0])}, but the gain could be chance"
         if not doubtful:
             return f"It pays from {self.at(paying[0])}"
         where = (
@@ -85,10 +83,31 @@ class ComparisonText:
             if certain[0] > doubtful[-1]
             else f"at {self.at(*certain)}"
         )
-        return f"It pays {where}, and may at {self.at(*doubtful)}, where the gain is within noise"
+        return f"It pays {where}. Its gain at {self.at(*doubtful)} could be chance"
 
-    def _doubt_of_waste(self) -> str:
-        return ", on too few repeats to rule out a gain" if self.too_few and self.noisy else ""
+    def _waste(self) -> str:
+        lengths = self.not_worth_it
+        if not lengths:
+            if max(self.cost_ratio.values()) > 1:
+                return "Wherever it spends more tokens, it scores better"
+            if len(self.cost_ratio) < len(self.gain):
+                return "Where its cost is known, it spends no more tokens"
+            return "It never spends more tokens"
+        times = _times(self.cost_ratio[length] for length in lengths)
+        dollars = [self.dollar_ratio[length] for length in lengths if length in self.dollar_ratio]
+        # With a cheaper model or a cache, more tokens need not be more dollars.
+        unit = " in tokens" if dollars and _times(dollars) != times else ""
+        cost = f"costs {times} times as much{unit}"
+        return f"At {self.at(*lengths)} it {cost} and {self._scores(lengths)}"
+
+    def _scores(self, lengths: list[int]) -> str:
+        """How it scores at lengths where it has no gain that counts."""
+        best = max(self.gain[length] for length in lengths)
+        if best <= -MATERIAL:
+            return "scores worse"
+        if round(best, 2) <= 0:
+            return "scores no better"
+        return f"scores {'at most' if len(lengths) > 1 else 'only'} {beside(best, MATERIAL)} higher"
 
     def _reservation(self, lengths: list[int]) -> str:
         doubtful = [length for length in lengths if length in self.noisy]
@@ -98,6 +117,16 @@ class ComparisonText:
             return ", but with so few repeats that is within noise"
         where = "" if doubtful == lengths else f" at {self.at(*doubtful)}"
         return f", but{where} that is within noise"
+
+
+def _times(ratios: Iterable[float]) -> str:
+    """`3`, `2.3 to 2.8`, or `1.02`: a ratio near 1 keeps the digits that tell it from 1."""
+    ordered = sorted(ratios)
+    low, high = (
+        f"{ratio:,.1f}".removesuffix(".0") if ratio >= 1.1 else beside(ratio, 1)
+        for ratio in (ordered[0], ordered[-1])
+    )
+    return low if low == high else f"{low} to {high}"
 
 
 def _span(values: Iterable[float], suffix: str = "") -> str:

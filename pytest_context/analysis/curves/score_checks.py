@@ -20,6 +20,7 @@ from pytest_context.validation import TIE
 from pytest_context.wording import counted, excerpt, table
 
 TOO_FEW = "too few repeats to tell from noise"
+ADD_REPEATS = "Add repeats to be sure"
 MORE_TRIALS = "Raise repeats= or max_repeats=, or pass deterministic=True if scores never vary."
 
 
@@ -56,13 +57,21 @@ def beside(value: float, limit: float) -> str:
 def describe_elbow(points: Sequence[Point], design: Design) -> str:
     """The elbow in words, with its uncertainty."""
     scores = scores_of(points)
-    finding = _elbow_words(elbows.locate(scores, design.threshold), design).removeprefix("elbow ")
-    if design.plan.deterministic:
-        return finding
-    span = elbows.plausible(scores, design.threshold, paired=_is_paired(design))
-    if span is None:
-        return f"{finding} ({TOO_FEW})"
-    return finding if span[0] == span[1] else f"{finding} ({_span_words(*span, design)})"
+    elbow = elbows.locate(scores, design.threshold)
+    hedge = doubt = ""
+    if not design.plan.deterministic:
+        span = elbows.plausible(scores, design.threshold, paired=_is_paired(design))
+        if span is None:
+            doubt = " There are too few repeats to be sure."
+        elif span[0] != span[1]:
+            hedge, doubt = ", probably,", f" {ADD_REPEATS}."
+    if elbow.last_good is None:
+        where = f"{design.at(elbow.first_bad or 0)}, the shortest length tried"
+        return f"Quality already fails at {where}.{doubt}"
+    holds = f"Quality holds to {design.at(elbow.last_good)}"
+    if elbow.first_bad is None:
+        return f"{holds}, the longest length tried.{doubt}"
+    return f"{holds}{hedge} and has fallen by {elbow.first_bad:,}.{doubt}"
 
 
 def check_elbow(
@@ -157,9 +166,13 @@ def _elbow_words(elbow: Elbow, design: Design) -> str:
 
 
 def _span_words(earliest: Elbow, latest: Elbow, design: Design) -> str:
-    start = "none" if earliest.last_good is None else f"{earliest.last_good:,}"
-    end = "none" if latest.last_good is None else design.at(latest.last_good)
-    return f"within noise: the last good length could be from {start} to {end}"
+    low, high = earliest.last_good, latest.last_good
+    if high is None:
+        return "within noise: quality may fail at every length"
+    if low == high:
+        return f"within noise: quality may hold to {design.at(high)}"
+    worst = "fail at every length" if low is None else f"hold only to {design.at(low)}"
+    return f"within noise: quality may {worst}, or hold to {high:,}"
 
 
 def _cause(point: Point) -> str:
