@@ -11,6 +11,8 @@ from pytest_context.errors import ContextRegression, ContextWarning, StaleRecord
 from pytest_context.redaction import redact
 
 if TYPE_CHECKING:
+    from pytest_context.analysis.budget.counterparts import Counterparts
+    from pytest_context.analysis.curves.curve import Curve
     from pytest_context.content import Json
     from pytest_context.results import ChangeData, CheckData, Outcome
 
@@ -51,6 +53,8 @@ class Check:
     # The remedy that the evidence points to. It is shown only if the check fails the test.
     advice: str = ""
     spend: ComparedSpend | None = None
+    # The windows that it compared, each with the stored figures that it was held to.
+    counterparts: Sequence[Counterparts] = field(default=(), repr=False, compare=False)
 
     @property
     def message(self) -> str:
@@ -134,6 +138,8 @@ class CheckLog:
     checks: list[Check] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     sections: list[tuple[Section, Callable[[], object]]] = field(default_factory=list)
+    # In the order of their sections. The HTML page lists their trials.
+    curves: list[Curve] = field(default_factory=list)
     _compared: dict[str, Json] = field(default_factory=dict)
 
     def enforce(self, check: Check) -> None:

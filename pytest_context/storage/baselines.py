@@ -173,11 +173,13 @@ def _content(now: Measurement) -> Json:
 
 
 def _hashed(texts: Json) -> Json:
-    def describe(value: Any) -> Json:
-        text = json.dumps(value, sort_keys=True, ensure_ascii=False).encode(errors="replace")
-        return {"sha256": hashlib.sha256(text).hexdigest(), "bytes": len(text)}
+    return {kind: {key: hash_and_size(each[key]) for key in each} for kind, each in texts.items()}
 
-    return {kind: {key: describe(each[key]) for key in each} for kind, each in texts.items()}
+
+def hash_and_size(value: Any) -> Json:
+    """What a baseline keeps of a prompt or a tool definition where it may keep no text."""
+    text = json.dumps(value, sort_keys=True, ensure_ascii=False).encode(errors="replace")
+    return {"sha256": hashlib.sha256(text).hexdigest(), "bytes": len(text)}
 
 
 def _differs(name: str, old: Json, new: Json) -> bool:

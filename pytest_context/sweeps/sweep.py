@@ -246,6 +246,7 @@ class Sweep:
         check_log, design = self._services.check_log, runner.design
         curve = Curve(trials, design, check_log, more)
         check_log.add_section("curves", partial(describe_curve, curve))
+        check_log.curves.append(curve)
         if changed := [c for c in design.plan.cases if fingerprint(c.value) != c.fingerprint]:
             check_log.warn(
                 f"case {changed[0].label} was changed while {design.name} ran, so its trials "

@@ -114,6 +114,7 @@ class Comparison:
             also = f"also {check.headline}\n\n" if check.outcome == "failed" else ""
             detail = f"{also}{check.detail}".strip()
             check = Check(check.name, "failed", dropped, detail, check.changes, spend=spend)
+        check = replace(check, counterparts=self.counterparts)
         if check.outcome == "failed":
             return Review(check, accepted=accepted)
         fall = tolerance.largest_fall(moves) or diff.gain_under_minimum(tolerance)

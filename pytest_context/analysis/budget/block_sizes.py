@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_context.content import Block, Message, Prompt
+from pytest_context.content import Block, Message, Prompt, Tool
 from pytest_context.counting.meter import Meter
 from pytest_context.counting.pieces import Piece, share
 from pytest_context.counting.request_counter import RequestCounter, keeps_thinking
@@ -38,18 +38,22 @@ class SizedBlock:
     title: str
     text: str
     piece: Piece
+    # The text of the system prompt, the tool or the block of a message that it stands for.
+    subject: str | Tool | Block | None = None
+    # For a block of a message: as in `message 3, user`.
+    place: str = ""
     tokens: int = 0
 
 
 def context_blocks(call: Call, meter: Meter) -> list[SizedBlock]:
     """In the order in which the model read them. Their tokens add up to `call.context`."""
     prompt, parts = exchange_of(call).seen, call.parts
-    counter = RequestCounter(call.model, meter.text)
+    counter = meter.offline_counter(call.model)
     fixed = counter.fixed(prompt)
     system = list(_system(prompt, counter, fixed[0]))
     tool_pieces = [piece for piece in fixed if piece.slot == "tool"]
     tools = [
-        SizedBlock(f"tool `{tool.full_name}`", tool.text, piece)
+        SizedBlock(f"tool `{tool.full_name}`", tool.text, piece, tool)
         for tool, piece in zip(prompt.tools, tool_pieces, strict=True)
     ]
     messages, frames = _messages(prompt, counter)
@@ -93,7 +97,8 @@ def _system(prompt: Prompt, counter: RequestCounter, whole: Piece) -> Iterator[S
         ("other fields of the request", (prompt.extra,)),
     ):
         for text in texts:
-            yield SizedBlock(title, text, Piece("system", text=counter.text(text)[0]))
+            piece = Piece("system", text=counter.text(text)[0])
+            yield SizedBlock(title, text, piece, text if texts is prompt.system else None)
     yield _unseen("the provider's framing of the system prompt", replace(whole, text=0))
 
 
@@ -106,7 +111,8 @@ def _messages(prompt: Prompt, counter: RequestCounter) -> tuple[list[SizedBlock]
         place = f"message {step.length}, {step.message.role}"
         for piece in pieces:
             if block := piece.block:
-                blocks.append(SizedBlock(f"{place}: {title_of(block)}", block.text, piece))
+                title = f"{place}: {title_of(block)}"
+                blocks.append(SizedBlock(title, block.text, piece, block, place))
             else:
                 frames += piece.size
     return blocks, frames

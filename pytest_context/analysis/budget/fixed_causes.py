@@ -28,7 +28,7 @@ _MANY_TOOLS, _SHOWN_TOOLS = 5, 6
 
 def system_cause(each: Counterparts) -> Cause:
     rise = each.after["system"] - each.before["system"]
-    old, new = _prompt(each.before, each.old_texts), _prompt(each.after, each.new_texts)
+    old, new = stored_prompt(each.before, each.old_texts), stored_prompt(each.after, each.new_texts)
     unknown = Cause(_without_texts(each.windows) if rise > 0 else "")
     if old is None or new is None:
         return unknown
@@ -57,7 +57,7 @@ def system_cause(each: Counterparts) -> Cause:
 def changed_texts(each: Counterparts) -> Iterator[str]:
     """A short diff of the system prompt and of each tool that differs, whatever their sizes."""
     sides = (each.before, each.old_texts), (each.after, each.new_texts)
-    old, new = (_prompt(*side) for side in sides)
+    old, new = (stored_prompt(*side) for side in sides)
     if old is not None and new is not None:
         yield short_diff("The system prompt", changed_passages(old, new))
     was, now = each.before["tools_by_name"], each.after["tools_by_name"]
@@ -67,12 +67,12 @@ def changed_texts(each: Counterparts) -> Iterator[str]:
         if extra := {name: tokens for name, tokens in more.items() if name not in fewer}:
             yield _came_or_went(each, extra, grew=grew).text
     for name in sorted(was.keys() & now.keys()):
-        old, new = (_definition(name, *side) for side in sides)
+        old, new = (stored_definition(name, *side) for side in sides)
         if old and new:
             yield short_diff(f"The definition of `{plain(name)}`", changed_passages(old, new))
 
 
-def _prompt(entry: Json, texts: Json) -> str | None:
+def stored_prompt(entry: Json, texts: Json) -> str | None:
     """None where a baseline has only its hash, or nothing."""
     key = entry.get("system_prompt")
     if not key:
@@ -111,8 +111,8 @@ def tools_cause(each: Counterparts) -> Cause:
     if not name or edits[name] <= 0:
         return Cause()
     old, new = (
-        _definition(name, each.before, each.old_texts),
-        _definition(name, each.after, each.new_texts),
+        stored_definition(name, each.before, each.old_texts),
+        stored_definition(name, each.after, each.new_texts),
     )
     passages = changed_passages(old, new) if old and new else []
     change = describe_change(passages, grew=grew)
@@ -131,8 +131,8 @@ def _renamed(each: Counterparts) -> Cause | None:
         return None
     [before], [after] = gone, come
     old, new = (
-        _definition(before, each.before, each.old_texts),
-        _definition(after, each.after, each.new_texts),
+        stored_definition(before, each.before, each.old_texts),
+        stored_definition(after, each.after, each.new_texts),
     )
     parameters = [{line for line in text.splitlines() if ".type: " in line} for text in (old, new)]
     others = sum(abs(now[name] - was[name]) for name in was.keys() & now.keys())
@@ -173,7 +173,7 @@ def _came_or_went(each: Counterparts, tools: dict[str, int], *, grew: bool) -> C
     side = (each.after, each.new_texts) if grew else (each.before, each.old_texts)
     lines = ["The tools:"]
     for tool in sorted(tools, key=lambda tool: (-tools[tool], tool))[:_SHOWN_TOOLS]:
-        opening = _definition(tool, *side).partition("\n")[0].removeprefix("description: ")
+        opening = stored_definition(tool, *side).partition("\n")[0].removeprefix("description: ")
         lines += list(marked(sign, f"{tool} ({tools[tool]:,}) {opening}"))[:1]
     if hidden := max(0, len(tools) - _SHOWN_TOOLS):
         lines.append(f"{sign} and {hidden:,} more")
@@ -189,7 +189,7 @@ def _called_tools(windows: Sequence[Window]) -> set[str]:
     return {block.tool for reply in replies if reply for block in reply.tool_calls}
 
 
-def _definition(name: str, entry: Json, texts: Json) -> str:
+def stored_definition(name: str, entry: Json, texts: Json) -> str:
     """A line for each value in it, or nothing where a baseline has only its hash."""
     keys = (key for key in entry.get("tool_definitions", ()) if key.partition("#")[0] == name)
     stored = texts.get("tool_definitions", {}).get(next(keys, None), "")

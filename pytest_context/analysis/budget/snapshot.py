@@ -83,7 +83,7 @@ class Snapshot:
         self.cache = CacheProfile(trace.calls, recorded)
         steady_once = cache(steady)
         described = {
-            window: _describe(window, steady_once(_system_of(window)))
+            window: _describe(window, steady_once(system_of(window)))
             for window in trace.windows
             if window.calls
         }
@@ -192,7 +192,7 @@ def _opening(text: str) -> str:
     return measures.opening_words(text) or text[:_TITLE_CHARACTERS].strip()
 
 
-def _system_of(window: Window) -> str:
+def system_of(window: Window) -> str:
     """The system prompt of its first call, or a later one if that is longer."""
     prompts = (exchange_of(call).prompt.system for call in window.calls)
     return "\n".join(max(prompts, key=lambda parts: sum(map(len, parts))))
