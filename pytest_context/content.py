@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -83,6 +83,23 @@ class Message:
     @property
     def tool_calls(self) -> list[Block]:
         return [block for block in self.blocks if block.kind == "tool_call"]
+
+
+def answered_calls(messages: Iterable[Message]) -> Iterator[tuple[Block, Block]]:
+    """Each tool result, after the call that it answers. A result with no such call is left out.
+
+    Some servers use one id again and again. So a result answers the latest message that has a call
+    with its id, and calls that share an id are answered in order.
+    """
+    waiting: dict[str, list[Block]] = {}
+    for message in messages:
+        for call in message.tool_calls:
+            waiting[call.call_id] = [c for c in message.tool_calls if c.call_id == call.call_id]
+        for block in message.blocks:
+            if block.kind == "tool_result" and (calls := waiting.get(block.call_id)):
+                place = next((i for i, call in enumerate(calls) if call.tool == block.tool), 0)
+                # The last one stays, since a call that is still running has several results.
+                yield calls.pop(place) if len(calls) > 1 else calls[0], block
 
 
 class History:

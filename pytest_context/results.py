@@ -10,12 +10,15 @@ Outcome: TypeAlias = Literal["passed", "failed", "inconclusive", "not judged"]
 Failure: TypeAlias = Literal[
     "overflow", "cut off", "repeating", "not retrieved", "dropped", "ignored", "unknown"
 ]
+CacheSource: TypeAlias = Literal["reported", "simulated"]
 
 
 class ChangeData(TypedDict):
     figure: str
     old: float | None
     new: float | None
+    # True if the figure moved further than its check allows.
+    over: NotRequired[bool]
 
 
 class CheckData(TypedDict):
@@ -29,6 +32,30 @@ class CheckData(TypedDict):
     cause: NotRequired[str]
 
 
+class FootprintData(TypedDict):
+    """What the table of all tests shows of one run, or of a sweep's trials."""
+
+    # The window with the largest peak, out of `windows`. The figures down to `growth_per_turn` are
+    # for that window alone.
+    window: str
+    windows: int
+    model: str
+    # The most tokens that the model reads, and None where that is not known.
+    model_window: int | None
+    peak: int
+    upper_bound: bool
+    fixed: int
+    # None for a window of one turn.
+    growth_per_turn: float | None
+    # From here on, the figures are for all the calls.
+    sources: list[str]
+    input_tokens: int
+    # It means nothing where `cache_sources` is empty.
+    cache_read: int
+    cache_sources: list[CacheSource]
+    dollars: float | None
+
+
 class SpendData(TypedDict):
     """All of one test's calls, its trials' included. Dollars are None where a price is unknown."""
 
@@ -37,6 +64,7 @@ class SpendData(TypedDict):
     # By its baselines, and None if it was compared with none.
     old_tokens: int | None
     old_dollars: float | None
+    footprint: NotRequired[FootprintData]
 
 
 class TurnData(TypedDict):
@@ -73,9 +101,12 @@ class ContentData(TypedDict):
 
     window: str
     tool: str
+    # Empty with `context_store_text = false`.
     excerpt: str
     tokens: int
     times: int
+    # The call that a result answers, or the repeated call itself, as `read(id="doc-76")`.
+    call: NotRequired[str]
 
 
 class CompactionData(TypedDict):
@@ -103,6 +134,8 @@ class DiagnosisData(TypedDict):
     # As the provider reported it, and as simulated from a cold cache.
     cache_read_share: float | None
     cache_share: NotRequired[float]
+    # Where `cache_share` comes from: a transcript cannot be simulated, and keeps what was reported.
+    cache_sources: NotRequired[list[CacheSource]]
     dominant: DominantData | None
     # None without the `prices` extra.
     dollars: float | Literal["unknown"] | None
@@ -167,6 +200,7 @@ class CurveData(TypedDict):
     elbow: ElbowData | None
     cases: NotRequired[list[ScoresData]]
     metrics: NotRequired[list[ScoresData]]
+    footprint: NotRequired[FootprintData]
 
 
 class GainData(TypedDict):
@@ -211,6 +245,7 @@ class OrchestrationData(TypedDict):
     orchestrator_spent: int
     source: str | None
     workers: list[WorkerData]
+    footprint: NotRequired[FootprintData]
 
 
 class TestData(TypedDict):

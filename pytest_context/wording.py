@@ -1,8 +1,11 @@
 """Small pieces of text that failures and reports share."""
 
+import json
 from collections.abc import Iterable, Sequence
 
-from pytest_context.redaction import redact
+from pytest_context.redaction import redact, redact_data
+
+_WIDEST_ARGUMENT = 40
 
 
 def counted(number: int, noun: str) -> str:
@@ -33,6 +36,32 @@ def excerpt(text: str, width: int = 70) -> str:
     # Redacted whole, since part of a secret may not be recognised.
     shown = plain(redact(text).lstrip()[: width * 4 + 200])
     return f'"{shown}"' if len(shown) <= width else f'"{shown[: width - 3]}..."'
+
+
+def call_name(tool: str, arguments: str, width: int = 80) -> str:
+    """`read(id="doc-76")`, from a call's arguments as JSON. Long values lose their middle."""
+    try:
+        # Redacted as data, since a key such as "password" is what marks its value as a secret.
+        parsed = redact_data(json.loads(arguments))
+    except (ValueError, RecursionError):
+        parsed = None
+    if isinstance(parsed, dict):
+        pairs = [(plain(key), _argument(value)) for key, value in parsed.items()]
+        # An id or a path says more than the start of a long text, and must not be what is cut.
+        pairs.sort(key=lambda pair: len(pair[1]) >= _WIDEST_ARGUMENT)
+        inside = ", ".join(f"{key}={value}" for key, value in pairs)
+    else:
+        inside = plain(arguments)
+    name = f"{plain(tool)}({inside})"
+    return name if len(name) <= width else f"{name[: width - 4]}...)"
+
+
+def _argument(value: object) -> str:
+    text = plain(json.dumps(value, ensure_ascii=False))
+    if len(text) <= _WIDEST_ARGUMENT:
+        return text
+    start = _WIDEST_ARGUMENT // 3
+    return f"{text[:start]}...{text[start + 3 - _WIDEST_ARGUMENT :]}"
 
 
 def table(rows: Iterable[Sequence[object]], headers: Sequence[str], *, labels: int = 1) -> str:

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from heapq import nlargest
 from typing import Literal
 
 from pytest_context.analysis.budget.advice import advise
 from pytest_context.analysis.budget.compactions import Cuts, compacted_from, cuts_of
+from pytest_context.analysis.budget.footprint import cache_sources
 from pytest_context.analysis.budget.measures import worst_call
-from pytest_context.content import Block, History, Message
+from pytest_context.content import Block, History, Message, answered_calls
 from pytest_context.counting.billing import sum_if_known
 from pytest_context.counting.meter import Meter
 from pytest_context.results import (
@@ -23,7 +25,7 @@ from pytest_context.results import (
 )
 from pytest_context.trace import Call, Trace, Window, billing_of, exchange_of
 from pytest_context.windows.continuation import holds_reply
-from pytest_context.wording import excerpt
+from pytest_context.wording import call_name, excerpt
 
 _LISTED = 5
 # Size in bytes picks this many candidates, and only those are weighed.
@@ -36,7 +38,8 @@ _SHORTEST_DUPLICATE = 200
 _Finding = tuple[Block, int, Window]
 
 
-def describe_budget(trace: Trace, meter: Meter) -> BudgetData:
+def describe_budget(trace: Trace, meter: Meter, *, store_text: bool = True) -> BudgetData:
+    """Without `store_text`, it quotes no text of a request or a reply."""
     return {
         "calls": len(trace.calls),
         "peak": trace.peak,
@@ -45,7 +48,7 @@ def describe_budget(trace: Trace, meter: Meter) -> BudgetData:
         "source": trace.source,
         "counter": meter.name,
         "windows": [_describe_window(window) for window in trace.windows],
-        "diagnosis": _diagnose(trace, meter),
+        "diagnosis": _diagnose(trace, meter, store_text),
     }
 
 
@@ -87,7 +90,7 @@ def _describe_turn(call: Call) -> TurnData:
     }
 
 
-def _diagnose(trace: Trace, meter: Meter) -> DiagnosisData:
+def _diagnose(trace: Trace, meter: Meter, store_text: bool) -> DiagnosisData:
     windows = [window for window in trace.windows if window.calls]
     cuts, origins = cuts_of(windows), compacted_from(windows)
     compactions = {w: list(_find_compactions(w, cuts[w], origins.get(w))) for w in windows}
@@ -98,17 +101,19 @@ def _diagnose(trace: Trace, meter: Meter) -> DiagnosisData:
     repeats = (f for window in windows for f in _find_repeats(window, tool_calls[window]))
     uses = Counter(block.tool for block in {b for calls in tool_calls.values() for b in calls})
     offered = [call.parts for call in trace.calls if call.parts.tools]
+    heaviest = partial(_heaviest, meter=meter, store_text=store_text)
     return {
         "tools": _tool_costs(trace, uses),
         "hidden_tool_prompt": max(
             (parts.tools - sum(parts.tools_by_name.values()) for parts in offered), default=0
         ),
-        "largest_results": _heaviest(results, meter),
-        "duplicates": _heaviest(duplicates, meter),
-        "repeated_calls": _heaviest(repeats, meter),
+        "largest_results": heaviest(results),
+        "duplicates": heaviest(duplicates),
+        "repeated_calls": heaviest(repeats),
         "compactions": [found for window in windows for found in compactions[window]],
         "cache_read_share": _cache_read_share(trace),
         "cache_share": trace.cache_share,
+        "cache_sources": cache_sources(trace.calls),
         "dominant": _dominant_part(max(windows, key=lambda w: w.peak)) if windows else None,
         "dollars": _billed(trace, meter),
         "cost": trace.cost,
@@ -126,14 +131,17 @@ def _tool_costs(trace: Trace, uses: Counter[str]) -> list[ToolCostData]:
 
 def _tool_traffic(window: Window) -> list[Block]:
     """Each tool call and result that it read or wrote, once. Code may have made the call."""
+    blocks = (block for message in _messages(window) for block in message.blocks)
+    return list(dict.fromkeys(b for b in blocks if b.kind in ("tool_call", "tool_result")))
+
+
+def _messages(window: Window) -> Iterator[Message]:
+    """All that it read or wrote, in order. A reply comes again when it is sent back."""
     visited: set[History] = set()
-    messages: list[Message] = []
-    for call in window.calls:
-        messages += reversed(exchange_of(call).seen.history.unvisited(visited))
-        if reply := exchange_of(call).reply:
-            messages.append(reply)
-    kinds = ("tool_call", "tool_result")
-    return list(dict.fromkeys(b for message in messages for b in message.blocks if b.kind in kinds))
+    for exchange in map(exchange_of, window.calls):
+        yield from exchange.seen.history.unvisited(visited)
+        if exchange.reply:
+            yield exchange.reply
 
 
 def _find_duplicates(window: Window, compactions: list[CompactionData]) -> Iterator[_Finding]:
@@ -159,18 +167,33 @@ def _find_repeats(window: Window, tool_calls: list[Block]) -> Iterator[_Finding]
             yield Block("tool_call", arguments, tool), count, window
 
 
-def _heaviest(findings: Iterable[_Finding], meter: Meter) -> list[ContentData]:
-    weighed: list[ContentData] = [
-        {
-            "window": window.name,
-            "tool": block.tool,
-            "excerpt": excerpt(block.text),
-            "tokens": meter.block(block, window.calls[-1].model),
-            "times": times,
-        }
+def _heaviest(findings: Iterable[_Finding], meter: Meter, store_text: bool) -> list[ContentData]:
+    weighed = [
+        (meter.block(block, window.calls[-1].model), block, times, window)
         for block, times, window in nlargest(_WEIGHED, findings, key=_bulk)
     ]
-    return nlargest(_LISTED, weighed, key=lambda item: item["tokens"] * item["times"])
+    described = []
+    for tokens, block, times, window in nlargest(_LISTED, weighed, key=lambda w: w[0] * w[2]):
+        data: ContentData = {
+            "window": window.name,
+            "tool": block.tool,
+            "excerpt": excerpt(block.text) if store_text else "",
+            "tokens": tokens,
+            "times": times,
+        }
+        if store_text and (call := _call_behind(block, window)):
+            data["call"] = call_name(call.tool, call.text)
+        described.append(data)
+    return described
+
+
+def _call_behind(block: Block, window: Window) -> Block | None:
+    """The call that a result answers, or the block itself if it is a call."""
+    if block.kind != "tool_result":
+        return block if block.kind == "tool_call" else None
+    return next(
+        (call for call, result in answered_calls(_messages(window)) if result == block), None
+    )
 
 
 def _bulk(finding: _Finding) -> int:

@@ -109,7 +109,9 @@ class Tolerance:
     ) -> Check:
         """A failure if there is a `finding`. `effect` is that on the whole run."""
         changes: list[ChangeData] = [
-            {"figure": move.title, "old": move.old, "new": move.new} for move in moves if move.rise
+            {"figure": move.title, "old": move.old, "new": move.new, "over": self.fails(move)}
+            for move in moves
+            if move.rise
         ]
         rows = [[*m.row, "over" * self.fails(m)] for m in moves if m.rise]
         figures = table(rows, ["figure", "baseline", "now", "change", ""]) if rows else ""

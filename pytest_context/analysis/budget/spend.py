@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from pytest_context.analysis.budget.footprint import describe_footprint
 from pytest_context.checks import Check, ComparedSpend
 from pytest_context.counting.billing import sum_if_known
 from pytest_context.results import SpendData
@@ -24,6 +25,8 @@ def describe_spend(trace: Trace, checks: Iterable[Check]) -> SpendData:
         "old_tokens": None,
         "old_dollars": None,
     }
+    if footprint := describe_footprint([trace]):
+        data["footprint"] = footprint
     if compared:
         data["old_tokens"] = tokens + sum(each.old_tokens - each.tokens for each in compared)
         was = sum_if_known(each.old_dollars for each in compared)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+from pytest_context.analysis.budget.footprint import describe_footprint
 from pytest_context.analysis.curves.curve import Curve, design_of
 from pytest_context.analysis.curves.design import Case
 from pytest_context.analysis.curves.point import (
@@ -45,6 +46,8 @@ def describe_curve(curve: Curve) -> CurveData:
         "points": [_describe_point(point) for point in curve.points],
         "elbow": None,
     }
+    if footprint := describe_footprint([trial.trace for trial in trials_of(curve.points)]):
+        data["footprint"] = footprint
     if design.plan.cases:
         data["cases"] = _describe_cases(curve.points, design.plan.cases)
     if first_change(curve.points) is None:

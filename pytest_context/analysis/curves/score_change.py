@@ -113,8 +113,14 @@ class ScoreChange:
         )
 
     def _changes(self) -> list[ChangeData]:
+        suspect = () if self._result.verdict == "ok" else self._result.lengths
         return [
-            {"figure": f"score at {self._design.at(n)}", "old": round(was, 3), "new": round(now, 3)}
+            {
+                "figure": f"score at {self._design.at(n)}",
+                "old": round(was, 3),
+                "new": round(now, 3),
+                "over": n in suspect and now < was - TIE,
+            }
             for n, (was, now) in self._means.items()
         ]
 

@@ -220,7 +220,12 @@ class TrialTokens:
         at = self._design.at
         rises = {n: now / was - 1 for n, (was, now) in means.items() if was}
         changes: list[ChangeData] = [
-            {"figure": f"tokens per trial at {at(n)}", "old": was, "new": now}
+            {
+                "figure": f"tokens per trial at {at(n)}",
+                "old": was,
+                "new": now,
+                "over": rises.get(n, 0) > self._growth + TIE,
+            }
             for n, (was, now) in means.items()
         ]
         noise = self._noise(cases)

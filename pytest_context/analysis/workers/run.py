@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_context.analysis.budget import version_1
 from pytest_context.analysis.budget.baseline import cache_warnings, models_called
+from pytest_context.analysis.budget.footprint import describe_footprint
 from pytest_context.analysis.budget.limits import nothing_measured, provenance
 from pytest_context.analysis.budget.measures import name_matches
 from pytest_context.analysis.budget.moves import Tolerance
@@ -262,7 +263,7 @@ class OrchestratedRun:
 
 def describe_run(run: OrchestratedRun) -> OrchestrationData:
     lead = run.orchestrator
-    return {
+    data: OrchestrationData = {
         "orchestrator": plain(lead.name) if lead else None,
         "orchestrator_peak": lead.peak if lead else 0,
         "orchestrator_spent": lead.spent if lead else 0,
@@ -279,6 +280,9 @@ def describe_run(run: OrchestratedRun) -> OrchestrationData:
             for worker in run.workers
         ],
     }
+    if footprint := describe_footprint([run.trace]):
+        data["footprint"] = footprint
+    return data
 
 
 def _table(workers: Sequence[Worker]) -> str:

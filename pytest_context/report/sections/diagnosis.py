@@ -103,7 +103,11 @@ def _findings(budget: BudgetData, advice: bool) -> list[Note]:
 
 
 def _cache_shares(diagnosis: DiagnosisData) -> str:
-    shares = {"reported": diagnosis["cache_read_share"], "simulated": diagnosis.get("cache_share")}
+    reported, cold = diagnosis["cache_read_share"], diagnosis.get("cache_share")
+    sources = diagnosis.get("cache_sources", ["simulated"])
+    shares = {"reported": reported}
+    if "simulated" in sources:
+        shares["partly simulated" if "reported" in sources else "simulated"] = cold
     known = {source: share for source, share in shares.items() if share is not None}
     if not any(known.values()):
         return ""
@@ -149,13 +153,17 @@ def _contents(budget: BudgetData, contents: Sequence[ContentData], times: str = 
     """`times` names what is counted, if anything is."""
     if not contents:
         return []
+    names = [content.get("call") or content["tool"] or ABSENT for content in contents]
     labels = {
         "window": [content["window"] for content in contents],
-        "tool": [content["tool"] or ABSENT for content in contents],
+        "call" if any("call" in content for content in contents) else "tool": names,
         "excerpt": [content["excerpt"] for content in contents],
     }
     if len(budget["windows"]) == 1:
         del labels["window"]
+    # The text of a call is its arguments, which its name has shown.
+    if not any(labels["excerpt"]) or (times == "calls" and "call" in labels):
+        del labels["excerpt"]
     counts = {times: [whole(content["times"]) for content in contents]} if times else {}
     columns = labels | counts | {"tokens": [whole(content["tokens"]) for content in contents]}
     return [Table(list(columns), list(zip(*columns.values(), strict=True)), len(labels))]

@@ -53,7 +53,7 @@ def provenance(run: RunData) -> Note:
     sources |= {part["source"] for test in tests for part in test["orchestrations"]}
     if known := sorted(filter(None, sources)):
         sentences.append(f"Tokens are {' or '.join(known)}.")
-    if any(spend["dollars"] is not None for spend in _spends(tests)):
+    if any(spend["dollars"] is not None for spend in spends_of(tests)):
         sentences.append("Dollars are simulated from a cold cache, at list prices.")
     return Note(" ".join(sentences))
 
@@ -108,7 +108,7 @@ def _verdict(tests: Sequence[TestData]) -> str:
     return verdict if passed == len(tests) else f"{verdict}, and none failed"
 
 
-def _spends(tests: Iterable[TestData]) -> list[SpendData]:
+def spends_of(tests: Iterable[TestData]) -> list[SpendData]:
     """A shared run counts once, and with its baseline if any of its tests compared it."""
     own, shared = [], dict[str, SpendData]()
     for test in tests:
@@ -121,7 +121,7 @@ def _spends(tests: Iterable[TestData]) -> list[SpendData]:
 
 def _sums(tests: Iterable[TestData]) -> tuple[_Sum | None, _Sum | None]:
     """Tokens and dollars, of the tests with a baseline if there are any."""
-    spends = _spends(tests)
+    spends = spends_of(tests)
     compared = [spend for spend in spends if spend["old_tokens"] is not None] or spends
     return (
         _sum((spend["old_tokens"], spend["tokens"]) for spend in compared),
@@ -174,7 +174,7 @@ def _summed_rows(rest: Iterable[TestData]) -> list[list[str]]:
     """Tests with a baseline and tests without get separate rows, so that each sum compares."""
     kinds: dict[tuple[bool, bool], list[TestData]] = {}
     for test in rest:
-        is_new = all(spend["old_tokens"] is None for spend in _spends([test]))
+        is_new = all(spend["old_tokens"] is None for spend in spends_of([test]))
         kinds.setdefault((not outcomes.has_failed(test), is_new), []).append(test)
     return [
         [counted(len(tests), "more test"), outcomes.tally(tests), *_cells(tests)]

@@ -1,0 +1,45 @@
+"""The few figures that stand for a run, or for a sweep's many runs, in the table of all tests."""
+
+from collections.abc import Sequence
+
+from pytest_context.counting.billing import sum_if_known
+from pytest_context.counting.prices import listed_window
+from pytest_context.results import CacheSource, FootprintData
+from pytest_context.trace import Call, Trace, billing_of, exchange_of
+
+
+def describe_footprint(traces: Sequence[Trace]) -> FootprintData | None:
+    """None without a call."""
+    windows = [window for trace in traces for window in trace.windows if window.calls]
+    if not windows:
+        return None
+    largest = max(windows, key=lambda window: window.peak)
+    fullest = max(largest.calls, key=lambda call: call.context)
+    calls = [call for trace in traces for call in trace.calls]
+    return {
+        "window": largest.name,
+        "windows": len(windows),
+        "model": fullest.model,
+        "model_window": listed_window(fullest.model),
+        "peak": largest.peak,
+        "upper_bound": fullest.upper_bound,
+        "fixed": largest.fixed,
+        "growth_per_turn": largest.growth_per_turn if len(largest.calls) > 1 else None,
+        "sources": sorted({call.source for call in calls}),
+        "input_tokens": sum(call.input_tokens for call in calls),
+        "cache_read": sum(call.cache_read for call in calls),
+        "cache_sources": cache_sources(calls),
+        "dollars": sum_if_known(trace.cost for trace in traces),
+    }
+
+
+def cache_sources(calls: Sequence[Call]) -> list[CacheSource]:
+    """Where `Call.cache_read` comes from. Empty if it is known for none of the calls."""
+    return sorted({source for call in calls if (source := _cache_source(call))})
+
+
+def _cache_source(call: Call) -> CacheSource | None:
+    """A saved conversation does not hold its requests, so it keeps the provider's figure."""
+    if call in billing_of(call).requests:
+        return "simulated"
+    return "reported" if exchange_of(call).usage and call.source == "reported" else None

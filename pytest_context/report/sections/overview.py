@@ -1,0 +1,163 @@
+"""The table that opens a report: one row of figures for each test.
+
+Peak, window, fixed and growth describe one window: the one with the test's largest context, be it
+in the test's own calls, a shared run or a sweep's trial. Cache and dollars cover all its calls.
+`baseline_change.py` has the rules of the last column.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from pytest_context.report.numbers import ABSENT, dollars, percent, share_of, whole
+from pytest_context.report.outline import Note
+from pytest_context.report.sections.baseline_change import (
+    Change,
+    change_cell,
+    change_note,
+    change_of,
+)
+from pytest_context.report.sections.spend import spends_of
+from pytest_context.results import FootprintData, TestData
+from pytest_context.wording import listing
+
+HEADERS = ("peak", "window", "fixed", "growth", "cache", "dollars", "change")
+
+_UNKNOWN = "?"
+_MOST_NAMED = 3
+_SOURCES = {
+    "reported": "reported by the provider",
+    "counted": "counted by the provider",
+    "estimated": "estimated",
+    "projected": "projected from a stale recording",
+    "declared": "declared by the test",
+}
+_INEXACT = {"estimated", "projected"}
+
+
+class Figures(NamedTuple):
+    """One test's figures, in the order of `HEADERS`. None stands for what is not known."""
+
+    peak: int | None = None
+    window_share: float | None = None
+    fixed: int | None = None
+    growth: float | None = None
+    cache_share: float | None = None
+    dollars: float | None = None
+    change: Change | None = None
+    # Whose peak it is: the window's name, its model, and the most tokens that this model reads.
+    window: str | None = None
+    model: str | None = None
+    model_window: int | None = None
+
+
+def figures_of(test: TestData) -> Figures:
+    largest, runs = _largest(test), _runs(test)
+    if largest is None:
+        return Figures(change=change_of(test))
+    limit = largest["model_window"]
+    cached = [run for run in runs if run["cache_sources"]]
+    read, sent = (sum(run[name] for run in cached) for name in ("cache_read", "input_tokens"))
+    costs = [run["dollars"] for run in runs]
+    return Figures(
+        peak=largest["peak"],
+        window_share=largest["peak"] / limit if limit else None,
+        fixed=largest["fixed"],
+        growth=largest["growth_per_turn"],
+        cache_share=share_of(read, sent) if cached else None,
+        dollars=None if None in costs else sum(filter(None, costs), 0.0),
+        change=change_of(test),
+        window=largest["window"],
+        model=largest["model"],
+        model_window=limit,
+    )
+
+
+def cells_of(test: TestData) -> list[str]:
+    """A cell for each of `HEADERS`. `?` is unknown, and `-` means that there is nothing to show."""
+    figures, largest = figures_of(test), _largest(test)
+    if largest is None:
+        return [ABSENT] * (len(HEADERS) - 1) + [change_cell(figures.change)]
+    mark = "<=" if largest["upper_bound"] else "~" if _is_inexact(test) else ""
+    return [
+        mark + whole(figures.peak),
+        _UNKNOWN if figures.window_share is None else percent(figures.window_share),
+        whole(figures.fixed),
+        whole(figures.growth),
+        _UNKNOWN if figures.cache_share is None else percent(figures.cache_share),
+        _UNKNOWN if figures.dollars is None else dollars(figures.dollars).replace("under ", "<"),
+        change_cell(figures.change),
+    ]
+
+
+def notes_of(tests: Sequence[TestData]) -> list[Note]:
+    """How to read these tests' rows, and where their figures come from."""
+    measured = [test for test in tests if _largest(test)]
+    sentences = [*_token_notes(measured), *_money_notes(measured)] if measured else []
+    sentences.append(change_note([change_of(test) for test in tests]))
+    return [Note(sentence) for sentence in sentences if sentence]
+
+
+def _parts(test: TestData) -> list[FootprintData]:
+    """Sweeps and orchestrated runs, whose traces the test may have declared and not observed."""
+    curves = [curve["footprint"] for curve in test["curves"] if "footprint" in curve]
+    return curves + [run["footprint"] for run in test["orchestrations"] if "footprint" in run]
+
+
+def _runs(test: TestData) -> list[FootprintData]:
+    """Footprints that share no call. The observed ones already hold the calls of the parts."""
+    observed = [spend["footprint"] for spend in spends_of([test]) if "footprint" in spend]
+    declared = [part for part in _parts(test) if part["sources"] == ["declared"]]
+    return [*observed, *declared] if observed else _parts(test)
+
+
+def _largest(test: TestData) -> FootprintData | None:
+    return max([*_runs(test), *_parts(test)], key=lambda each: each["peak"], default=None)
+
+
+def _sources(tests: Iterable[TestData]) -> set[str]:
+    return {source for test in tests for run in _runs(test) for source in run["sources"]}
+
+
+def _is_inexact(test: TestData) -> bool:
+    return not _INEXACT.isdisjoint(_sources([test]))
+
+
+def _token_notes(tests: Sequence[TestData]) -> Iterator[str]:
+    largest = [each for each in map(_largest, tests) if each]
+    sources = _sources(tests)
+    exact, inexact = (
+        " or ".join(words for source, words in _SOURCES.items() if source in among)
+        for among in (sources - _INEXACT, sources & _INEXACT)
+    )
+    origin = f"{exact}, or {inexact} (~)" if exact and inexact else exact or f"{inexact} (~)"
+    yield f"Tokens are {origin}. Fixed is the system prompt plus the tools. Growth is per turn."
+    if any("scripted" in test["origins"] for test in tests):
+        yield "A script gave some replies, so those rows do not show how a model behaves."
+    if any(each["upper_bound"] for each in largest):
+        yield "<= marks an upper bound: the provider added up several passes."
+    if any(sum(run["windows"] for run in _runs(test)) > 1 for test in tests):
+        yield "A test with several windows or trials shows the one with the largest peak."
+    limits = {each["model"] or "an unnamed model": each["model_window"] for each in largest}
+    sizes = [f"{limit:,} for {model}" for model, limit in sorted(limits.items()) if limit]
+    if unknown := sorted(model for model, limit in limits.items() if not limit):
+        sizes.insert(_MOST_NAMED - 1, f"unknown (?) for {listing(unknown, _MOST_NAMED)}")
+    yield f"Window is the peak's share of the model's limit: {listing(sizes, _MOST_NAMED)}."
+
+
+def _money_notes(tests: Sequence[TestData]) -> Iterator[str]:
+    runs = [run for test in tests for run in _runs(test)]
+    sources = {source for run in runs for source in run["cache_sources"]}
+    if "simulated" in sources:
+        transcripts = ", but a transcript's is reported" if "reported" in sources else ""
+        yield f"Cache is the share of input read from it, simulated from cold{transcripts}."
+    elif sources:
+        yield "Cache is the share of input read from it, as the provider reported."
+    priced = [run["dollars"] is not None for run in runs]
+    if all(priced):
+        yield "Dollars are at list prices."
+    else:
+        opening = "Dollars are at list prices. " if any(priced) else ""
+        yield f"{opening}An unknown price (?) needs pytest-context[prices] or context_prices."
+    shared = [key for test in tests for key in test.get("shared_spend", {})]
+    if len(shared) > len(set(shared)):
+        yield "A shared run counts in the row of each test that uses it."
