@@ -27,7 +27,7 @@ from pytest_context.plugin.combined_trace import CombinedTrace, measure_replay
 from pytest_context.plugin.folders import folders_of
 from pytest_context.plugin.whole_run import PlanLog, WholeRunLog
 from pytest_context.storage.counts import load_counts, save_counts
-from pytest_context.storage.paths import DEFAULT_MODEL, TestFolder
+from pytest_context.storage.paths import TestFolder
 from pytest_context.wording import counted, plain
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class ObservedCalls:
         config, hook = run.config, item.session.gethookproxy(file)
         register_builtins(config.pluginmanager)
         self.folder = folder
-        self._run = run
+        self._run, self._item = run, item
         self._counts = {} if mode == "rerecord" else load_counts(folder.counts)
         self._extend = partial(
             Extensions,
@@ -83,15 +83,15 @@ class ObservedCalls:
 
     def open_log(self, item: pytest.Item, shared_run: str = "") -> WholeRunLog:
         """For the checks that this test makes on these calls."""
-        options, model = item.config.option, self._run.model or DEFAULT_MODEL
-        is_planning = self._run.is_planning
+        options, is_planning = item.config.option, self._run.is_planning
+        command, may_ignore_model = partial(_command, item), partial(self._may_ignore_model, item)
         return (PlanLog if is_planning else WholeRunLog)(
             strict=options.context_strict and not is_planning,
             allow_stale=options.context_allow_stale,
             rerecord_command=_record_command(self._run, item),
             started_in=str(item.config.invocation_params.dir),
             store_text=item.config.getini("context_store_text"),
-            baselines=open_baselines(item, self.folder, model, _command(self._run, item)),
+            baselines=open_baselines(item, self.folder, self._run.model, command, may_ignore_model),
             location=(str(item.path), (item.location[1] or 0) + 1),
             recorded_texts=self.observation.recorded_texts,
             find_gap=self.trace.gap,
@@ -175,7 +175,8 @@ class ObservedCalls:
         for note in (*self.observation.meter.notes, *(script.warnings() if script else ())):
             log.warn(note)
         model, used = self._run.model, {each for scope in scopes for each in scope.models if each}
-        if model and used and not any(model in each for each in used):
+        is_unused = model and used and not any(model in each for each in used)
+        if is_unused and not self._may_ignore_model(self._item):
             log.warn(plain(f"the model is {model}, but calls used {', '.join(sorted(used))}"))
         refused = sum(1 for scope in scopes for _ in scope.refusals)
         if refused and any(check.outcome == "passed" for check in log.checks):
@@ -198,6 +199,11 @@ class ObservedCalls:
                 raise StaleRecording(f"{message}\n\n{remedy}")
             log.warn(f"{message}. {remedy}")
 
+    def _may_ignore_model(self, item: pytest.Item) -> bool:
+        """No model answers a script, so no reply can be filed under the wrong model's name."""
+        asks_for_it = "context_model" in getattr(item, "fixturenames", ())
+        return self.observation.scope.script is not None and not asks_for_it
+
     def _conditions(self) -> Json:
         """A script has no recording by which to tell that a tool has begun to fail."""
         script = self.observation.scope.script
@@ -213,15 +219,15 @@ class ObservedCalls:
             save_counts(self.folder.counts, self._counts)
 
 
-def _command(run: Run, item: pytest.Item) -> str:
+def _command(item: pytest.Item, model: str | None) -> str:
     file = os.path.relpath(item.path, item.config.invocation_params.dir)
     command = f"pytest {shlex.quote(f'{file}::{name_in_file(item)}')}"
     command += " --context-all" if item.config.option.context_all else ""
-    return command + (f" --context-model={shlex.quote(run.model)}" if run.model else "")
+    return command + (f" --context-model={shlex.quote(model)}" if model else "")
 
 
 def _record_command(run: Run, item: pytest.Item) -> str:
-    return f"{_command(run, item)} --context-mode=record"
+    return f"{_command(item, run.model)} --context-mode=record"
 
 
 def _normalise(hook: Any, body: Json) -> Json:
