@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langgraph.graph import END, START, StateGraph
 
+from magallanes.caching import with_breakpoints
 from magallanes.messages import Block, Message, ToolError, blocks_of, text_of
 from magallanes.model import Model
 from magallanes.plan import Ask, Plan
@@ -81,12 +82,12 @@ class Agent:
         reply = self._call_model(begun, max_tokens=8, stop_sequences=[".", ",", "[", "\n"])
         return {"role": "assistant", "content": f"{opening} {text_of(reply)}"}
 
-    def _call_model(self, messages: list[Any], **limits: Any) -> Message:
+    def _call_model(self, messages: list[Message], **limits: Any) -> Message:
+        prompt: dict[str, Any] = {"system": self.system, "messages": messages}
         reply = self.model.client.messages.create(
             model=self.model.name,
-            system=self.system,
             tools=[tool.definition() for tool in self.tools],
-            messages=messages,
+            **(with_breakpoints(**prompt) if self.model.caches else prompt),
             **limits,
         )
         return {"role": "assistant", "content": [block.to_dict() for block in reply.content]}

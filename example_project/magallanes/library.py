@@ -9,6 +9,8 @@ from typing import Protocol
 
 from magallanes.messages import ToolError
 
+SNIPPETS = 3
+
 
 class Source(Protocol):
     @property
@@ -34,18 +36,23 @@ def words(text: str) -> set[str]:
     return set(re.findall(r"\w{3,}", text.lower()))
 
 
+def paragraphs(text: str) -> list[str]:
+    """Each on one line."""
+    return [" ".join(each.split()) for each in re.split(r"\n\s*\n", text) if each.strip()]
+
+
 def first_sentence(text: str) -> str:
-    return re.split(r"(?<=[.?!]) ", text, maxsplit=1)[0]
+    return re.split(r"(?<=[.?!]) |\n", text, maxsplit=1)[0]
 
 
 def parse_listing(listing: str) -> dict[str, str]:
     """The texts in the output of `search` or `read`, by document id."""
-    return dict(re.findall(r"^\[(.+?)\] (.*)$", listing, flags=re.MULTILINE))
+    return dict(re.findall(r"^\[(.+?)\] (.*(?:\n\n.+)*)", listing, flags=re.MULTILINE))
 
 
 class Library:
     def __init__(self, documents: Iterable[Source]) -> None:
-        self._texts = {document.id: " ".join(document.text.split()) for document in documents}
+        self._texts = {each.id: "\n\n".join(paragraphs(each.text)) for each in documents}
 
     def search(self, query: str, limit: int) -> str:
         """Snippets of the `limit` nearest documents, however far, in the library's order."""
@@ -54,6 +61,15 @@ class Library:
         return "\n".join(f"[{id}] {snippets[id]}" for id in snippets if id in nearest)
 
     def read(self, id: str) -> str:
+        return f"[{id}] {self._text(id)}"
+
+    def read_snippets(self, id: str, about: str) -> str:
+        """The paragraphs that share the most words with `about`, in the document's order."""
+        whole = paragraphs(self._text(id))
+        nearest = sorted(whole, key=lambda each: -len(words(about) & words(each)))[:SNIPPETS]
+        return f"[{id}] " + "\n\n".join(each for each in whole if each in nearest)
+
+    def _text(self, id: str) -> str:
         if id not in self._texts:
             raise ToolError(f"There is no document {id}.")
-        return f"[{id}] {self._texts[id]}"
+        return self._texts[id]

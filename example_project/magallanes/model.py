@@ -17,6 +17,8 @@ class Model:
     client: Anthropic
     chooses_tools: bool
     """False for a model too small to drive a tool loop: it follows a fixed plan."""
+    caches: bool = False
+    """Whether its requests carry cache breakpoints."""
 
 
 def connect(name: str) -> Model:
@@ -24,5 +26,5 @@ def connect(name: str) -> Model:
         client = Anthropic(base_url=LOCAL_MODELS[name], api_key="local")
         return Model(name, client, chooses_tools=False)
     if name.startswith("claude-"):
-        return Model(name, Anthropic(), chooses_tools=True)
+        return Model(name, Anthropic(), chooses_tools=True, caches=True)
     raise ValueError(f"unknown model {name!r}: use {', '.join(LOCAL_MODELS)} or a claude-* id")

@@ -19,12 +19,20 @@ HITS = 50
 class Monolith:
     model: Model
     documents: Sequence[Source]
+    snippets: bool = False
+    """Read a few paragraphs of each document, and not all of it."""
+
+    def __post_init__(self) -> None:
+        if self.snippets and not self.model.chooses_tools:
+            raise ValueError(f"{self.model.name} follows a fixed plan, which reads no snippets")
 
     def run(self, task: Task) -> str:
         """Research the task and return the report."""
         library, desk = Library(self.documents), Desk()
-        toolbox = [tools.search(library), tools.read(library), tools.write_section(desk)]
-        Agent("monolith", self.model, prompts.MONOLITH, toolbox, plan(task)).run(task.text)
+        read = tools.read_snippets if self.snippets else tools.read
+        toolbox = [tools.search(library), read(library), tools.write_section(desk)]
+        system = prompts.for_writer(prompts.MONOLITH, self.model)
+        Agent("monolith", self.model, system, toolbox, plan(task)).run(task.text)
         return desk.report()
 
 

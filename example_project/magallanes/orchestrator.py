@@ -22,12 +22,15 @@ class Orchestrator:
     documents: Sequence[Source]
     compact_above: int = 20_000
     """The size of the thread, in characters, past which it is compacted."""
+    documents_per_question: int = 2
+    """How many documents a researcher may read."""
 
     def run(self, task: Task) -> str:
         """Research the task and return the report."""
         library, desk = Library(self.documents), Desk()
+        research = partial(workers.research, self.model, library, task, self.documents_per_question)
         toolbox = [
-            tools.delegate(noted(desk, partial(workers.research, self.model, library, task))),
+            tools.delegate(noted(desk, research)),
             tools.verify(noted(desk, partial(workers.verify, self.model, library))),
             tools.write_section(desk),
         ]
@@ -36,10 +39,8 @@ class Orchestrator:
             opening = f"{task.text}\n\n{desk.recap()}"
             return compact(messages, opening=opening, limit=self.compact_above)
 
-        agent = Agent(
-            "orchestrator", self.model, prompts.ORCHESTRATOR, toolbox, plan(task), shorten
-        )
-        agent.run(task.text)
+        system = prompts.for_writer(prompts.ORCHESTRATOR, self.model)
+        Agent("orchestrator", self.model, system, toolbox, plan(task), shorten).run(task.text)
         return desk.report()
 
 

@@ -42,6 +42,15 @@ def read(library: Library) -> Tool:
     return Tool("read", "Get the full text of one document.", {"id": "string"}, library.read)
 
 
+def read_snippets(library: Library) -> Tool:
+    return Tool(
+        "read_snippets",
+        "Get the few paragraphs of one document that are nearest to a subject.",
+        {"id": "string", "about": "string"},
+        library.read_snippets,
+    )
+
+
 def write_section(desk: Desk) -> Tool:
     return Tool(
         "write_section",

@@ -9,14 +9,12 @@ from magallanes.model import Model
 from magallanes.plan import Ask, Call, Plan, search_and_read
 from magallanes.task import Task
 
-DOCUMENTS_PER_QUESTION = 2
 
-
-def research(model: Model, library: Library, task: Task, question: str) -> str:
+def research(model: Model, library: Library, task: Task, documents: int, question: str) -> str:
     toolbox = [tools.search(library), tools.read(library)]
-    plan = research_plan(task, question)
+    plan = research_plan(task, documents, question)
     researcher = Agent("researcher", model, prompts.WORKER, toolbox, plan)
-    brief = prompts.RESEARCH_BRIEF.format(question=question, documents=DOCUMENTS_PER_QUESTION)
+    brief = prompts.RESEARCH_BRIEF.format(question=question, documents=documents)
     return distil(researcher.run(brief))
 
 
@@ -30,9 +28,9 @@ def distil(transcript: list[Message]) -> str:
     return text_of(transcript[-1])
 
 
-def research_plan(task: Task, question: str) -> Plan:
+def research_plan(task: Task, documents: int, question: str) -> Plan:
     opening = next(topic.opening for topic in task.subtopics if topic.question == question)
-    texts = yield from search_and_read(question, DOCUMENTS_PER_QUESTION)
+    texts = yield from search_and_read(question, documents)
     finding = yield Ask(question, opening)
     return f"- {finding} [{nearest_source(finding, texts)}]"
 

@@ -73,6 +73,8 @@ def test_the_monolith_follows_the_model_and_only_appends(research):
 
     assert report == REPORT
     assert [len(body["messages"]) for body in requests] == [1, 3, 5, 7]
+    [*_, marked] = requests[-2]["messages"][-1]["content"]
+    assert marked.pop("cache_control") == {"type": "ephemeral"}
     assert requests[-1]["messages"][:5] == requests[-2]["messages"]
     assert_well_formed(requests[-1]["messages"])
 

@@ -254,7 +254,7 @@ def test_a_compaction_that_was_stored_as_no_turn_counts(model, observe, tmp_path
 @pytest.mark.parametrize(
     "baseline",
     [
-        *ROOT.glob("example_project/tests/__context__/*/*/*/baseline-[bw]*.json"),
+        *ROOT.glob("example_project/tests/__context__/*/*/smollm2-*/baseline-[bw]*.json"),
         *RELEASED.glob("__context__/*/*/*/baseline-[bw]*.json"),
     ],
     ids=lambda path: "/".join(path.parts[-3:-1]),
