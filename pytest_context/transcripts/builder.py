@@ -11,6 +11,7 @@ from typing import Any
 from pytest_context.content import Block, Caching, History, Message, Prompt, Tool
 from pytest_context.exchange import Conversation, Exchange, Usage
 from pytest_context.protocols.server_state import after_compaction, continued
+from pytest_context.transcripts.pages import Pages
 from pytest_context.transcripts.request_log import find_windows
 from pytest_context.transcripts.source import TranscriptFile, checked_usage
 from pytest_context.transcripts.spans.collection import SpanCollection
@@ -36,6 +37,7 @@ class LoadState:
     # The name and the calls of each log of requests. Their windows are found when all is read.
     request_logs: list[tuple[str, set[Exchange]]] = field(default_factory=list)
     spans: SpanCollection = field(default_factory=SpanCollection)
+    pages: Pages = field(default_factory=Pages)
 
     def add_request_log(self, name: str, calls: set[Exchange]) -> None:
         """Logs that share a call are copies of one log, saved at different times."""
@@ -62,7 +64,7 @@ class LoadState:
         for name, calls in self.request_logs:
             self.conversations += find_windows(sorted(calls, key=attrgetter("started")), name)
         self.conversations += self.spans.find_windows()
-        self.warnings += self.spans.warnings()
+        self.warnings += [*self.pages.warnings(), *self.spans.warnings()]
         used = [c for c in self.conversations if c.turns or c.summaries]
         return sorted(used, key=lambda c: (c.turns or c.summaries)[0].started)
 

@@ -10,6 +10,7 @@ from typing import Any
 import pluggy
 
 from pytest_context.content import Json
+from pytest_context.transcripts.pages import Pages
 from pytest_context.transcripts.source import SHAPE_ERRORS, Malformed, as_data, items
 from pytest_context.transcripts.spans.span import Span, decoded, first_of, flattened, read_time
 from pytest_context.transcripts.transcript import Transcript, builder_of
@@ -39,8 +40,7 @@ def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -
                 spans.add_span(_read_observation(observation, source.label))
         except SHAPE_ERRORS as error:
             raise source.error(error, index if len(found) > 1 else None) from None
-    if _has_further_page(as_data(found[-1]).get("meta")):
-        builder.warn("the export has a further page, whose calls count only if it is given too")
+        _note_page(item.get("meta"), source.label, builder.state.pages)
     return True
 
 
@@ -60,11 +60,14 @@ def _observations(saved: Any) -> Iterator[Json]:
             yield from _observations(item.get(name))
 
 
-def _has_further_page(meta: object) -> bool:
-    match meta:
-        case {"page": int(page), "totalPages": int(pages)}:
-            return page < pages
-    return isinstance(meta, dict) and bool(meta.get("cursor"))
+def _note_page(meta: object, label: str, pages: Pages) -> None:
+    if not isinstance(meta, dict):
+        return
+    number, total = meta.get("page"), meta.get("totalPages")
+    if isinstance(number, int) and isinstance(total, int):
+        pages.add_numbered(label, str(meta.get("totalItems")), number, total)
+    else:
+        pages.add_with_cursor(label, "Langfuse", meta.get("cursor"))
 
 
 def _read_observation(saved: Json, label: str) -> Span:

@@ -56,8 +56,8 @@ def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -
                 _add_row(row, source.label, spans)
         except SHAPE_ERRORS as error:
             raise source.error(error, index if len(found) > 1 else None) from None
-        if isinstance(item, dict) and item.get("next_cursor"):
-            builder.warn("the export has a further page (next_cursor). Give every page")
+        if isinstance(item, dict) and "next_cursor" in item:
+            builder.state.pages.add_with_cursor(source.label, "Phoenix", item["next_cursor"])
     return True
 
 

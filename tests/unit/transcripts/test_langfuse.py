@@ -67,7 +67,7 @@ def as_stored(each):
     [
         [{"trace": {"id": "t1", "observations": WITHOUT_CONTENT}, "observations": RUN}],
         [{"id": "t1", "htmlPath": "/trace/t1", "input": MESSAGES[:1], "observations": RUN}],
-        [{"data": RUN[:1], "meta": {"page": 1, "totalPages": 2}}, {"data": RUN[1:], "meta": {}}],
+        [{"data": RUN[:1], "meta": {"cursor": "abc"}}, {"data": RUN[1:], "meta": {}}],
         [RUN],
         RUN,
         list(map(as_stored, RUN)),
@@ -149,6 +149,38 @@ def test_the_spans_of_langfuses_sdk():
 @pytest.mark.parametrize("meta", [{"page": 1, "totalPages": 2}, {"cursor": "abc"}])
 def test_a_further_page_is_pointed_out(meta):
     assert "further page" in read({"data": RUN, "meta": meta}).warnings[0]
+
+
+def numbered(total, *numbers, items=9):
+    return [{"page": n, "totalPages": total, "totalItems": items} for n in numbers]
+
+
+@pytest.mark.parametrize(
+    ("metas", "missing"),
+    [
+        (numbered(2, 1, 2), None),
+        (numbered(2, 2, 1), None),
+        ([{"cursor": "abc"}, {}], None),
+        ([{"cursor": None}, {"cursor": "abc"}], None),
+        ([{"cursor": "abc"}, {"cursor": "def"}], "not given, so"),
+        (numbered(3, 1, 3), "(2 of 3)"),
+        (numbered(2, 2), "(1 of 2)"),
+        (numbered(10**12, 1), "(2, 3, 4, 5, 6, ... of"),
+        (numbered(2, 1, 2) + numbered(2, 1, items=7), "(2 of 2)"),
+    ],
+)
+def test_only_a_page_that_was_not_given_is_pointed_out(tmp_path, metas, missing):
+    pages = [{"data": RUN, "meta": meta} for meta in metas]
+    files = [save(tmp_path / f"{n}.json", [page]) for n, page in enumerate(pages)]
+    for sources in (files, [save(tmp_path / "all.jsonl", pages)]):
+        warnings = [each for each in read(*sources).warnings if "further page" in each]
+        assert [missing in each for each in warnings] == ([True] if missing else [])
+
+
+def test_a_paged_export_of_spans_follows_the_same_rule():
+    first, last = ({"data": [span(n, counts(9))], "next_cursor": c} for n, c in ["a2", ("b", None)])
+    assert "further page" in read(first).warnings[0]
+    assert not any("further page" in each for each in read(first, last).warnings)
 
 
 @pytest.mark.parametrize(
