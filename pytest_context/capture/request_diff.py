@@ -11,7 +11,7 @@ from pytest_context.sequences import common_start
 from pytest_context.windows.text_matching import likeness, spaced, words
 from pytest_context.wording import counted, excerpt, plain
 
-_LEAD_IN, _SHOWN = 15, 40
+_LEAD_IN, _LONGEST_LEAD_IN, _SHOWN = 15, 28, 40
 _ABSENT = object()
 # Characters by which timestamps and ids may differ in length from run to run.
 _JITTER = 100
@@ -68,8 +68,17 @@ def _subject(block: Block) -> str:
 
 
 def _contrast(old: str, new: str) -> str:
-    start = max(0, common_start(old, new) - _LEAD_IN)
-    return f"read {excerpt(old[start:], 45)} and now reads {excerpt(new[start:], 45)}"
+    """Both texts, from the start of a word shortly before they differ."""
+    same = common_start(old, new)
+    nearby = sorted(
+        range(max(0, same - _LONGEST_LEAD_IN), same + 1), key=lambda at: abs(same - _LEAD_IN - at)
+    )
+    start = next((at for at in nearby if at == 0 or old[at - 1].isspace()), None)
+    # Some texts have no spaces, and show that they were cut.
+    was, now = (
+        f"...{text[same - _LEAD_IN :]}" if start is None else text[start:] for text in (old, new)
+    )
+    return f"read {excerpt(was, 45)} and now reads {excerpt(now, 45)}"
 
 
 def _tool_difference(old: Prompt, new: Prompt) -> str:
