@@ -36,6 +36,11 @@ class HttpRequest:
     # Where a replayed reply can be held back: takes the function that waits for its turn.
     hold_reply: Callable[[Callable[[], None]], None] | None = field(default=None, repr=False)
 
+    @property
+    def stays_here(self) -> bool:
+        """True if it reaches no provider. An application's own calls are requests of their own."""
+        return self.in_process or self.to_application
+
 
 def read_http_request(
     method: str,

@@ -308,7 +308,7 @@ class Observation:
         if self._borrower and scope is None:
             return self.current.intercept(request)
         scope = scope or self._find_scope(from_another_process=request.label is not None)
-        scope = scope or self._scope_outside(request.in_process)
+        scope = scope or self._scope_outside(request.stays_here)
         if scope is None or (scope.script and request.to_application):
             return None
         # An excluded call needs no figures, so it can be recorded without being read.

@@ -16,8 +16,8 @@ Refusals: TypeAlias = list[MissingRecording]
 
 def no_recording(where: str) -> MissingRecording:
     return MissingRecording(
-        f"a model call in {where} belongs to no one test, so it has no recording: make it in the "
-        'test, or in a fixture\'s set-up inside `with observe_context("a name"):`'
+        f"a model call in {where} belongs to no one test, so it has no recording. Make the call "
+        'in the test, or wrap it in `with observe_context("a name"):` in a fixture\'s set-up'
     )
 
 
@@ -31,16 +31,11 @@ def refusing_calls(where: str) -> Iterator[Refusals]:
         return refusals[-1]
 
     with Patches() as patches:
-        refuse_calls(patches, refusal, unless=lambda request: request.in_process)
+        refuse_calls(patches, refusal)
         yield refusals
 
 
-def refuse_calls(
-    patches: Patches,
-    refusal: Callable[[], MissingRecording],
-    *,
-    unless: Callable[[HttpRequest], bool],
-) -> None:
+def refuse_calls(patches: Patches, refusal: Callable[[], MissingRecording]) -> None:
     """Raise the `refusal` for each model call, until the `patches` are closed."""
     # A fixture's own patch may keep ours in place after that.
     is_active = [True]
@@ -52,7 +47,7 @@ def refuse_calls(
 
     def intercept(request: HttpRequest, scope: object = None) -> None:
         __tracebackhide__ = True
-        if not unless(request):
+        if not request.stays_here:
             refuse()
 
     observe_http(patches, intercept)

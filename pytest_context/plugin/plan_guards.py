@@ -30,7 +30,6 @@ def refuse_stray_calls(patches: Patches) -> None:
         lambda: MissingRecording(
             "--context-plan calls no provider, and this model call is made outside any test"
         ),
-        unless=lambda request: request.in_process or request.to_application,
     )
 
 

@@ -214,6 +214,35 @@ def test_replay_mode_lets_no_shared_fixture_reach_a_provider(project, code, opti
     assert project.model.requests == []
 
 
+SERVICE = """
+import httpx
+
+# Starlette's TestClient is an httpx client with a transport of this name.
+class _TestClientTransport(httpx.BaseTransport):
+    def handle_request(self, request):
+        return httpx.Response(200, json=dict(answer={handler}))
+
+@pytest.fixture(scope="module")
+def said():
+    service = httpx.Client(transport=_TestClientTransport(), base_url="http://testserver")
+    chat = dict(model="mine", messages=[dict(role="user", content="Hello")])
+    return service.post("/v1/chat/completions", json=chat).json()
+
+def test_service(said{fixtures}):
+    assert said["answer"]
+"""
+
+
+@pytest.mark.parametrize("fixtures", ["", ", token_budget"])
+def test_a_shared_fixture_may_call_a_service_in_this_process_but_not_its_model(project, fixtures):
+    project.write(SERVICE.format(handler="'Hello'", fixtures=fixtures))
+    project.run("--context-mode=replay").assert_outcomes(passed=1, warnings=0)
+    project.change("answer='Hello'", "answer=research()")
+    result = project.run("--context-mode=replay")
+    result.stdout.fnmatch_lines(["E *MissingRecording: *fixture said belongs to no one test*"])
+    assert project.model.requests == []
+
+
 def test_a_shared_fixtures_own_patch_outlives_ours(project):
     project.write(
         """
