@@ -13,11 +13,12 @@ from pytest_context.analysis.budget.measure_table import WINDOW_MEASURES
 from pytest_context.analysis.budget.moves import Finding, Move, Tolerance
 from pytest_context.analysis.budget.run_diff import RunDiff, leading_part
 from pytest_context.analysis.budget.snapshot import Snapshot, TextStore
+from pytest_context.analysis.budget.unseen import SPLIT_MEASURES, range_of
 from pytest_context.checks import Stored
 from pytest_context.content import Json
 from pytest_context.redaction import redact
 from pytest_context.storage.baselines import VERSION
-from pytest_context.trace import PART_NAMES, Trace
+from pytest_context.trace import PART_NAMES, Trace, Window, exchange_of
 from pytest_context.wording import table
 
 # Growth past this leads, as it would fail a test. Otherwise the largest move does.
@@ -46,7 +47,13 @@ def compare_traces(old: Trace, new: Trace) -> RunDiff:
         replace(each, old_windows=[before.windows[key] for key in each.keys])
         for each in diff.counterparts
     ]
-    return replace(diff, counterparts=counterparts)
+    unseen = [name for name in SPLIT_MEASURES if _hides(old, name) or _hides(new, name)]
+    return replace(diff, counterparts=counterparts, unseen=unseen)
+
+
+def _hides(trace: Trace, measure: str) -> bool:
+    windows = [window for window in trace.windows if window.calls]
+    return range_of(measure, trace, windows) is not None
 
 
 def diff_baselines(old: Json, new: Json) -> Difference:
@@ -72,7 +79,8 @@ def _describe(diff: RunDiff, note: str) -> Difference:
     finding = finding or largest_change(moves, note)
     texts = [finding.cause.text] if finding else []
     for each in diff.counterparts:
-        texts += [] if each.is_new else changed_texts(each)
+        if not each.is_new and _left_out(each.old_windows) == _left_out(each.windows):
+            texts += changed_texts(each)
     rows = [move.row for move in moves if move.rise]
     figures = table(rows, ["figure", "old", "new", "change"]) if rows else ""
     shown = list(dict.fromkeys(filter(None, texts)))[:_MOST_TEXTS]
@@ -83,6 +91,16 @@ def _describe(diff: RunDiff, note: str) -> Difference:
     headline = "; ".join(filter(None, [finding.sentence, diff.effect(finding)]))
     cause = finding.cause.key or finding.measure
     return Difference(redact(headline), redact(cause), detail)
+
+
+def _left_out(windows: Sequence[Window]) -> set[str]:
+    """A system prompt or tools that only one file shows were neither added nor removed."""
+    prompts = [exchange_of(call).prompt for window in windows for call in window.calls]
+    return {
+        part
+        for part in ("system", "tools")
+        if any(prompt.partial and not getattr(prompt, part) for prompt in prompts)
+    }
 
 
 def largest_change(moves: Sequence[Move], note: str) -> Finding | None:

@@ -8,7 +8,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -30,10 +30,11 @@ from pytest_context.analysis.budget.message_causes import (
 )
 from pytest_context.analysis.budget.moves import Finding, Move, Tolerance
 from pytest_context.content import Json
-from pytest_context.trace import PART_NAMES
+from pytest_context.trace import PART_NAMES, exchange_of
 from pytest_context.wording import plain
 
 HELD_TO_THE_LARGEST = "it is a new window, held to the largest old one"
+_PART_UNKNOWN = "the trace does not show which part of the context changed"
 
 _CAUSES = {
     "system": system_cause,
@@ -59,10 +60,12 @@ class RunDiff:
     added: Sequence[str] = ()
     has_several: bool = False
     cache: CacheProfile | None = None
+    # The figures that a saved trace does not show, on one side or both. They are not compared.
+    unseen: Collection[str] = ()
 
     def moves(self, figures: Iterable[str] = WINDOW_MEASURES, *, of_new: bool = True) -> list[Move]:
         """A window without a past of its own has moves only where it is over what it is held to."""
-        moves = []
+        moves, figures = [], [name for name in figures if name not in self.unseen]
         for each in (each for each in self.counterparts if of_new or each.keys):
             place = each.title if self.has_several or each.is_new else ""
             for figure in (name for name in figures if name in each.before and name in each.after):
@@ -116,6 +119,8 @@ class RunDiff:
         if lead and lead.rise > 0 and (_is_material(lead) or not more):
             phrase = ", and ".join(filter(None, [more, lead.sentence()]))
             return replace(lead.cause, phrase=phrase, gist=lead.cause.key)
+        if self.unseen:
+            return Cause(more or _PART_UNKNOWN)
         return Cause(more or "no part of the context grew: the replies did")
 
     def _more_compaction(self) -> Cause | None:
@@ -223,8 +228,25 @@ def _cause(figure: str, each: Counterparts) -> Cause:
     """That of the part behind the figure. Of a fall, only a shorter prompt or tool has one."""
     sign = 1 if each.after[figure] > each.before[figure] else -1
     among = MEASURES[figure].parts if figure in MEASURES else ()
+    calls = (call for window in (*each.windows, *each.old_windows) for call in window.calls)
+    if among and any("messages" in exchange_of(call).prompt.missing for call in calls):
+        return Cause(_PART_UNKNOWN)
     parts = [part for part in among if part in each.before and part in each.after]
     part = max(parts, key=lambda name: sign * (each.after[name] - each.before[name]), default="")
     if not part or (sign < 0 and part not in ("system", "tools")):
         return Cause()
-    return _CAUSES[part](each)
+    cause = _CAUSES[part](each)
+    # A baseline does not keep how much was inferred, so a changed text is the better evidence.
+    if part == "system" and (each.old_windows or not cause.text) and _is_mostly_inferred(each):
+        return Cause("the change is in what the trace leaves out, such as the prompt or the tools")
+    return cause
+
+
+def _is_mostly_inferred(each: Counterparts) -> bool:
+    """Inferred tokens count under `system`, but have no text in which to look for a cause."""
+    old, new = (
+        max((call.parts.inferred for window in side for call in window.calls), default=0)
+        for side in (each.old_windows, each.windows)
+    )
+    rise: int = each.after["system"] - each.before["system"]
+    return 2 * abs(new - old) > abs(rise)

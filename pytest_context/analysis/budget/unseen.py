@@ -30,6 +30,8 @@ REMEDY = (
 
 _FIXED_PARTS = ("system", "tools", "fixed")
 _MESSAGE_PARTS = ("history", "tool_results", "largest_tool_result")
+# Those that rest on the split of a context into its parts.
+SPLIT_MEASURES = (*_FIXED_PARTS, *_MESSAGE_PARTS)
 
 
 class Range(NamedTuple):
@@ -51,7 +53,7 @@ def range_of(measure: str, trace: Trace, windows: list[Window]) -> Range | None:
         return Range(0, math.inf, cause)
     if measure in ("calls", "growth_per_turn") and any("calls" in each for each in gaps):
         return Range(0, math.inf, "the trace gives only the sum of an agent's calls")
-    if measure not in (*_FIXED_PARTS, *_MESSAGE_PARTS) or not any(gaps):
+    if measure not in SPLIT_MEASURES or not any(gaps):
         return None
     bounds = [each for window in windows for each in _bounds(measure, window)]
     least, most = (max(column) for column in zip(*bounds, strict=True))

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from pytest_context.analysis.budget.context_diff import diff_traces
 from pytest_context.analysis.budget.history_checks import check_requests, check_retained
 from tests.unit.transcripts.span_support import (
     PAGE,
@@ -148,3 +149,21 @@ def test_checks_on_messages_do_not_judge_those_that_are_not_shown():
     for check in (check_requests(trace), check_retained(trace, [QUESTION])):
         assert check.outcome == "failed"
         assert "the trace does not show the messages" in check.headline
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("nothing", "nothing"), ("whole", "nothing"), ("nothing", "whole"), ("whole", "a marked cut")],
+)
+def test_a_diff_blames_no_part_that_a_trace_does_not_show(old, new):
+    before = run(CUTS.get(old, genai))
+    after = run(CUTS.get(new, with_page(PAGE * 9)), SIZES)
+    found = diff_traces(trace_of(before), trace_of(after))
+    assert found.headline.startswith("peak grew 1,100 -> 9,000: the trace does not show which part")
+    assert not any(word in found.detail for word in ("system", "tools", "tool_results"))
+
+
+def test_a_diff_does_not_take_hidden_tools_for_a_longer_system_prompt():
+    hidden = without("gen_ai.tool.definitions")
+    found = diff_traces(trace_of(run(hidden)), trace_of(run(hidden, (2_100, 3_100))))
+    assert "the change is in what the trace leaves out" in found.headline
