@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
-from statistics import fmean
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from pytest_context.analysis.curves import elbow
@@ -16,12 +15,11 @@ from pytest_context.analysis.curves.curve import Curve, MoreTrials
 from pytest_context.analysis.curves.curve_data import describe_curve
 from pytest_context.analysis.curves.design import Case, Design
 from pytest_context.analysis.curves.point import (
-    Point,
     TrialResult,
     change_in,
     first_change,
-    is_measured,
 )
+from pytest_context.analysis.curves.reach import unreached_filler
 from pytest_context.errors import UsageError
 from pytest_context.sweeps.case_content import fingerprint
 from pytest_context.sweeps.experiment import (
@@ -48,9 +46,6 @@ if TYPE_CHECKING:
 
 System: TypeAlias = Callable[[Trial], Any]
 Score: TypeAlias = Callable[[Any], Any] | Callable[[Any, Any], Any]
-
-# Tokens of context for each document or token of filler. Less, and the filler is being dropped.
-_LEAST_GROWTH = 0.05
 
 
 class Sweep:
@@ -252,13 +247,8 @@ class Sweep:
                 f"case {changed[0].label} was changed while {design.name} ran, so its trials "
                 "were not given the same thing: work on a copy of trial.case"
             )
-        shortest, longest = curve.points[0], curve.points[-1]
-        if not _grew(shortest, longest):
-            check_log.warn(
-                f"the context of {design.name} did not grow with length: its peak is "
-                f"{shortest.peak or 0:,} tokens at {design.at(shortest.length)} and "
-                f"{longest.peak:,} at {longest.length:,}. Does the filler reach the model?"
-            )
+        if warning := unreached_filler(curve.points, design):
+            check_log.warn(warning)
         return curve
 
 
@@ -312,15 +302,3 @@ def _probe(runner: Runner, search: Search) -> list[TrialResult]:
             break
         known += [trial.score for trial in added]
     return trials
-
-
-def _grew(shortest: Point, longest: Point) -> bool:
-    """True also where there is no telling. Workers may read more while no one window does."""
-    if shortest is longest or longest.overflows or not is_measured(longest):
-        return True
-    least = _LEAST_GROWTH * (longest.length - shortest.length)
-
-    def mean(point: Point, figure: str) -> float:
-        return fmean(getattr(trial.trace, figure) for trial in point.trials)
-
-    return any(mean(longest, f) - mean(shortest, f) > least for f in ("peak", "input_tokens"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from math import ceil
 from numbers import Real
@@ -26,6 +26,29 @@ _PLACES: dict[str, Callable[[int, int, int], int]] = {
 }
 # How far a depth by documents may be from that by characters, as a share of the filler.
 _DEPTH_SLACK = 0.04
+
+
+class _Mix(list[Document]):
+    """Notes that it was read, which tells a search that left the filler out from a lost list."""
+
+    is_read = False
+
+    def __iter__(self) -> Iterator[Document]:
+        self.is_read = True
+        return super().__iter__()
+
+    def __getitem__(self, index: Any) -> Any:
+        self.is_read = True
+        return super().__getitem__(index)
+
+    def __reversed__(self) -> Iterator[Document]:
+        return iter(self[::-1])
+
+    def __add__(self, other: list[Any]) -> list[Any]:
+        return [*self, *other]
+
+    def copy(self) -> list[Document]:
+        return [*self]
 
 
 class Trial:
@@ -59,6 +82,7 @@ class Trial:
         self._filler: list[Document] | None = None
         self._supplied: Sequence[Document] = ()
         self._mixed: list[Document] = []
+        self._mixes: list[_Mix] = []
 
     def __repr__(self) -> str:
         return f"Trial(length={self.length}, repeat={self.repeat}, seed={self.seed})"
@@ -106,10 +130,13 @@ class Trial:
         _warn_of_overlap(given, mixed)
         if not isinstance(position, str):
             place = _place_at(float(position), mixed)
-            return [*mixed[:place], *given, *mixed[place:]]
-        for index, document in enumerate(given):
-            mixed.insert(index + _PLACES[position](index, len(given), len(self.filler)), document)
-        return mixed
+            mixed[place:place] = given
+        else:
+            for index, document in enumerate(given):
+                before = _PLACES[position](index, len(given), len(self.filler))
+                mixed.insert(index + before, document)
+        self._mixes.append(result := _Mix(mixed))
+        return result
 
     def add_usage(self, input_tokens: int = 0, output_tokens: int = 0) -> None:
         """Declare the tokens of one model call that cannot be observed."""
@@ -124,11 +151,10 @@ class Trial:
 
 def evidence_of(trial: Trial) -> Evidence:
     documents = list(dict.fromkeys((document.id, document.text) for document in trial._mixed))
-    if not documents:
-        return Evidence()
     # Not `trial.filler`, which the system may have changed.
     filler = [each.text for each in trial._supplied]
-    return Evidence(documents, filler, trial.task if isinstance(trial.task, str) else "")
+    task = trial.task if isinstance(trial.task, str) else ""
+    return Evidence(documents, filler, task, any(each.is_read for each in trial._mixes))
 
 
 def _require_position(position: object) -> None:

@@ -9,4 +9,5 @@
 5. `comparison` judges it against another, in the words of `comparison_text`. `comparability` says
    whether that can be done.
 6. `failure` says why a trial scored badly, and `worst_trial` shows it. `curve_data` feeds reports.
+7. `reach` says whether the filler reached the system at all.
 """

@@ -37,7 +37,7 @@ from pytest_context.windows.text_matching import (
     words,
 )
 
-_PASSAGE_WORDS = 8
+PASSAGE_WORDS = 8
 # In bytes. A shorter word is mostly grammar, or one character of a script without spaces.
 _SHORTEST_TERM = 4
 _LONGEST_QUESTION = 400
@@ -58,6 +58,8 @@ class Evidence:
     documents: Sequence[tuple[str, str]] = ()
     filler: Sequence[str] = ()
     task: str = ""
+    # Whether the system looked into a list that `trial.mix` returned.
+    is_mix_read: bool = False
 
 
 class Finder:
@@ -90,8 +92,8 @@ class Finder:
         return {phrase for text in others for phrase in self._read(text).phrases}
 
     def _read(self, text: str) -> _Reading:
-        sequence = _comparable_words(text)
-        return _Reading(_spaced(sequence), self._owners.keys() & phrases(sequence))
+        sequence = comparable_words(text)
+        return _Reading(spaced(sequence), self._owners.keys() & phrases(sequence))
 
 
 class _Reading(NamedTuple):
@@ -113,11 +115,11 @@ class Sought:
 
     @cached_property
     def words(self) -> list[str]:
-        return _comparable_words(self._blanked)
+        return comparable_words(self._blanked)
 
     @cached_property
     def spaced(self) -> str:
-        return _spaced(self.words)
+        return spaced(self.words)
 
     @cached_property
     def phrases(self) -> set[Phrase]:
@@ -132,7 +134,7 @@ class Sought:
             return None
         if holders := list(filter(self._is_whole_in, texts)):
             lines = (line for text in holders for line in unescape(text).split("\n"))
-            return 1.0 if not is_short or self.words in map(_comparable_words, lines) else None
+            return 1.0 if not is_short or self.words in map(comparable_words, lines) else None
         return self._share_in_passages(texts)
 
     def terms_in(self, texts: Iterable[str], *, only_names: bool) -> set[str]:
@@ -186,7 +188,7 @@ class Sought:
             if phrase in found:
                 is_covered[start : start + PHRASE_WORDS] = [True] * PHRASE_WORDS
                 is_own[start] = phrase in own
-        shortest, held = min(_PASSAGE_WORDS, len(self.words) / 2), 0
+        shortest, held = min(PASSAGE_WORDS, len(self.words) / 2), 0
         for covered, run in groupby(zip(is_covered, is_own, strict=True), lambda word: word[0]):
             owned = [word[1] for word in run]
             held += len(owned) if covered and len(owned) >= shortest and any(owned) else 0
@@ -200,15 +202,15 @@ def _comparable(text: str) -> str:
 
 
 def has_words_of(text: str, part: str) -> bool:
-    wanted = _comparable_words(part)
-    return bool(wanted) and _spaced(wanted) in _spaced(_comparable_words(text))
+    wanted = comparable_words(part)
+    return bool(wanted) and spaced(wanted) in spaced(comparable_words(text))
 
 
-def _comparable_words(text: str) -> list[str]:
+def comparable_words(text: str) -> list[str]:
     return words(_comparable(text).casefold())
 
 
-def _spaced(sequence: Sequence[str]) -> str:
+def spaced(sequence: Sequence[str]) -> str:
     return f" {' '.join(sequence)} "
 
 
@@ -219,12 +221,12 @@ def questions_in(text: str) -> list[str]:
 
 
 def _question_phrases(text: str) -> set[Phrase]:
-    return {phrase for each in questions_in(text) for phrase in phrases(_comparable_words(each))}
+    return {phrase for each in questions_in(text) for phrase in phrases(comparable_words(each))}
 
 
 def _terms(text: str) -> set[str]:
     """Its numbers and longer words. In a script without spaces, each two characters in a row."""
-    sequence = _comparable_words(text)
+    sequence = comparable_words(text)
     pairs = (a + b for a, b in pairwise(sequence) if len(a + b) == 2 and not (a + b).isascii())
     return {*pairs, *(word for word in sequence if _is_number(word) or _is_long(word))}
 

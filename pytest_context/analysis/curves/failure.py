@@ -141,7 +141,7 @@ class _Run:
         answered = (call for call in earlier if not exchange_of(call).refused)
         self._calls = [*sorted(answered, key=_end), last]
         self._windows = {call: window for window in trace.windows for call in window.calls}
-        self._texts = cache(_texts_read)
+        self._texts = cache(texts_read)
 
     def cause(self) -> Cause:
         last, exchange = self._last, exchange_of(self._last)
@@ -345,7 +345,7 @@ def _blocks_read(call: Call) -> list[Block]:
     return [*exchange.seen.history.blocks(), *fetched]
 
 
-def _texts_read(call: Call) -> list[str]:
+def texts_read(call: Call) -> list[str]:
     prompt = exchange_of(call).seen
     said = (text for block in _blocks_read(call) for text in said_in(block))
     return [*prompt.system, prompt.extra, *(tool.text for tool in prompt.tools), *said]

@@ -172,6 +172,10 @@ def cause_of(trial: TrialResult) -> Cause | None:
     return trial._found[0]
 
 
+def evidence_in(trial: TrialResult) -> Evidence:
+    return trial._evidence
+
+
 def recording_of(trial: TrialResult) -> Path | None:
     return trial._recording()
 
