@@ -42,7 +42,8 @@ class _Mix(list[Document]):
         return super().__getitem__(index)
 
     def __reversed__(self) -> Iterator[Document]:
-        return iter(self[::-1])
+        self.is_read = True
+        return super().__reversed__()
 
     def __add__(self, other: list[Any]) -> list[Any]:
         return [*self, *other]

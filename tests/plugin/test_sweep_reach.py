@@ -28,7 +28,8 @@ def best_hit(documents):
 
 
 def a_worker_reads_one(trial, send):
-    send(send(fitted(json.dumps([each.text for each in trial.filler[:1]]))))
+    send(fitted(json.dumps([each.text for each in trial.filler[:1]])))
+    send("The worker has found nothing.")
 
 
 def a_search_errs(trial, send):
