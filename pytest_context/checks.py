@@ -154,7 +154,10 @@ class CheckLog:
     def enforce_baseline(self, key: str, measurement: Measurement) -> None:
         __tracebackhide__ = True
         if self.baselines is None:
-            raise UsageError("assert_no_regression needs a result that a fixture produced")
+            raise UsageError(
+                "assert_no_regression needs a result that a fixture produced, "
+                "since only a test has a baseline"
+            )
         self.enforce(self.baselines.review(key, measurement))
 
     def baseline_key(self, kind: str, name: str | None, figures: Json) -> str:
@@ -173,7 +176,8 @@ class CheckLog:
         return StaleRecording(
             f"{subject} cannot be judged from a stale recording: {change}\n\n"
             f"{record_again(self.rerecord_command)}\n"
-            "Without a key, --context-allow-stale lets the token gates decide alone."
+            "If you have no API key, "
+            "--context-allow-stale skips this check and still checks the tokens."
         )
 
     def not_judged(self, name: str, change: str) -> None:

@@ -98,8 +98,9 @@ class Failures:
             exchange, error = failures[-1]
             if in_process_too or exchange.origin != "in-process":
                 return ProviderOutage(
-                    f"a model call failed with {excerpt(error, 160)}, no retry mended it, and "
-                    "the agent carried on: its result cannot be judged"
+                    f"a model call failed with {excerpt(error, 160)}, and the agent carried on "
+                    "without a reply, so its result cannot be judged. "
+                    "Run the test again once the provider answers"
                 )
         return None
 

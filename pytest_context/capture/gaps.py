@@ -15,11 +15,11 @@ _UNMEASURED_ADVICE = (
     "`with pytest_context.excluded():`."
 )
 _BROKEN_ADVICE = (
-    "The error would be measured in the place of the result, so nothing is judged and no baseline\n"
-    "is written. Tools run during a replay: give this one what it needs, or record its own HTTP\n"
-    "with pytest-recording. If the error is intended, record the test again."
+    "Nothing is judged, because the error would be measured instead of the real result.\n"
+    "Tools really run during a replay. Give this one what it needs, such as a file or a key, or\n"
+    "record its HTTP calls with pytest-recording. If the error is intended, record the test again."
 )
-_DROPPED_TOOLS_ADVICE = "Have its bind_tools keep them: `return self.bind(tools=tools)`."
+_DROPPED_TOOLS_ADVICE = "Make its bind_tools method keep them: `return self.bind(tools=tools)`."
 
 
 @dataclass

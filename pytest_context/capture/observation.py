@@ -43,11 +43,11 @@ if TYPE_CHECKING:
 _FIRST_TICK = 2**32
 _NO_TRIALS_URL = (
     "a model call came from another process while several trials were running, so it cannot be "
-    "attributed: add trial.env to that process's environment, or sweep with concurrency=1"
+    "attributed to one. Add trial.env to that process's environment, or sweep with concurrency=1"
 )
 _NO_SCRIPTED_TRIALS = (
-    "a sweep cannot run with token_budget.script: it scores a model's answers, and a script's "
-    "answers are given"
+    "a sweep cannot run with token_budget.script: a sweep scores a model's answers, "
+    "and with a script no model is called"
 )
 
 
@@ -296,7 +296,7 @@ class Observation:
             _NO_TRIALS_URL
             if from_another_process
             else f"a model call came from thread {threading.current_thread().name!r}, which no "
-            "running trial started, so it cannot be attributed: sweep with concurrency=1"
+            "running trial started, so it cannot be attributed to a trial. Sweep with concurrency=1"
         )
         for scope in running:
             scope.failures.halt(error)

@@ -221,7 +221,7 @@ class Replayer:
                 last = prompt.history.message
                 said = last.text or " ".join(block.text for block in last.blocks)
                 raise NoCounterpart(
-                    f"window `{name}`, at {excerpt(said, 50)}, "
+                    f"window `{name}`, whose last message is {excerpt(said, 50)}, "
                     f"has no counterpart among the {counted(len(windows.all), 'window')} recorded"
                 )
             was_carried = self._prompt(index).history.length > prompt.history.length

@@ -41,7 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="pytest-context",
-        description="Audit, read and compare saved runs, merge test results, and prune folders.",
+        description="Audit, read and compare saved runs of an LLM agent, merge test results, "
+        "and find unused recordings.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in (audit, show, diff, report, prune):

@@ -21,7 +21,7 @@ AUDIT_VERSION = 1
 _OVER_A_LIMIT = 1
 _NO_MODEL = (
     "",
-    f"No model is named, so these are the tokens of {ASSUMED_MODEL}.",
+    f"No model is named, so tokens are counted as for {ASSUMED_MODEL}.",
     "Models from Opus 4.7 on count about a third more. Choose yours with --model.",
 )
 
@@ -32,7 +32,7 @@ def add_command(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
         help="show the token budget of saved runs or a tool catalogue",
         description="Show the token budget of recordings, transcripts, VCR cassettes, "
         "OpenTelemetry or Langfuse traces, or a tool catalogue.",
-        epilog="Exit status: 0 within the limits, 1 over a limit, 2 unreadable.",
+        epilog="Exit status: 0 within the limits, 1 over a limit, 2 a file could not be read.",
         usage="%(prog)s FILE... [--json] [--max-peak N ...] [options]",
     )
     parser.set_defaults(run=_run)
@@ -45,8 +45,12 @@ def add_command(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     add_model_option(parser)
-    parser.add_argument("--window", metavar="PATTERN", help="hold only these windows to the limits")
-    limits = parser.add_argument_group("limits, inclusive, and in tokens unless stated")
+    parser.add_argument(
+        "--window", metavar="PATTERN", help="apply the limits only to windows whose names match"
+    )
+    limits = parser.add_argument_group(
+        "limits (in tokens unless stated; a figure equal to its limit passes)"
+    )
     for name, measure in MEASURES.items():
         flag = f"--max-{name.replace('_', '-')}"
         limits.add_argument(flag, dest=name, type=_limit, metavar="N", help=measure.description)
@@ -65,7 +69,9 @@ def _limit(text: str) -> float:
 def _run(options: argparse.Namespace) -> int:
     limits = {name: value for name in MEASURES if (value := getattr(options, name)) is not None}
     if options.window is not None and not limits:
-        raise UsageError("--window chooses where the limits apply: give one, such as --max-peak")
+        raise UsageError(
+            "--window chooses where the limits apply, so give a limit too, such as --max-peak"
+        )
     loader = TraceLoader(options.model)
     trace = loader.load(options.files)
     check = check_limits(trace, limits, window=options.window) if limits else None

@@ -22,7 +22,7 @@ def add_command(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
         "diff",
         help="say what changed between two recordings, transcripts, baselines or folders",
         description="Say what changed between two recordings, transcripts, baselines or folders.",
-        epilog="Exit status: 0 whatever changed, 2 unreadable.",
+        epilog="Exit status: 0 whether or not anything changed, 2 a file could not be read.",
         usage="%(prog)s OLD NEW [--model MODEL]\n       %(prog)s --git REF [PATH] [--model MODEL]",
     )
     parser.set_defaults(run=_run)
@@ -55,7 +55,10 @@ def _diff_paths(old: Path, new: Path, loader: TraceLoader) -> int:
         {new / name: path for name, path in context_files(root).items()} for root in (old, new)
     )
     if before and after and before.keys().isdisjoint(after):
-        warn(f"no file has the same path under {old} and {new}. Are they at the same level?")
+        warn(
+            f"no file has the same path under {old} and {new}. Give two folders of the same kind, "
+            "such as two __context__ folders"
+        )
     return _diff(before, after, loader, is_one_file=False)
 
 

@@ -12,7 +12,7 @@ from pytest_context.transcripts.loading import read_transcripts
 
 def add_model_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--model", default="", help="whose tokens to count, where a file names none"
+        "--model", default="", help="count tokens as for this model, where a file names no model"
     )
 
 

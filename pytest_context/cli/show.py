@@ -107,7 +107,7 @@ def _describe_call(trace: Trace, number: int, meter: Meter) -> str:
         "The split into blocks is estimated.",
     ]
     if exchange.edited:
-        opening.append("The server edited the request. This is what was left.")
+        opening.append("The server edited the request. This is what the model read after the edit.")
     sections = ["\n".join(opening)]
     sections += [
         _section(f"{block.title}, {counted(block.tokens, 'token')}", block.text)

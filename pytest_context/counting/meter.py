@@ -61,7 +61,7 @@ class Meter:
         notes = self._cut + self._spills.notes
         if self._remote is None:
             return notes
-        projected = ["the changes in projected calls are estimated, not counted by the API"]
+        projected = ["text that differs from the recording is estimated, not counted by the API"]
         return notes + self._remote.notes() + (projected if self._projected else [])
 
     @cached_property

@@ -86,7 +86,7 @@ def _read_line(line: str) -> tuple[str, _Rates]:
         rates[found[1]] = {-1: amount}
     if len(rates) < len(words) or not {"input", "output"} <= rates.keys():
         raise UsageError(
-            f"context_prices cannot read {excerpt(line)}: write dollars a million tokens, as in "
+            f"context_prices cannot read {excerpt(line)}: write dollars per million tokens, as in "
             f"`my-model input=3 output=15`. It may also give {', '.join(_KINDS[2:])}"
         )
     return model.removesuffix(":"), rates

@@ -143,5 +143,5 @@ def hold_to_baseline(calls: ObservedCalls, log: WholeRunLog) -> None:
     elif not log.calls_compared and calls.folder.baseline("budget").exists():
         folder = plain(os.path.relpath(calls.folder.path))
         headline = "there is a baseline, but no model call was seen"
-        remedy = f"If no model is meant to be called any more, delete {folder}"
+        remedy = f"If this test is not meant to call a model, delete {folder}"
         log.enforce(Check("assert_no_regression", "failed", headline, remedy))

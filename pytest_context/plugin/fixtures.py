@@ -28,7 +28,7 @@ def context_model(pytestconfig: pytest.Config) -> str | None:
 
 @pytest.fixture
 def token_budget(request: pytest.FixtureRequest) -> TokenBudget:
-    """This test's model calls as a `trace`, with `assert_within` and other checks on them."""
+    """Measures this test's model calls. Has `trace`, `assert_within`, `assert_no_regression`."""
     return request.config.stash[RUN].observe().budget
 
 
@@ -42,7 +42,7 @@ def observe_context(pytestconfig: pytest.Config) -> ObserveContext:
 
 @pytest.fixture
 def sweep(request: pytest.FixtureRequest) -> Iterator[Sweep]:
-    """Call it with a system to run one task at several context lengths, and get its curve."""
+    """`sweep(system)` runs one task at several context lengths, and returns the curve of scores."""
     from pytest_context.plugin.markers import sweep_keywords
     from pytest_context.sweeps.forecast.planned_sweep import PlannedSweep
     from pytest_context.sweeps.sweep import Sweep
@@ -63,7 +63,7 @@ def sweep(request: pytest.FixtureRequest) -> Iterator[Sweep]:
 
 @pytest.fixture
 def orchestrated_system(request: pytest.FixtureRequest) -> OrchestratedSystem:
-    """Call it with a multi-agent system and its arguments, to check what its workers send back."""
+    """`orchestrated_system(system, *args)` runs a multi-agent system, to check its workers."""
     from pytest_context.plugin.systems import OrchestratedSystem
 
     observed = request.config.stash[RUN].observe()

@@ -164,7 +164,7 @@ class ObservedCalls:
         if any(self.folder.path.glob("baseline-*.json")) and not self.folder.has_recording():
             log.warn(
                 f"the test spent {spent:,} live tokens, because it has a baseline and no "
-                f"recording. Record it, and commit that: {log.rerecord_command}"
+                f"recording. Record it, and commit the recording: {log.rerecord_command}"
             )
 
     def warn_of_reservations(self, log: WholeRunLog) -> None:
@@ -182,7 +182,7 @@ class ObservedCalls:
         if refused and any(check.outcome == "passed" for check in log.checks):
             log.warn(
                 f"the provider refused {counted(refused, 'request')} as invalid, and the agent "
-                "carried on: its size is estimated"
+                "carried on. The size of a refused request is estimated"
             )
 
     def review_recording(self, log: WholeRunLog) -> None:

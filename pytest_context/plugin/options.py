@@ -13,8 +13,8 @@ _MODES = ("auto", "replay", "record", "rerecord", "live")
 _MARKERS = (
     f"token_budget({'=, '.join(MEASURES)}=, window=): token limits on this test's model calls",
     "sweep(lengths=, seed=, repeats=1, max_repeats=, concurrency=1, unit='documents', filler=, "
-    "task=, deterministic=False, max_calls=500): the experiment that the sweep fixture runs",
-    "context: added to every test that uses pytest-context",
+    "task=, deterministic=False, max_calls=500): settings for the sweep fixture",
+    "context: added automatically to every test that uses pytest-context, for use with -m",
 )
 
 
@@ -32,9 +32,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--context-mode",
         choices=_MODES,
         default=_NotGiven("auto"),
-        help="auto: replay where there is a recording (default). replay: never reach a provider. "
-        "record: run live and save, keeping trials that still replay. rerecord, live: run "
-        "everything live, and save it or not",
+        help="where model replies come from. auto (default): replay a test that has a recording, "
+        "and run the others live. replay: never call a provider. record: run live and save, but "
+        "keep a sweep's trials that still replay. rerecord: run everything live and save it. "
+        "live: run everything live and save nothing",
     )
     add(
         "--context-plan",
@@ -45,18 +46,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add(
         "--context-all",
         action="store_true",
-        help="record, replay and hold to a baseline every test that calls a model",
+        help="gate every test that calls a model, with no edit to it: record or replay its calls, "
+        "and compare them with its baseline",
     )
     add(
         "--context-model",
         metavar="MODEL",
-        help="the context_model fixture, and the key of recordings and baselines",
+        help="the value of the context_model fixture. "
+        "Each model has its own recordings and baselines",
     )
     add(
         "--context-update",
         choices=("new", "better", "all"),
-        help="new: write missing baselines, and upgrade old ones that pass. better: only lower "
-        "the figures that have fallen. all: as new, and accept changes",
+        help="write baselines. new: write missing ones, and upgrade those in an old format that "
+        "pass. better: lower the figures that have fallen, and never raise one. all: like new, "
+        "and also accept every change",
     )
     add(
         "--context-max-tokens",
@@ -64,13 +68,23 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="N",
         help="stop the run once its live calls have spent N tokens",
     )
-    add("--context-strict", action="store_true", help="fail stale and inconclusive results")
+    add(
+        "--context-strict",
+        action="store_true",
+        help="fail a test whose recording is stale or whose result is inconclusive, "
+        "instead of warning",
+    )
     add(
         "--context-allow-stale",
         action="store_true",
-        help="let token gates alone judge a stale recording",
+        help="when a recording is stale, skip the checks that need fresh replies instead of "
+        "failing. Tokens are still checked",
     )
-    add("--context-report", action="store_true", help="show budgets, curves and workers")
+    add(
+        "--context-report",
+        action="store_true",
+        help="print a report of token budgets, quality curves and workers",
+    )
     for kind, name in (("json", "JSON"), ("markdown", "Markdown"), ("html", "one HTML page")):
         add(f"--context-{kind}", metavar="PATH", help=f"write the results as {name}")
     parser.addini("context_mode", "the default for --context-mode", default="auto")
@@ -78,17 +92,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("context_model", "the default for --context-model")
     parser.addini(
         "context_store_text",
-        "keep system prompts and tool definitions in baselines, and not only their hashes",
+        "keep the text of system prompts and tool definitions in baselines (default). If false, "
+        "keep only their hashes and sizes",
         type="bool",
         default=True,
     )
     parser.addini(
         "context_prices",
-        "dollars a million tokens, a model to a line: my-model input=3 output=15",
+        "prices in dollars per million tokens, one model per line: my-model input=3 output=15",
         type="linelist",
     )
     parser.addini(
-        "context_counter", "estimate, anthropic or ctok", default=extensions.DEFAULT_COUNTER
+        "context_counter",
+        "how to count tokens that no provider reported: estimate (default), anthropic or ctok",
+        default=extensions.DEFAULT_COUNTER,
     )
 
 

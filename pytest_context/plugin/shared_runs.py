@@ -106,7 +106,10 @@ class SharedRun:
         if not self._is_repeat:
             self.calls.review_recording(log)
         elif change := self.calls.first_change:
-            log.warn(f"{self.subject} differs in another xdist worker, and is projected: {change}")
+            log.warn(
+                f"{self.subject} sent other requests in another xdist worker, "
+                f"so its figures are projected: {change}"
+            )
 
     def _require_the_same_run(self, scope: Scope) -> None:
         """Two runs under one name would get each other's replies, and share a baseline."""
@@ -173,5 +176,6 @@ def require_one_site(run: Run, shared: SharedRun, line: int) -> None:
     first = run.fixtures.lines.setdefault(shared.key, line)
     if first != line:
         raise UsageError(
-            f"{shared.subject} is made on lines {first} and {line}: give each block its own name"
+            f"{shared.subject} is started on lines {first} and {line}: "
+            "give each observe_context block its own name"
         )

@@ -49,7 +49,10 @@ class WholeRunLog(CheckLog):
         for window, limits in self.limits_held.items():
             check = check_limits(whole_run, limits, window)
             if check.outcome == "failed":
-                self.warn(f"a call after assert_within broke its limit: {check.headline}")
+                self.warn(
+                    f"a call after assert_within broke its limit: {check.headline}. "
+                    "Move assert_within after the last call"
+                )
 
 
 class PlanLog(WholeRunLog):

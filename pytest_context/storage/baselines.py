@@ -146,7 +146,7 @@ class BaselineFiles:
             self.pending[path] = Pending(renewed, VERSION, summary)
         elif review.fall:
             remedy = "Lower the baseline with --context-update=better"
-            self.hints[path] = f"{review.fall}. Growing back would pass. {remedy}"
+            self.hints[path] = f"{review.fall}. It could grow back without failing. {remedy}"
         elif review.addition:
             remedy = "Store its figures with --context-update=all"
             self.hints[path] = f"{review.addition} has no baseline of its own. {remedy}"

@@ -55,7 +55,7 @@ class GitFiles:
         """Its hash, so that no later command sees the user's own spelling."""
         # git would take the first for an option, and the second for "all but".
         if ref.startswith(("-", "^")):
-            raise UsageError(f"{excerpt(ref)} is no commit: a ref cannot begin with {ref[0]}")
+            raise UsageError(f"{excerpt(ref)} is not a commit: a ref cannot begin with {ref[0]}")
         try:
             # In two steps, since a ref such as `:/text` takes all that follows it as its text.
             found = self._git("rev-parse", "--verify", ref).decode().strip()

@@ -66,7 +66,7 @@ def _task_of(case: Case, task: Callable[[Any], str]) -> str:
         error.add_note(f"in the task of case {case.label}")
         raise
     if not isinstance(text, str) or not text.strip():
-        raise UsageError(f"task gave {shown(text)} for case {case.label}: it must give text")
+        raise UsageError(f"task gave {shown(text)} for case {case.label}: it must return a string")
     return text
 
 

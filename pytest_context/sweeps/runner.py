@@ -198,7 +198,7 @@ class Runner:
     def _scored(self, output: Any, case: Any, resolve: Resolve) -> tuple[float, dict[str, float]]:
         __tracebackhide__ = True
         if self.score is None:
-            given, source = output, "with no score=, the system scores itself, and it"
+            given, source = output, "with no score=, the system's output is its score, and it"
         else:
             arguments = [output, case] if self._scorer_takes_case else [output]
             given, source = self._call(self.score, arguments, resolve), "the scorer"

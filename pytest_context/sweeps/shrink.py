@@ -212,7 +212,7 @@ class Shrinker:
             f"{self._scoring(found.score)} with {len(ids):,} of {counted(total, 'document')} "
             f"({listed}). With neutral filler of the same size it scores "
             f"{beside(control, self._below)}, so the cause is {cause}."
-        ) + ("" if found.minimal else " Fewer documents may do: max_trials ran out.")
+        ) + ("" if found.minimal else " max_trials ran out, so even fewer documents may be enough.")
 
 
 def _label(documents: Sequence[Document]) -> str:

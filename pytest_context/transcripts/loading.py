@@ -95,7 +95,10 @@ def _path_or_data(source: object) -> object:
         return list(source) if isinstance(source, Iterator) else source
     name = os.fsdecode(source)
     if not {"\n", "\0"}.isdisjoint(name) or name.startswith(('{"', '[{"')):
-        raise UsageError(f"a string is taken for a path, and this is none: {excerpt(name, 40)}")
+        raise UsageError(
+            f"a string is taken for a path, and {excerpt(name, 40)} is not one. To load JSON text, "
+            "pass it through json.loads first"
+        )
     return Path(name)
 
 

@@ -78,7 +78,7 @@ EDITS = {
 def test_thinking_is_bound_to_what_came_before_it(name, loop, token_budget):
     edit, fault = EDITS[name]
     loop(edit)
-    with fails_with(fault and f"{fault}(?s:.*)Lever: .*drop every thinking block"):
+    with fails_with(fault and f"{fault}(?s:.*)To fix: .*drop every thinking block"):
         token_budget.assert_well_formed()
 
 

@@ -139,7 +139,7 @@ def test_cost(token_budget):
 
 
 @pytest.mark.parametrize(
-    ("only", "error"), [('["totl"]', "*'totl'*total*"), ("[]", "only lists no figure*")]
+    ("only", "error"), [('["totl"]', "*'totl'*total*"), ("[]", "only= lists no figure*")]
 )
 def test_only_refuses_what_is_no_figure(only, error, project):
     project.write(GATE.replace("regression()", f"regression(only={only})"))

@@ -129,7 +129,7 @@ def test_answer(said, topic):
 def test_one_name_for_two_blocks_is_refused(project):
     block = "    with observe_context('research'):\n        research()\n"
     project.write(f"def test_twice(observe_context):\n{block}{block}")
-    project.run().stdout.fnmatch_lines(["E *`research` is made on lines * and *: give each block*"])
+    project.run().stdout.fnmatch_lines(["E *`research` is started on lines * and *: give each*"])
 
 
 @pytest.mark.parametrize("script", ["", "budget.script()"])

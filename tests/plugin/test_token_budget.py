@@ -18,7 +18,7 @@ def test_budget(token_budget):
     failure(
         result, "peak context 6?? tokens, limit 300: tool results are ??%, and `read` returned *"
     )
-    result.stdout.fnmatch_lines(["E *also 2 model calls, limit 1*", "E *Lever: compress*"])
+    result.stdout.fnmatch_lines(["E *also 2 model calls, limit 1*", "E *To fix: compress*"])
     result.stdout.no_fnmatch_line("*pytest_context/*.py*")
 
 

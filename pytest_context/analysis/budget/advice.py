@@ -6,11 +6,14 @@ from pytest_context.trace import PART_NAMES, Call, exchange_of
 
 ADVICE = {
     "tool_results": (
-        "distraction and poisoning",
-        "compress the results, write them outside the context, or isolate the reading in workers",
+        "distraction and poisoning: irrelevant or wrong text misleads the model",
+        "compress the results, keep them in files, or have workers read them",
     ),
     "history": ("distraction: the agent repeats itself", "trim or summarise the history"),
-    "tools": ("confusion: the wrong tool", "load tools on demand, or give each role its own"),
+    "tools": (
+        "confusion: the model picks the wrong tool",
+        "load tools on demand, or give each role its own",
+    ),
     "system": (
         "dilution: instructions are missed or clash",
         "shorten the system prompt, and load reference material on demand",
@@ -21,7 +24,7 @@ _FOR_INFERRED = (
     "audit the tool catalogues that the agent loads, and shorten its standing instructions",
 )
 _FOR_UNSEEN = (
-    "no failure in particular, since the trace does not show what fills the context",
+    "unknown, since the trace does not show what fills the context",
     "export the trace with its messages, to see which part is large",
 )
 

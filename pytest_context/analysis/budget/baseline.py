@@ -49,14 +49,14 @@ def cache_warnings(now: Snapshot, tolerance: Tolerance) -> Iterator[str]:
             yield f"{BETWEEN_RUNS}: {varying.cause.phrase}"
     if place := now.cache.openings.clock_before_messages():
         yield (
-            f"the system prompt ends with the time, at {place}. If that is read anew for each "
-            "call, the messages after it lose their cache whenever the clock ticks"
+            f"the system prompt ends with the time, at {place}. If each call reads the clock "
+            "again, the messages lose their cache whenever the time changes"
         )
-    unless_edited = f"If that remains after recording again, {BETWEEN_RUNS}"
+    unless_edited = f"Record it again. If this warning stays, {BETWEEN_RUNS}"
     if place := now.cache.openings.edited_value():
         yield f"a cached prompt differs from the recorded one, at {place}. {unless_edited}"
     if now.cache.openings.reordered_words():
-        yield f"the system prompt has its recorded words in another order. {unless_edited}"
+        yield (f"the system prompt has its recorded words in another order. {unless_edited}")
 
 
 class Comparison:

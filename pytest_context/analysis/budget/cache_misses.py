@@ -66,7 +66,10 @@ class Misses:
         if kind == "minimum":
             return under_minimum(first.later, first.tokens)
         if kind == "overlap":
-            phrase = f"{counted(len(misses), 'call')} started before an earlier one had written it"
+            phrase = (
+                f"{counted(len(misses), 'call')} started before an earlier one had written "
+                "the cache"
+            )
             return Cause(phrase, advice="Let one call go first, and then start the others.")
         if kind == "unmarked" or first.difference is None:
             return _breakpoint_cause(max(reversed(misses), key=lambda miss: miss.tokens))
@@ -168,12 +171,14 @@ def _breakpoint_cause(miss: _Miss) -> Cause:
     if miss.difference:
         place = _place_of(miss.difference)
         advice = "Put a breakpoint on the last block that stays the same."
-        return Cause(f"no breakpoint marks the end of what is the same, before {place}", "", advice)
+        return Cause(
+            f"no breakpoint marks the end of the unchanging text, before {place}", "", advice
+        )
     if (last := max(earlier.breakpoints)) < earlier.end:
         phrase = f"the last breakpoint stays {_position_name(last)} while the conversation goes on"
         return Cause(phrase, advice="Move a breakpoint to the last block of each request.")
     lookback = later.rules.lookback
-    phrase = f"the last entry is more than {lookback} blocks before the breakpoint"
+    phrase = f"the last cache entry is more than {lookback} blocks before the breakpoint"
     return Cause(phrase, advice="Keep a second breakpoint where the previous request ended.")
 
 

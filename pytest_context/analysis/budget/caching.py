@@ -156,7 +156,9 @@ def _why_uncached(trace: Trace, at_least: float) -> Cause:
     if all(each.rules.caches == "never" for each in requests):
         return Cause("the model has no prompt cache")
     if all(each.is_explicit and not each.breakpoints for each in requests):
-        return Cause("there is no breakpoint")
+        return Cause(
+            "there is no breakpoint", advice="Mark the last block of each request for caching."
+        )
     lost = misses.tokens
     kind = leading_kind(lost)
     if kind and 10 * sum(lost.values()) >= (at_least - trace.cache_share) * trace.input_tokens:
@@ -165,4 +167,4 @@ def _why_uncached(trace: Trace, at_least: float) -> Cause:
     largest = max(sizes, key=sizes.__getitem__)
     if sizes[largest] < largest.rules.minimum:
         return under_minimum(largest, sizes[largest])
-    return Cause("the rest is sent for the first time, and the cache starts empty")
+    return Cause("the rest is sent for the first time, so it cannot come from the cache")

@@ -41,10 +41,12 @@ def check_retained(trace: Trace, texts: Sequence[str]) -> Check:
             f"{excerpt(texts[0], 50)} may not have been read: the server reported far less than "
             f"the {calls[-1].context:,} tokens of the last request, so it has probably cut it"
         )
-        return Check(name, "failed", headline, "Lever: send less, or widen the server's window.")
+        return Check(
+            name, "failed", headline, "To fix: send less, or raise the server's context size."
+        )
     if not lost:
         return Check(name, "passed", f"the last request holds {counted(len(texts), 'text')}")
-    lever = "Lever: keep it outside the messages, or exempt it from trimming and compaction."
+    lever = "To fix: keep it outside the messages, or exempt it from trimming and compaction."
     return Check(name, "failed", lost[0], "\n".join([*lost[1:], lever]))
 
 
@@ -107,5 +109,5 @@ def _verdict(places: dict[Fault, str]) -> Check:
         return Check("assert_well_formed", "passed", "every history follows its API's rules")
     shown = list(places)[:_FAULTS_SHOWN]
     first, *others = (places[fault] + fault.text for fault in shown)
-    levers = dict.fromkeys(f"Lever: {fault.lever}." for fault in shown)
+    levers = dict.fromkeys(f"To fix: {fault.lever}." for fault in shown)
     return Check("assert_well_formed", "failed", first, "\n".join([*others, *levers]))

@@ -31,7 +31,9 @@ class _Breach:
 def read_limits(limits: Mapping[str, object]) -> dict[str, float]:
     __tracebackhide__ = True
     if not limits:
-        raise UsageError(f"no limit was given, so nothing is checked: use {', '.join(MEASURES)}")
+        raise UsageError(
+            f"no limit was given, so nothing is checked. Give any of: {', '.join(MEASURES)}"
+        )
     for name in limits:
         if name not in MEASURES:
             hint = did_you_mean(name, MEASURES) or f"use {', '.join(MEASURES)}"
@@ -64,7 +66,12 @@ def check_limits(trace: Trace, limits: Mapping[str, float], window: str | None =
     absent = [name for name in limits if name not in ranges and _is_left_out(name, windows)]
     if len(absent) == len(limits):
         headline = f"{MEASURES[absent[0]].title} not measured: the transcript leaves that out"
-        return Check(_CHECK, "failed", headline, "Load a request body or a tool catalogue.")
+        return Check(
+            _CHECK,
+            "failed",
+            headline,
+            "Load a file that has it, such as a request body or a tool catalogue.",
+        )
     held: list[str] = []
     doubts: list[str] = []
     breaches: list[_Breach] = []
@@ -114,7 +121,7 @@ def provenance(calls: Sequence[Call]) -> str:
 
 def lever(window: Window, measure: str) -> str:
     _, failure, remedy = advise(measures.worst_call(window, measure), MEASURES[measure].parts)
-    return f"Expect {failure}.\nLever: {remedy}."
+    return f"The risk is {failure}.\nTo fix: {remedy}."
 
 
 def turns_table(window: Window) -> str:
@@ -154,7 +161,7 @@ def _known_cost(trace: Trace) -> float:
     if (cost := trace.cost) is not None:
         return cost
     model = next(call.model for call in trace.calls if billing_of(call).cost(call) is None)
-    remedy = "give it in pytest's ini key context_prices"
+    remedy = "add its price to the ini key context_prices"
     if not has_prices_extra():
         remedy = f"install pytest-context[prices], or {remedy}"
     subject = plain(model) or "a call that names no model"

@@ -142,11 +142,14 @@ def _inside(part: str, call: Call) -> str:
         text = (
             f"{counted(len(call.parts.tools_by_name), 'tool')}, the largest `{tool}` at {tokens:,}"
         )
-        return f"{text}, and {hidden:,} of the provider's own" if hidden > tokens else text
+        return f"{text}, and {hidden:,} that the provider adds" if hidden > tokens else text
     if part == "history":
         return f"{counted(prompt.history.length, 'message')}, not counting their tool results"
     if call.parts.inferred:
-        return f"{call.parts.inferred:,} of it is inferred, for what the transcript leaves out"
+        return (
+            f"{call.parts.inferred:,} of it is inferred: the provider counted it, "
+            "and the transcript does not show it"
+        )
     return f"it has {counted(sum(map(len, prompt.system)), 'character')}"
 
 

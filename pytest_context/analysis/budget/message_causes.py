@@ -161,7 +161,8 @@ def _window_cause(each: Counterparts) -> Cause | None:
     if was["compactions"] and not now["compactions"]:
         phrase = f"compaction ran {_times(was['compactions'])} and now never does"
         advice = (
-            "Check what its trigger reads. Anthropic's `input_tokens` leaves out cached tokens."
+            "Check which token count triggers compaction. "
+            "Anthropic's `input_tokens` leaves out cached tokens."
         )
         advice = advice if _uses_markers(each) else ""
         return Cause(phrase, "", advice, "compaction has stopped", is_of_window=True)

@@ -167,9 +167,9 @@ def _read_only(only: Iterable[str], known: Collection[str]) -> list[str]:
     names = [only] if isinstance(only, str) or not isinstance(only, Iterable) else list(only)
     choices = f"use {', '.join(known)}"
     if not names:
-        raise UsageError(f"only lists no figure, so nothing is checked: {choices}")
+        raise UsageError(f"only= lists no figure, so nothing is checked: {choices}")
     for name in names:
         if not isinstance(name, str) or name not in known:
             hint = "" if str(name) in MEASURES else did_you_mean(str(name), known)
-            raise UsageError(f"only has {shown(name)}, which no baseline holds: {hint or choices}")
+            raise UsageError(f"only= has {shown(name)}, which no baseline holds: {hint or choices}")
     return names

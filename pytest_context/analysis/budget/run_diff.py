@@ -200,7 +200,10 @@ class RunDiff:
     def effect(self, finding: Finding | None = None) -> str:
         """On the whole run: in dollars where both are known, or else in tokens at their prices."""
         if finding and finding.projection is not None:
-            return f"over that minimum its input would cost {finding.projection:+,.0%}"
+            return (
+                "on a prompt long enough to be cached, "
+                f"the input would cost {finding.projection:+,.0%}"
+            )
         old, new = self.old, self.new
         if old.get("cost") and new.get("cost"):
             change = new["cost"] / old["cost"] - 1

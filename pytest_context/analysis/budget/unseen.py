@@ -25,7 +25,7 @@ from pytest_context.wording import counted
 
 REMEDY = (
     "Export the trace with each call's token counts, messages and tool definitions, uncut.\n"
-    "With the counts alone, limit peak, growth_per_turn, total, cost or calls."
+    "With token counts alone, you can limit only peak, growth_per_turn, total, cost and calls."
 )
 
 _FIXED_PARTS = ("system", "tools", "fixed")

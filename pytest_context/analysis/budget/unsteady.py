@@ -179,7 +179,7 @@ def _cause(subject: str, value: re.Match[str], recorded: str, *, is_now: bool) -
     gist = f"{subject} holds {what}"
     passages = changed_passages(recorded, value.string) if recorded else []
     phrase = f"{gist}, at {quote_up_to(value.string, value.end())}"
-    advice = _ADVICE if is_now else f"{_ADVICE} If it is an edit that will stay, record again."
+    advice = _ADVICE if is_now else f"{_ADVICE} If you edited it on purpose, record again."
     return Cause(phrase, short_diff("Against the recording", passages), advice, gist)
 
 

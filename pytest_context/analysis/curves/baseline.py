@@ -111,7 +111,10 @@ def _require_judgeable(design: Design, quality: bool, growth: float | None) -> N
     if design.plan.seed is None:
         raise UsageError("a curve from scores has no baseline: use regression_from(other_curve)")
     if design.search_high is not None:
-        raise UsageError("a search picks its own lengths, so it has no baseline: gate a sweep")
+        raise UsageError(
+            "a search picks its own lengths, so it has no baseline. "
+            "Call assert_no_regression on a sweep with fixed lengths="
+        )
     if not quality and growth is None:
         raise UsageError("with quality=False and growth=None there is nothing to judge")
     plan = design.plan
@@ -124,9 +127,8 @@ def _require_judgeable(design: Design, quality: bool, growth: float | None) -> N
         if plan.trials_per_repeat > 1:
             few = f"trials at each length, not {plan.extent(plan.max_repeats)}"
         raise UsageError(
-            f"judging quality takes at least four {few}: raise "
-            "repeats=, or pass deterministic=True to the sweep if its scores never vary, "
-            "or quality=False to gate tokens alone"
+            f"judging quality takes at least four {few}. Raise repeats=. If the scores never vary, "
+            "pass deterministic=True to the sweep. To gate only tokens, pass quality=False"
         )
 
 

@@ -160,8 +160,8 @@ class Curve:
         ):
             self._check_log.warn(
                 f"{self._design.name} scores only {first.score:.2f} at "
-                f"{self._design.at(first.length)}, and a uniformly bad agent has no elbow: "
-                "give assert_elbow a floor=, or add assert_score"
+                f"{self._design.at(first.length)}. An agent that is bad at every length has no "
+                "elbow, so it would pass. Give assert_elbow a floor=, or add assert_score"
             )
 
     def assert_score(self, at_least: float, *, through: int | None = None) -> None:

@@ -47,7 +47,8 @@ class ScoreChange:
         is_exact = self._same or design.plan.deterministic
         if not is_exact and min(_trials(self._old, n) for n in self._means) < FEWEST_TRIALS:
             headline = (
-                "baseline not comparable: it has fewer than the four repeats that a test takes"
+                "baseline not comparable: it has fewer than four repeats, "
+                "which is too few to judge quality"
             )
             return Check(CHECK, "failed", headline)
         if result.verdict == "ok":
@@ -75,8 +76,9 @@ class ScoreChange:
         if result.fall < RULED_OUT - TIE or regression.can_reach(pairs, self._alpha):
             return None
         headline = (
-            f"{self._fall()}{self._falls.phrase('broke')}. That is all that could break, yet "
-            f"too few to test with {self._extent()}: add a case, or raise repeats="
+            f"{self._fall()}{self._falls.phrase('broke')}. Every case that could break did. With "
+            f"{self._extent()} that is too few to test statistically, "
+            "so add a case or raise repeats="
         )
         return Check(CHECK, "failed", headline, self._detail(), self._changes())
 

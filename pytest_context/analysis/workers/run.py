@@ -43,9 +43,9 @@ _SCALES: dict[str, tuple[Bounds, Bounds | None]] = {
     "research": ((11, math.inf), None),
 }
 _LEVERS = {
-    "assert_crossing": "have the worker return claims with source ids, and keep the sources inside",
+    "assert_crossing": "have the worker return claims with source ids, and not the sources",
     "assert_isolated": "give the worker its own messages and a brief, and return only its answer",
-    "assert_cites": "attach ids from what the worker read, and list what it could not find as gaps",
+    "assert_cites": "have the worker cite the ids that it read, and say what it could not find",
     "assert_tools": "bind tools by role: workers read, and only the orchestrator writes",
     "assert_effort": "state in the orchestrator's prompt how much effort a task of this size gets",
     "assert_briefs": "give each worker its own objective, output format, tools and limits",
@@ -70,7 +70,7 @@ class OrchestratedRun:
         return f"<OrchestratedRun with {counted(len(self.workers), 'worker')}>"
 
     def __bool__(self) -> bool:
-        raise UsageError("a run is not a verdict: call one of its assert_ methods")
+        raise UsageError("a run is neither true nor false: call one of its assert_ methods")
 
     def assert_crossing(self, at_most: float, *, worker: str | None = None) -> None:
         """Fail if more than `at_most` tokens of any one worker reach its parent."""
@@ -131,7 +131,10 @@ class OrchestratedRun:
             if self.orchestrator:
                 found += checks.forbidden_tools("orchestrator", self.orchestrator, allowed)
             else:
-                found.append("no orchestrator was found: code alone joins these workers")
+                found.append(
+                    "no orchestrator was found: these workers are started by code, "
+                    "and not by a model"
+                )
         if workers is not None:
             allowed = as_list(workers, "workers", "tool names")
             found += [
@@ -248,7 +251,7 @@ class OrchestratedRun:
         if first:
             if len(others) > _SHOWN_FAULTS:
                 others[_SHOWN_FAULTS:] = [f"and {len(others) - _SHOWN_FAULTS:,} more"]
-            detail = ["\n".join(others), advice, _table(workers), f"Lever: {_LEVERS[check]}."]
+            detail = ["\n".join(others), advice, _table(workers), f"To fix: {_LEVERS[check]}."]
             self._check_log.enforce(
                 Check(check, "failed", first, "\n\n".join(filter(None, detail)))
             )

@@ -86,7 +86,7 @@ class Player:
 
     def warnings(self) -> list[str]:
         return [
-            f"{tool} returned an error, which was measured in the place of its result: "
+            f"{tool} returned an error, which was measured instead of its result: "
             + excerpt(text, 160)
             for tool, text in dict.fromkeys(self.tool_errors.values())
         ]
@@ -94,7 +94,9 @@ class Player:
     def _choose(self, call: ObservedCall, demands: Demands) -> tuple[str, Said]:
         __tracebackhide__ = True
         if exclusion.get() == "judge":
-            raise UsageError("a judge cannot run after token_budget.script: a script has no score")
+            raise UsageError(
+                "a judge cannot run after token_budget.script: a script's answers are never scored"
+            )
         if exclusion.get() is None:
             prompt = call.exchange.prompt
             for position, error in enumerate(latest_errors(prompt)):

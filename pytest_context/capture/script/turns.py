@@ -30,7 +30,7 @@ def tool_call(name: str, /, **arguments: Any) -> ToolCall:
     """A turn for `token_budget.script`, in which the model calls this tool."""
     __tracebackhide__ = True
     if not (isinstance(name, str) and name):
-        raise UsageError(f"tool_call takes the tool's name as a text, not {plain(repr(name))}")
+        raise UsageError(f"tool_call takes the tool's name as a string, not {plain(repr(name))}")
     try:
         return ToolCall(name, json.loads(json.dumps(arguments, allow_nan=False)))
     except (TypeError, ValueError) as error:
@@ -100,7 +100,7 @@ def _read_turn(turn: object) -> Said:
         return calls
     advice = " For structured output, give json.dumps(...)." if isinstance(turn, dict) else ""
     raise UsageError(
-        "a turn of a script is a text that is not blank, a tool_call(...) or a list of them, "
+        "a turn of a script is a non-blank string, a tool_call(...) or a list of tool calls, "
         f"not {excerpt(repr(turn))}.{advice}"
     )
 

@@ -192,4 +192,4 @@ def _shortfalls(scopes: Sequence[PlannedScope]) -> list[str]:
 def _doubts(scopes: Sequence[PlannedScope]) -> Iterator[str]:
     gaps = (scope.gaps.failure(excuse_unmeasured=True) for scope in scopes)
     if gap := next(filter(None, gaps), None):
-        yield f"its figures may be far out, since {gap.headline}"
+        yield f"its figures may be far off, since {gap.headline}"

@@ -90,8 +90,9 @@ def _add_calls(builder: WindowBuilder, calls: list[Exchange], outages: int) -> N
         )
     if unseen := sum(bool(call.prompt.missing) for call in calls) - unsized:
         builder.warn(
-            f"the cassette does not hold all that was read in {counted(unseen, 'call')}. The "
-            "totals are the provider's, and the rest is counted under `system`, as inferred"
+            f"the cassette does not hold the whole request of {counted(unseen, 'call')}. "
+            "Totals come from the provider. Tokens that the cassette does not show are counted "
+            "under `system`, as inferred"
         )
     if not calls:
         failed = f", but for {outages:,} that failed" if outages else ""

@@ -29,11 +29,12 @@ MAX_SPAN_DEPTH = 1_000
 
 # A call gets the first of these warnings that applies to it.
 _WARNINGS: dict[Missing, str] = {
-    "calls": "only an agent's sum is given for {}. Each sum is shown as one call",
+    "calls": "only an agent's sum is given for {}, and not its calls. "
+    "Each sum is shown as one call",
     "size": "the size of {} is unknown, as the trace has neither full token counts nor the whole "
     "request. No limit on tokens can pass",
-    "messages": "the messages of {} are left out or cut. The totals are the provider's, and what "
-    "the trace does not show is counted under `system`, as inferred",
+    "messages": "the messages of {} are left out or cut. Totals come from the provider. "
+    "Tokens that the trace does not show are counted under `system`, as inferred",
 }
 
 

@@ -107,7 +107,7 @@ def test_a_whole_request_stands_although_its_span_lost_other_attributes():
 
 
 def test_no_part_is_blamed_for_what_is_not_shown():
-    assert "Lever: export the trace" in judge(run(lambda _: {}, SIZES), peak=8_000).detail
+    assert "To fix: export the trace" in judge(run(lambda _: {}, SIZES), peak=8_000).detail
 
 
 def test_a_whole_request_without_counts_is_estimated():

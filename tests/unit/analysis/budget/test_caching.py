@@ -62,7 +62,7 @@ def test_a_breakpoint_that_moves_from_the_shared_prompt_to_each_question():
         return [tool_loop(1, system=system, messages=messages)[0] for messages in asked]
 
     check = judge(ask([text(RULES, **MARK)]), ask(RULES, **MARK))
-    assert "no breakpoint marks the end of what is the same, before message 1" in check.headline
+    assert "no breakpoint marks the end of the unchanging text, before message 1" in check.headline
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_a_break_is_found_in_a_test_too_small_to_be_cached():
     small = {"model": "claude-haiku-4-5"}
     headline = judge(tool_loop(**small), tool_loop(change=clock, **small)).headline
     assert "(simulated without the model's minimum): the system prompt changes" in headline
-    assert "over that minimum its input would cost +" in headline
+    assert "to be cached, the input would cost +" in headline
 
 
 @pytest.mark.parametrize(
@@ -247,7 +247,9 @@ def test_what_may_be_innocent_only_warns():
         f"North.\nSouth.\n{RULES}", f"South.\nNorth.\n{RULES}"
     )
     old, new = (f"Known up to {day}. {RULES}" for day in ("2019-01-01", "2019-06-01"))
-    assert 'at "Known up to 2019-06-01". If that remains' in warnings(new, old)
+    assert 'at "Known up to 2019-06-01". Record it again. If this warning stays' in warnings(
+        new, old
+    )
     assert judge(tool_loop(system=old), tool_loop(system=new), recorded=[old]).outcome == "passed"
     assert warnings(f"We open at {datetime.now():%H:%M}. {RULES}", RULES) == ""
 

@@ -21,7 +21,7 @@ def results(*ids):
 def faults(messages):
     with pytest.raises(ContextRegression) as caught:
         assert_well_formed(messages)
-    return [line for line in str(caught.value).splitlines() if line and "Lever" not in line]
+    return [line for line in str(caught.value).splitlines() if line and "To fix" not in line]
 
 
 ORPHANED = {
@@ -121,7 +121,7 @@ REFUSED = [
 
 @pytest.mark.parametrize(("messages", "fault", "lever"), REFUSED)
 def test_each_rule_has_its_own_words_and_lever(messages, fault, lever):
-    with pytest.raises(ContextRegression, match=f"^[^\n]*{fault}[^\n]*\n+Lever: [^\n]*{lever}"):
+    with pytest.raises(ContextRegression, match=f"^[^\n]*{fault}[^\n]*\n+To fix: [^\n]*{lever}"):
         assert_well_formed(messages)
 
 

@@ -81,7 +81,7 @@ def test_a_tool_with_a_capital_is_no_answer_tool_unless_a_call_is_forced():
 
 @pytest.mark.parametrize("turn", ["", " ", [], None, {"a": 1}, ["text"], [READ_A, "text"]])
 def test_anything_else_is_no_turn(turn):
-    with pytest.raises(UsageError, match="a turn of a script is a text that is not blank"):
+    with pytest.raises(UsageError, match="a turn of a script is a non-blank string"):
         Turns().add([turn])
 
 
@@ -89,5 +89,5 @@ def test_arguments_may_have_any_name_and_must_be_json():
     assert tool_call("rename", name="x").arguments == {"name": "x"}
     with pytest.raises(UsageError, match=r"the arguments of `read` must be JSON: .*set"):
         tool_call("read", ids={1})
-    with pytest.raises(UsageError, match="takes the tool's name as a text"):
+    with pytest.raises(UsageError, match="takes the tool's name as a string"):
         tool_call(print)
