@@ -252,12 +252,16 @@ class MessageFlow:
 
 def _neighbours(texts: list[list[str]], phrase: Phrase) -> list[tuple[str, str]]:
     """The word before and the word after each place where the phrase stands."""
-    return [
-        (around[0], around[-1])
-        for sequence in texts
-        for around in phrases(["", *sequence, ""], len(phrase) + 2)
-        if around[1:-1] == phrase
-    ]
+    # A worker's answer may be its whole transcript, so this must not copy it for each word.
+    sought, found = " ".join(["", *phrase, ""]), []
+    for text in (" ".join(["", *sequence, ""]) for sequence in texts):
+        start = text.find(sought)
+        while start >= 0:
+            end = start + len(sought)
+            before = text[text.rfind(" ", 0, start) + 1 : start]
+            found.append((before, text[end : text.find(" ", end)]))
+            start = text.find(sought, start + 1)
+    return found
 
 
 def _has_same_neighbours(first: list[list[str]], second: list[list[str]], phrase: Phrase) -> bool:

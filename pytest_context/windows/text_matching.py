@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import TypeAlias, TypeVar
 
 Phrase: TypeAlias = tuple[str, ...]
@@ -16,6 +17,7 @@ DISTINCTIVE_LENGTH = 8
 # Scripts without spaces are taken a character at a time, and long runs in lengths.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]{{1,24}}")
+_AT_WORDS = re.compile(f"({_WORD.pattern})")
 # A passage keeps the list marker before it, and the punctuation and citations after it.
 _OPENING = re.compile(r"(?:^ *(?:[-*•#]+|\d+[.)]) +)?[\[(*]*\Z", re.MULTILINE)
 _CLOSING = re.compile(r"(?:[.!?:)\]*]| ?\[[^\]\n]{1,60}\])+")
@@ -119,8 +121,9 @@ class PhraseIndex:
 
     def _split(self, text: str) -> tuple[list[str], list[str]]:
         text = unescape(text)
-        found = list(_WORD.finditer(text))
-        sequence = [word[0] for word in found]
+        # Not `finditer`: on a leaked transcript, its matches keep the garbage collector busy.
+        pieces = _AT_WORDS.split(text)
+        sequence, edges = pieces[1::2], list(accumulate(map(len, pieces)))
         covered = [False] * len(sequence)
         for size, index in sorted(self._by_size.items(), reverse=True):
             for start, phrase in enumerate(phrases(sequence, size)):
@@ -129,12 +132,12 @@ class PhraseIndex:
                     covered[start : start + size] = [True] * size
         taken, left, end = [], [], 0
         for first, last in _runs(covered):
-            start = found[first].start()
+            start, stop = edges[2 * first], edges[2 * last + 1]
             if opening := _OPENING.search(text, max(end, start - 12), start):
                 start = opening.start()
             left.append(text[end:start])
-            closing = _CLOSING.match(text, found[last].end())
-            end = closing.end() if closing else found[last].end()
+            closing = _CLOSING.match(text, stop)
+            end = closing.end() if closing else stop
             taken.append(text[start:end])
         return taken, [*left, text[end:]]
 
