@@ -164,7 +164,7 @@ class ObservedCalls:
         if any(self.folder.path.glob("baseline-*.json")) and not self.folder.has_recording():
             log.warn(
                 f"the test spent {spent:,} live tokens, because it has a baseline and no "
-                f"recording. Record it, and commit the recording: {log.rerecord_command}"
+                f"recording. Record it, and commit the recording: {log.rerecord_command}f"
             )
 
     def warn_of_reservations(self, log: WholeRunLog) -> None:
@@ -177,7 +177,8 @@ class ObservedCalls:
         model, used = self._run.model, {each for scope in scopes for each in scope.models if each}
         is_unused = model and used and not any(model in each for each in used)
         if is_unused and not self._may_ignore_model(self._item):
-            log.warn(plain(f"the model is {model}, but calls used {', '.join(sorted(used))}"))
+            mismatch = plain(f"the model is {model}, but calls used {', '.join(sorted(used))}")
+            log.warn(f"{mismatch}. Pass the context_model fixture to the agent")
         refused = sum(1 for scope in scopes for _ in scope.refusals)
         if refused and any(check.outcome == "passed" for check in log.checks):
             log.warn(

@@ -59,9 +59,10 @@ def read_document(path: Path, kind: str, version: int) -> Json:
         if marker := _CONFLICT_MARKER.search(text):
             line = text.count("\n", 0, marker.start()) + 1
             raise UnreadableFile(
-                f"{path}:{line}: the {kind} holds merge-conflict markers"
+                f"{path}:{line}: the {kind} holds merge-conflict markersf"
             ) from None
-        raise UnreadableFile(f"{path}:{error.lineno}: the {kind} is corrupt: {error.msg}") from None
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise UnreadableFile(f"{path}:{error.lineno}: the {kind} is corrupt: {cause}") from None
     except (ValueError, RecursionError) as error:
         raise UnreadableFile(f"{path}: the {kind} is corrupt: {error}") from None
     return checked_document(document, path, kind, version)

@@ -119,7 +119,10 @@ def test_a_model_that_no_call_used_is_warned_of(project):
     project.write(ONE_TEST)
     result = project.run("--context-model=claude-haiku-4-5")
     result.stdout.fnmatch_lines(
-        ["*the model is claude-haiku-4-5, but calls used claude-sonnet-4-6"]
+        [
+            "*the model is claude-haiku-4-5, but calls used claude-sonnet-4-6. "
+            "Pass the context_model *"
+        ]
     )
 
 

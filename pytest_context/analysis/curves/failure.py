@@ -165,7 +165,10 @@ class _Run:
     def _with_nothing_lost(self) -> Cause:
         last, documents = self._last, self._finder.documents
         if not documents:
-            reason = "No document was given to trial.mix(), so there is none to follow."
+            reason = (
+                "No document was given to trial.mix(), "
+                "so it is not known what the model needed to read."
+            )
             return Cause("unknown", reason, last)
         held = _title(documents[0]) if len(documents) == 1 else f"All {len(documents)} documents"
         held += f" {'was' if len(documents) == 1 else 'were'} in {self._name(last)}"
@@ -220,7 +223,7 @@ class _Run:
         shares = {call: document.share_in(self._texts(call)) for call in self._calls}
         most = max(share or 0 for share in shares.values())
         if left is None or (not most and None in shares.values()):
-            return Cause("unknown", f"{title} is too short to be told from other text.", last)
+            return Cause("unknown", f"{title} is too short to be recognised in a request.", last)
         if left and 2 * left >= most:
             reason = f"Only {_percent(left)} of {title} was in {self._name(last)}"
             return Cause("unknown", f"{reason}, and that part may or may not be enough.", last)
@@ -274,7 +277,10 @@ class _Run:
             reason = f"{read}, one of several whose replies no later call reads."
             return Cause("unknown", reason, reader)
         if is_elsewhere and self._may_follow_the_answer():
-            reason = f"{read}, and there is no telling if that or {self._name(last)} answered."
+            reason = (
+                f"{read}, "
+                f"and it is not known whether that call or {self._name(last)} gave the answer."
+            )
             return Cause("unknown", reason, reader)
         if left:
             reason = f"{read}, and only {_percent(left)} of it was left in {self._name(last)}."

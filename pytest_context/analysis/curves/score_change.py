@@ -109,8 +109,8 @@ class ScoreChange:
         if result.p_value is None and len(self._new) > 1:
             evidence += " in any one case"
         overflows = sum(point.overflows for point in self._points if point.length in result.lengths)
-        verb = "fell" if now < was - TIE else "went"
-        return f"score {verb} {was:.2f} -> {now:.2f} at {at} ({evidence})" + (
+        move = "score fell" if now < was - TIE else "score went"
+        return f"{move} {was:.2f} -> {now:.2f} at {at} ({evidence})" + (
             f"; {counted(overflows, 'trial')} overflowed" if overflows else ""
         )
 
