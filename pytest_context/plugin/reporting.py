@@ -47,8 +47,10 @@ def write_files(config: pytest.Config, result: RunData) -> tuple[list[str], bool
     for kind in ("json", "markdown", "html"):
         if target := config.getoption(f"context_{kind}"):
             try:
-                write_atomically(config.invocation_params.dir / target, _render(kind, result))
-                lines.append(f"wrote {target}")
+                path = config.invocation_params.dir / target
+                write_atomically(path, _render(kind, result))
+                # The page is opened from elsewhere, as in a browser or after `make` has ended.
+                lines.append(f"wrote {path.resolve() if kind == 'html' else target}")
             except UsageError as error:
                 lines.append(str(error))
                 all_written = False
@@ -68,21 +70,34 @@ def _render(kind: str, result: RunData) -> str:
 
 
 def summarise(terminal: pytest.TerminalReporter, result: RunData, notes: Sequence[str]) -> None:
+    """The `notes` come last, so that the path of a file is in sight when the run ends."""
     terminal.section("context")
+    if terminal.config.option.context_report:
+        _print_report(terminal, result)
+    else:
+        _print_undecided(terminal, result)
     terminal.line(f"live tokens spent: {result['live_tokens']:,}")
     for note in notes:
         terminal.line(note)
-    if not terminal.config.option.context_report:
-        for test in result["tests"]:
-            for check in test["checks"]:
-                if check["outcome"] in ("not judged", "inconclusive"):
-                    line = f"{check['outcome']}: {check['name']} in {test['nodeid']}"
-                    terminal.line(line, yellow=True)
-        return
+
+
+def _print_undecided(terminal: pytest.TerminalReporter, result: RunData) -> None:
+    for test in result["tests"]:
+        for check in test["checks"]:
+            if check["outcome"] in ("not judged", "inconclusive"):
+                line = f"{check['outcome']}: {check['name']} in {test['nodeid']}"
+                terminal.line(line, yellow=True)
+
+
+def _print_report(terminal: pytest.TerminalReporter, result: RunData) -> None:
     from pytest_context.report.terminal import render_terminal
 
-    def paint(text: str, style: str) -> str:
-        return terminal.config.get_terminal_writer().markup(text, **MARKUP.get(style, {}))
+    writer = terminal.config.get_terminal_writer()
 
-    for text, style in render_terminal(result, paint):
+    def paint(text: str, style: str) -> str:
+        return writer.markup(text, **MARKUP.get(style, {}))
+
+    verbose = terminal.config.get_verbosity() > 0
+    for text, style in render_terminal(result, paint, verbose=verbose, width=writer.fullwidth):
         terminal.line(text, **MARKUP.get(style, {}))
+    terminal.line("")

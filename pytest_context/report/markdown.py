@@ -65,7 +65,7 @@ def render_markdown(run: RunData) -> str:
     if hidden := len(entries) - len(kept):
         parts.append(
             f"To fit in a comment, this leaves out {hidden:,} of {len(entries):,} entries, "
-            "details first. `--context-html` and `--context-json` hold them all."
+            "starting with the details. `--context-json` holds them all."
         )
     return "\n\n".join(parts) + "\n"
 
@@ -129,7 +129,9 @@ def _tests_fold(finding: Finding) -> str:
         parts.append(syntax.note(Note(f"Not shown: {counted(hidden, 'more test')}.")))
     _, note, check = sightings[0]
     if findings.names_a_test(f"{note.text} {check['detail'] if check else ''}"):
-        parts.insert(0, "The command above names one test. With no name, it applies to all.")
+        parts.insert(
+            0, "The command above names one test. Leave out the name to run it for every test."
+        )
     return syntax.fold(f"The {len(sightings):,} tests", "\n\n".join(parts))
 
 

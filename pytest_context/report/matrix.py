@@ -10,6 +10,8 @@ from pytest_context.report.sections import outcomes
 from pytest_context.report.sections.curves import comparison_title
 from pytest_context.results import CurveData, RunData, TestData
 
+_MOST_SCORES = 6
+
 
 def render_matrix(runs: Sequence[RunData], markdown: bool = False) -> str:
     """Runs of one model are shards, and share a column."""
@@ -62,17 +64,17 @@ def _figures(test: TestData) -> Iterator[tuple[str, str]]:
         start = comparison["pays_from"]
         pays = f"from {start:,}" if start is not None else "no" if judged else "not judged"
         paying = [g for g in comparison["gains"] if start is not None and g["length"] >= start]
-        doubt = ", within noise" if any(gain["within_noise"] for gain in paying) else ""
-        yield f"{comparison_title(comparison)}: pays", pays + doubt
+        doubt = "perhaps " if any(gain["within_noise"] for gain in paying) else ""
+        yield f"{comparison_title(comparison)}: pays", doubt + pays
     if provenance := [*test["origins"], *sorted(filter(None, sources))]:
         yield "source", ", ".join(dict.fromkeys(provenance))
 
 
 def _curve_figures(curve: CurveData) -> Iterator[tuple[str, str]]:
-    """The two ends of the curve are given, because a uniformly bad model has no elbow either."""
+    """The scores are given, because a uniformly bad model has no elbow either."""
     points, elbow = curve["points"], curve["elbow"]
-    for point in points[:1] + points[1:][-1:]:
-        yield f"score at {point['length']:,}", numbers.score(point)
+    for place in sorted(numbers.spread(len(points), _MOST_SCORES)) if points else ():
+        yield f"score at {points[place]['length']:,}", numbers.score(points[place])
     if elbow is None:
         yield "elbow", "not judged"
     elif elbow["last_good"] is None:
@@ -84,4 +86,4 @@ def _curve_figures(curve: CurveData) -> Iterator[tuple[str, str]]:
     costs = [numbers.per_trial(point["tokens"], point) for point in points]
     if costs and costs[-1] is not None:
         mark = ", overflowed" if points[-1]["overflows"] else ""
-        yield f"tokens a trial at {points[-1]['length']:,}", whole(costs[-1]) + mark
+        yield f"tokens per trial at {points[-1]['length']:,}", whole(costs[-1]) + mark

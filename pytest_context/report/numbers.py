@@ -4,6 +4,18 @@ from pytest_context.results import PointData
 
 ABSENT = "-"
 
+_SOURCES = {
+    "reported": "reported by the provider",
+    "counted": "counted by a tokenizer",
+    "projected": "projected from a stale recording",
+    "declared": "declared by the test",
+}
+
+
+def source_words(source: str) -> str:
+    """Where a count of tokens comes from, to follow "Tokens are"."""
+    return _SOURCES.get(source, source)
+
 
 def whole(number: float | None) -> str:
     return ABSENT if number is None else f"{round(number):,}"

@@ -9,6 +9,7 @@ from typing import Literal, TypedDict
 
 from pytest_context.report import numbers
 from pytest_context.report.outline import Note, Section, Table
+from pytest_context.report.sections.outcomes import short_names
 from pytest_context.report.terminal_layout import Line, note_lines, section_lines
 from pytest_context.wording import counted, listing
 
@@ -16,18 +17,18 @@ _MOST_NAMED = 3
 _UNKNOWN = "unknown"
 
 _SHORTFALLS = {
-    "unrecorded": "no recording. Only each first request is counted, by a low estimate: no "
-    "reply, later call or judge",
-    "outrun": "the run leaves its recording, as with another model or one more turn. Calls are "
-    "counted up to there",
+    "unrecorded": "there is no recording. Only the first request of each run is counted, by a low "
+    "estimate. Replies, later calls and judges are left out",
+    "outrun": "the run departs from its recording, as with another model or one more turn. The "
+    "calls after that point are left out",
     "unmeasured": "a model is called in a way that cannot be measured, so its tokens are left out",
     "crashed": "a trial crashed, so the later ones are left out",
-    "picks": "a search or a shrink picks trials by their scores. Those after the first with no "
-    "recording are left out, and it may run up to max_trials",
+    "picks": "a search or a shrink picks each trial from the scores so far. The plan stops at the "
+    "first trial with no recording, and a real run may go on to max_trials",
 }
 _STOPS = {
     "call": "a call with no recorded reply",
-    "score": "the reading of a score that only a live run can give",
+    "score": "it reads a score that only a live run can give",
 }
 
 
@@ -115,7 +116,7 @@ class _Page:
         self._plan = plan
         self._tests = sorted(plan.tests, key=lambda test: test["test"])
         self._rows = list({r["key"]: r for test in self._tests for r in test["rows"]}.values())
-        self._namesakes = Counter(test["test"].partition("::")[2] for test in self._tests)
+        self._names = short_names([test["test"] for test in self._tests])
         self._rows_of = Counter(row["test"] for row in self._rows)
         self._stopped = [test for test in self._tests if test["stops"]]
         self._is_short = any(row["shortfalls"] for row in self._rows)
@@ -179,7 +180,9 @@ class _Page:
             if stop["error"]:
                 by_error[stop["kind"], stop["error"]].append(name)
         for (kind, error), names in by_error.items():
-            cause = "failed" if kind == "crash" else "stopped, perhaps for want of live replies,"
+            cause = (
+                "failed" if kind == "crash" else "stopped, perhaps because it needs live replies,"
+            )
             text = f"the rest of {', '.join(names)}, which {cause} with {error}"
             yield Note(text, "bad" if kind == "crash" else "warn", "Not planned:")
         if not self._plan.is_whole:
@@ -188,18 +191,19 @@ class _Page:
     def _reservations(self) -> Iterator[Note]:
         if rows := [row for row in self._rows if row["unsent_filler"]]:
             listed = listing([self._label(row) for row in rows], _MOST_NAMED)
+            unsent = sum(row["unsent_filler"] for row in rows)
             yield Note(
-                f"The filler of {listed} is in no first request. Sent once a trial, it would add "
-                f"about {sum(row['unsent_filler'] for row in rows):,} tokens."
+                f"The filler of {listed} is in no first request, so it is not counted. If each "
+                f"trial sends it once, it adds about {unsent:,} tokens."
             )
         for row in self._rows:
             yield from (Note(f"{self._label(row)}: {note}.") for note in row["notes"])
         if reused := sum(row["reused"] for row in self._rows):
             yield Note(f"{counted(reused, 'recorded trial')} would be reused, at no cost.")
         if any(row["forecast"]["calls"] for row in self._rows):
-            yield Note("A forecast takes the model to reply as it did when it was recorded.")
+            yield Note("A forecast assumes that the model replies as it did in the recording.")
         if self._total["seconds"] or self._is_short:
-            yield Note("Time is for one process, and is unknown where a recording is missing.")
+            yield Note("Time assumes one process. It is unknown where a recording is missing.")
         if self._total["dollars"]:
             yield Note("Dollars are at list prices, from a cold cache.")
         if unpriced := self._total["unpriced"]:
@@ -212,9 +216,9 @@ class _Page:
 
     def _rest(self) -> Iterator[Note]:
         if skipped := sum(test["skipped"] for test in self._tests):
-            yield Note(f"Left out, as skipped: {counted(skipped, 'test')}.")
+            yield Note(f"Left out: {counted(skipped, 'skipped test')}.")
         if free := sum(not (t["rows"] or t["stops"] or t["skipped"]) for t in self._tests):
-            yield Note(f"Left out, as adding no live call: {counted(free, 'test')}.")
+            yield Note(f"Left out: {counted(free, 'test')} that would make no live call.")
         if count := self._plan.deselected:
             yield Note(
                 f"Deselected: {counted(count, 'test')} with no fixture or marker of "
@@ -224,8 +228,7 @@ class _Page:
         yield Note(f"Nothing was judged, no provider was called and nothing was written.{ignored}")
 
     def _name(self, test: str) -> str:
-        name = test.partition("::")[2]
-        return name if self._namesakes[name] == 1 else test
+        return self._names.get(test, test)
 
     def _label(self, row: PlanRow) -> str:
         if not row["test"]:

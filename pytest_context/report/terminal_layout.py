@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from wcwidth import wcswidth
 
 from pytest_context import wording
-from pytest_context.report.outline import Bar, Cell, HeatMap, Note, Section, Style, Table
+from pytest_context.report.outline import Bar, Cell, Element, HeatMap, Note, Section, Style, Table
 from pytest_context.sequences import common_start
 
 WIDTH = 80
@@ -39,30 +39,46 @@ def section_lines(
     lines: list[Line] = []
     for section in sections:
         lines += [Line(""), *note_lines(Note(section.title, "heading"), indent)]
-        for element in section.elements:
-            if isinstance(element, Note):
-                lines += note_lines(element, indent + 2)
-            elif isinstance(element, HeatMap):
-                lines += _heat_lines(element, indent + 2, paint)
-            else:
-                lines += _table_lines(element, indent + 2)
+        lines += element_lines(section.elements, indent + 2, paint)
     return lines
+
+
+def element_lines(elements: Sequence[Element], indent: int, paint: Paint = unpainted) -> list[Line]:
+    lines: list[Line] = []
+    for element in elements:
+        if isinstance(element, Note):
+            lines += note_lines(element, indent)
+        elif isinstance(element, HeatMap):
+            lines += _heat_lines(element, indent, paint)
+        else:
+            lines += _table_lines(element, indent)
+    return lines
+
+
+def diff_lines(diff: str, indent: int) -> Iterator[Line]:
+    """A long line is wrapped and never cut, as the change may be at its end."""
+    styles: dict[str, Style] = {"+": "good", "-": "bad"}
+    for line in diff.split("\n"):
+        sign = line[:1] if line[:1] in ("+", "-", " ") else ""
+        margin = " " * indent + (f"{sign} " if sign else "")
+        for piece in _wrapped(line[len(margin) - indent :], margin, margin) or [margin.rstrip()]:
+            yield Line(piece, styles.get(sign, ""))
 
 
 def note_lines(note: Note, indent: int = 0) -> list[Line]:
     text = wording.plain(f"{note.tag} {note.text}")
+    return [Line(line, note.style) for line in _wrapped(text, " " * indent, " " * (indent + 2))]
+
+
+def _wrapped(text: str, first: str, later: str) -> list[str]:
     # textwrap counts characters, and a wide one takes two columns.
     for width in range(WIDTH, 0, -4):
         lines = textwrap.wrap(
-            text,
-            width,
-            initial_indent=" " * indent,
-            subsequent_indent=" " * (indent + 2),
-            break_on_hyphens=False,
+            text, width, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
         )
         if all(wcswidth(line) <= WIDTH for line in lines):
             break
-    return [Line(line, note.style) for line in lines]
+    return lines
 
 
 def shortened(text: str, width: int) -> str:

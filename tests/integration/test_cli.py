@@ -34,7 +34,7 @@ def run(capsys):
 def test_audit_shows_the_budget_in_80_columns(run, log):
     status, out, err = run("audit", log)
     assert (status, err) == (0, "")
-    assert "3 calls, peak context 9,000 tokens" in out
+    assert "3 calls read 18,000 tokens and wrote 15. The peak context is 9,000 tokens." in out
     assert max(map(len, out.splitlines())) <= 80
 
 
@@ -145,4 +145,4 @@ def test_the_command_needs_no_pytest_and_survives_an_ascii_terminal(tmp_path):
 
 @pytest.mark.parametrize(("limit", "has_advice"), [(9_000, False), (8_000, True)])
 def test_an_audit_that_passes_gives_no_advice(run, log, limit, has_advice):
-    assert ("Failure to expect" in run("audit", log, f"--max-peak={limit}")[1]) == has_advice
+    assert ("Risk:" in run("audit", log, f"--max-peak={limit}")[1]) == has_advice

@@ -44,7 +44,7 @@ def test_a_figure_that_the_baseline_lacks_is_named_and_the_others_are_compared(p
     for figures in stored["figures"]["windows"].values():
         del figures["growth_per_turn"]
     path.write_text(json.dumps(stored))
-    result = project.run("--context-report")
+    result = project.run("--context-report", "-v")
     result.assert_outcomes(passed=1)
     assert "lacks it: growth_per_turn" in " ".join(result.stdout.str().split())
     project.change('" * 10', '" * 30')

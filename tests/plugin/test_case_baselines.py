@@ -131,7 +131,7 @@ def test_one_case_that_fails_every_repeat_is_a_regression(run):
 def test_a_certain_fall_under_the_limit_passes_and_is_named(run):
     forty = {"cases": list(range(40))}
     run("--context-update=new", **forty)
-    result = run("--context-report", score=f"2 < {SOLVED}", **forty)
+    result = run("--context-report", "-v", score=f"2 < {SOLVED}", **forty)
     result.assert_outcomes(passed=1)
     assert "3 of 40 cases fell: 0, 1, 2" in " ".join(result.stdout.str().split())
 

@@ -17,7 +17,7 @@ def test_with_no_recording_and_no_key_each_first_request_is_a_lower_bound(projec
     kind, calls, tokens = figures(text)
     assert (kind, calls) == ("at least", 4)
     assert 0 < tokens < spend(project)[1]
-    assert "no recording. Only each first request" in text
+    assert "no recording. Only the first request" in text
     assert "The filler of test_it is in no first request" in text
     assert "Not planned" not in text
 
@@ -82,7 +82,7 @@ def test_dollars_are_those_of_the_run_and_an_unknown_price_is_said(project, pyte
     project.change("LENGTHS = ", "M = [{'role': 'user', 'content': 'Hello there.'}]\nLENGTHS = ")
     text = plan(project)
     assert "No price is known for ours" in text
-    assert "the run leaves its recording" in text
+    assert "the run departs from its recording" in text
     assert "$" not in text
 
 
@@ -136,7 +136,7 @@ def test_it(sweep):
     )
     text = plan(project)
     assert figures(text)[:2] == ("at least", 2)
-    assert "picks trials by their scores" in text
+    assert "picks each trial from the scores" in text
     spend(project)
     project.change(*PROMPT)
     assert "new scores may change them" in assert_forecast(project)
@@ -182,7 +182,7 @@ def test_a_tests_own_calls_and_a_shared_run_are_always_paid_for(project, pyteste
     text = plan(project, "-o", "context_counter=anthropic", "--context-json=run.json")
     assert figures(text)[:2] == ("at least", 2)
     assert "the rest of test_own, test_shared[1], test_shared[2], after a call" in text
-    assert "adding no live call: 2 tests" in text
+    assert "2 tests that would make no live call" in text
     assert "Deselected: 1 test" in text
     assert not (pytester.path / "run.json").exists()
     spend(project, "--context-all")

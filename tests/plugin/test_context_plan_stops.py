@@ -41,12 +41,12 @@ def test_nothing(token_budget):
     text = plan(project)
     assert figures(text)[:2] == ("at least", 17)
     assert "the rest of test_wrapped, after a call with no recorded reply" in text
-    assert "as skipped: 1 test" in text
-    assert "the rest of test_bare, after the reading of a score" in text
-    assert "test_output, which stopped, perhaps for want of live replies, with AttributeE" in text
+    assert "Left out: 1 skipped test" in text
+    assert "the rest of test_bare, after it reads a score" in text
+    assert "test_output, which stopped, perhaps because it needs live replies, with Attr" in text
     assert re.search(r"test_crash, which failed with KeyError at test_agent.py:\d+: 'key'", text)
     assert "rest of test_two" not in text
-    assert "Left out, as adding no live call: 1 test" in text
+    assert "Left out: 1 test that would make no live call" in text
 
 
 def test_an_agent_may_do_what_it_likes_with_the_stop(project):

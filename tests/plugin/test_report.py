@@ -66,16 +66,16 @@ def suite(pytester, model):
 
 
 def report_of(result):
-    start = next(i for i, line in enumerate(result.outlines) if line.startswith("Model default"))
+    start = next(i for i, line in enumerate(result.outlines) if line.startswith("Mode auto"))
     end = next(i for i, line in enumerate(result.outlines) if i > start and line.startswith("=="))
     return result.outlines[start:end]
 
 
 def test_the_report_changes_no_outcome(suite):
-    without, shown = suite.runpytest(), suite.runpytest("--context-report")
+    without, shown = suite.runpytest(), suite.runpytest("--context-report", "-v")
     without.assert_outcomes(passed=4, failed=1)
     assert (shown.ret, shown.parseoutcomes()) == (without.ret, without.parseoutcomes())
-    without.stdout.no_fnmatch_line("Model default*")
+    without.stdout.no_fnmatch_line("Mode auto*")
     report = report_of(shown)
     assert max(map(len, report)) <= 80
     pytest.LineMatcher(report).fnmatch_lines(
@@ -98,14 +98,14 @@ def test_the_report_is_the_same_under_xdist(suite):
     alone = suite.runpytest("--context-report")
     spread = suite.runpytest("--context-report", "-p", "xdist", "-n2")
     spread.assert_outcomes(passed=4, failed=1)
-    assert "failed (replayed)" in report_of(alone)
+    assert "  replies: replayed in 4 tests." in report_of(alone)
     assert report_of(spread) == report_of(alone)
 
 
 def test_the_three_files_give_the_same_result(suite):
     result = suite.runpytest_subprocess(*FILES)
     result.assert_outcomes(passed=4, failed=1)
-    result.stdout.no_fnmatch_line("Model default*")
+    result.stdout.no_fnmatch_line("Mode auto*")
     tests = {test["nodeid"]: test for test in read_result(suite.path / "out/r.json")["tests"]}
     peak = tests["test_agent.py::test_over"]["budget"]["peak"]
     assert peak > 2_500
@@ -162,4 +162,4 @@ def test_a_terminal_that_cannot_show_a_name_still_gets_the_report(pytester, monk
     )
     result = pytester.runpytest_subprocess("--context-report")
     result.assert_outcomes(passed=1)
-    assert "Curve \\u8a9e" in report_of(result)
+    assert "Curve \\u8a9e, in test_curve" in " ".join(report_of(result))

@@ -156,4 +156,4 @@ def test_a_reply_that_the_provider_stopped_is_cut_off(sweep, model):
 )
 def test_the_heat_map_is_coloured_as_pytest_is(project, colour, cell):
     project.write(SCORED)
-    assert cell in project.run("--context-report", f"--color={colour}").stdout.str()
+    assert cell in project.run("--context-report", "-v", f"--color={colour}").stdout.str()

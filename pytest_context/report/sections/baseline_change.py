@@ -3,7 +3,7 @@
 1. A figure that is over its tolerance comes first, even if the change was accepted. Of several, a
    score leads, then a part of the context, and a sum comes last.
 2. If the comparison failed with no such figure, the test has `changed`.
-3. Otherwise it is the change in total tokens, or else in the score that moved most.
+3. Otherwise it is whichever moved most: the total tokens, as a share, or a score.
 4. A baseline that this run wrote is `new`. A test that was compared with none has no change.
 
 Example: the system prompt grows by 40%, and the total by 2%. The cell reads `system +40%`.
@@ -66,11 +66,11 @@ def change_of(test: TestData) -> Change | None:
     compared = [(old, new) for old, new in totals if old is not None]
     if any(check["outcome"] == "failed" for check in checks):
         return Change("changed") if compared or changes else None
+    within = [Change("within", _SCORE, c["old"], c["new"]) for c in changes if _word(c) == _SCORE]
     if compared:
-        return Change("within", "", *(sum(side) for side in zip(*compared, strict=True)))
-    if scores := [change for change in changes if _word(change) == _SCORE]:
-        furthest = max(scores, key=_distance)
-        return Change("within", _SCORE, furthest["old"], furthest["new"])
+        within.insert(0, Change("within", "", *(sum(side) for side in zip(*compared, strict=True))))
+    if within:
+        return max(within, key=lambda change: abs(change.amount or 0))
     return Change("new") if any(check["outcome"] == "passed" for check in checks) else None
 
 
@@ -93,13 +93,13 @@ def change_cell(change: Change | None) -> str:
 
 def change_note(changes: Sequence[Change | None]) -> str:
     if not any(changes):
-        return "No test was compared with a baseline." if changes else ""
+        return "no test was compared with a baseline."
     named = {change.figure for change in changes if change and change.figure}
-    text = "Change is in total tokens since the baseline"
-    text += ", unless a figure is named." if named else "."
+    text = f"total tokens{', or the figure named,' if named else ''} against the baseline"
+    text += "." if all(changes) else " (- if none was compared)."
     if _NAMES["effective_input"] in named:
         text += " eff.input is the input, weighted by what the cache charges."
-    return text + ("" if all(changes) else " A dash there means that no baseline was compared.")
+    return text
 
 
 def _word(change: ChangeData) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pytest_context.report.numbers import share_of, spread, whole
+from pytest_context.report.numbers import share_of, source_words, spread, whole
 from pytest_context.report.outline import Bar, Element, Note, Section, Table, TurnsChart
 from pytest_context.report.sections.diagnosis import catalogue_section, diagnosis_sections
 from pytest_context.report.terminal_layout import section_lines
@@ -27,10 +27,10 @@ def budget_sections(budget: BudgetData, *, advice: bool) -> list[Section]:
     windows = [window for window in budget["windows"] if window["turns"]]
     elements: list[Element] = [
         Note(
-            f"{counted(budget['calls'], 'call')}, peak context {budget['peak']:,} tokens; "
-            f"{budget['input_tokens']:,} in and {budget['output_tokens']:,} out."
+            f"{counted(budget['calls'], 'call')} read {budget['input_tokens']:,} tokens and wrote "
+            f"{budget['output_tokens']:,}. The peak context is {budget['peak']:,} tokens."
         ),
-        Note(f"Totals are {_sources(budget)}; the split is the {budget['counter']} counter's."),
+        Note(f"Totals are {_sources(budget)}. {_split(budget['counter'])}"),
     ]
     if len(windows) > 1:
         elements += _windows_overview(windows)
@@ -57,7 +57,12 @@ def _is_catalogue(budget: BudgetData) -> bool:
 def _sources(budget: BudgetData) -> str:
     """The weakest source also covers calls that are no window's turn, such as a summariser's."""
     sources = {turn["source"] for turn in _turns(budget)} | {budget["source"] or ""}
-    return " or ".join(sorted(sources - {""})) or "of unknown origin"
+    return " or ".join(map(source_words, sorted(sources - {""}))) or "of unknown origin"
+
+
+def _split(counter: str) -> str:
+    how = "is estimated" if counter == "estimate" else f"comes from the {counter} counter"
+    return f"The split into parts {how}."
 
 
 def _main_and_largest(windows: Sequence[WindowData], most: int) -> list[WindowData]:
@@ -86,10 +91,14 @@ def _windows_overview(windows: Sequence[WindowData]) -> list[Element]:
     elements: list[Element] = [Table(["window", "turns", "fixed", "growth", "peak", "spent"], rows)]
     if hidden := len(windows) - len(shown):
         spent = sum(w["spent"] for w in windows) - sum(w["spent"] for w in shown)
-        elements.append(Note(f"Not shown: {counted(hidden, 'smaller window')}, {spent:,} spent."))
+        elements.append(
+            Note(f"Not shown: {counted(hidden, 'smaller window')}, with {spent:,} tokens spent.")
+        )
     if len(windows) > _MOST_WINDOWS_BY_TURN:
         largest = _MOST_WINDOWS_BY_TURN - 1
-        elements.append(Note(f"By turn below: the main window, and the {largest} largest others."))
+        elements.append(
+            Note(f"The main window and the {largest} largest others follow, turn by turn.")
+        )
     return elements
 
 
@@ -118,14 +127,13 @@ def _window_section(window: WindowData) -> Section:
     ]
     headers = ["turn", "system", "tools", "history", "results", "context"]
     key = "Bars: S system, t tools, h history, R tool results."
-    parent = f", under {window['parent']}" if window["parent"] else ""
+    parent = f", started by {window['parent']}" if window["parent"] else ""
+    fixed = whole(window["fixed"])
+    growth = f" It grows by {whole(window['growth_per_turn'])} a turn." if len(turns) > 1 else ""
     return Section(
         f"Window {window['name']}{parent}",
         [
-            Note(
-                f"Peak {_peak(window)}, fixed {window['fixed']:,}, "
-                f"growth {whole(window['growth_per_turn'])} a turn."
-            ),
+            Note(f"It peaks at {_peak(window)} tokens. Its fixed cost is {fixed}.{growth}"),
             Table(headers, rows, labels=0, bars=bars, key=key),
             *_reservations(window, len(shown)),
         ],
@@ -154,7 +162,7 @@ def _reservations(window: WindowData, shown: int) -> list[Note]:
     turns = window["turns"]
     notes = []
     if shown < len(turns):
-        notes.append(f"The table shows {shown} of {len(turns):,} turns, the peak among them.")
+        notes.append(f"The table shows {shown} of {len(turns):,} turns, including the peak.")
     by_source: dict[str, list[int]] = {}
     for number, turn in enumerate(turns, start=1):
         by_source.setdefault(turn["source"], []).append(number)
@@ -162,7 +170,9 @@ def _reservations(window: WindowData, shown: int) -> list[Note]:
         sources = (f"{source} for {_spans(numbers)}" for source, numbers in by_source.items())
         notes.append(f"Totals are {'; '.join(sources)}.")
     if any(turn["upper_bound"] for turn in turns):
-        notes.append("<= marks an upper bound: the provider added up several passes.")
+        notes.append(
+            "<= marks an upper bound: the provider reported only the sum of several passes."
+        )
     if window["inferred"]:
         notes.append(
             f"Up to {window['inferred']:,} of the system tokens are inferred: they stand for what "

@@ -9,13 +9,15 @@ from pytest_context.report.sections.scores import score_sections
 from pytest_context.results import ComparisonData, CurveData, GainData, PointData, ShrinkData
 from pytest_context.wording import counted, listing
 
+NOISE_KEY = "~ marks a gain that could be chance."
+
 _MOST_POINTS = 16
 _BAR_KEY = "Bars run from 0 to 1."
 _ERROR_KEY = "Bars run from 0 to 1; [ ] spans the error."
 
 
 def curve_sections(curve: CurveData) -> list[Section]:
-    shown = _telling_points(curve)
+    shown = telling_points(curve)
     return [_curve_section(curve, shown), *score_sections(curve, shown)]
 
 
@@ -40,7 +42,7 @@ def _curve_section(curve: CurveData, shown: Sequence[PointData]) -> Section:
     ]
     if len(shown) < len(points):
         elements.append(Note(f"The table shows {len(shown)} of {len(points):,} lengths."))
-    elements += [*_score_notes(points), Note(_token_sum(curve)), *_overflows(curve)]
+    elements += [*_score_notes(points), Note(_token_sum(curve)), *overflow_notes(curve)]
     if elbow := curve["elbow"]:
         elements.append(Note(elbow["summary"], tag="Elbow:"))
     cases = f", over {counted(len(curve['cases']), 'case')}" if "cases" in curve else ""
@@ -49,7 +51,7 @@ def _curve_section(curve: CurveData, shown: Sequence[PointData]) -> Section:
 
 def shrink_section(shrink: ShrinkData) -> Section:
     elements = [
-        Note(f"From length {shrink['length']:,}, in {counted(shrink['trials'], 'trial')}."),
+        Note(f"From length {shrink['length']:,}, it took {counted(shrink['trials'], 'trial')}."),
         Note(shrink["summary"]),
     ]
     if shrink["documents"]:
@@ -58,13 +60,13 @@ def shrink_section(shrink: ShrinkData) -> Section:
 
 
 def comparison_title(comparison: ComparisonData) -> str:
-    (reference, _), (candidate, _) = _named_curves(comparison)
+    (reference, _), (candidate, _) = named_curves(comparison)
     return f"{candidate} against {reference}"
 
 
 def comparison_sections(comparison: ComparisonData) -> list[Section]:
     """The scores, the cost, and last of all the verdict."""
-    curves = _named_curves(comparison)
+    curves = named_curves(comparison)
     return [
         Section("Quality", _quality(comparison), CurvesChart(curves)),
         Section("Cost per trial", [*_tokens_and_time(comparison), *_dollars(comparison)]),
@@ -72,7 +74,7 @@ def comparison_sections(comparison: ComparisonData) -> list[Section]:
     ]
 
 
-def _named_curves(comparison: ComparisonData) -> list[tuple[str, CurveData]]:
+def named_curves(comparison: ComparisonData) -> list[tuple[str, CurveData]]:
     reference, candidate = comparison["reference"], comparison["candidate"]
     if reference["name"] == candidate["name"]:
         return [("reference", reference), ("candidate", candidate)]
@@ -84,7 +86,7 @@ def _paired(comparison: ComparisonData) -> list[tuple[str, PointData, GainData |
     gains = {gain["length"]: gain for gain in comparison["gains"]}
     pairs = [
         (name, point, gains.get(point["length"]) if is_candidate else None)
-        for is_candidate, (name, curve) in enumerate(_named_curves(comparison))
+        for is_candidate, (name, curve) in enumerate(named_curves(comparison))
         for point in curve["points"]
     ]
     return sorted(pairs, key=lambda pair: pair[1]["length"])
@@ -93,8 +95,10 @@ def _paired(comparison: ComparisonData) -> list[tuple[str, PointData, GainData |
 def _quality(comparison: ComparisonData) -> list[Element]:
     pairs = _paired(comparison)
     points = [point for _, point, _ in pairs]
-    rows = [[whole(p["length"]), name, numbers.score(p), _gain(gain)] for name, p, gain in pairs]
-    curves = _named_curves(comparison)
+    rows = [
+        [whole(p["length"]), name, numbers.score(p), gain_cell(gain)] for name, p, gain in pairs
+    ]
+    curves = named_curves(comparison)
     experiments = {_experiment(curve) for _, curve in curves}
     elements: list[Element] = (
         [Note(experiments.pop())]
@@ -104,11 +108,13 @@ def _quality(comparison: ComparisonData) -> list[Element]:
     elements += [_score_table(["length", "curve", "score", "gain"], rows, points, labels=2)]
     elements += _score_notes(points)
     if any(gain["within_noise"] and gain["gain"] for gain in comparison["gains"]):
-        elements.append(Note("~ marks a gain that is within noise."))
-    return elements + [note for name, curve in curves for note in _overflows(curve, f"{name}: ")]
+        elements.append(Note(NOISE_KEY))
+    return elements + [
+        note for name, curve in curves for note in overflow_notes(curve, f"{name}: ")
+    ]
 
 
-def _gain(gain: GainData | None) -> str:
+def gain_cell(gain: GainData | None) -> str:
     if gain is None:
         return ""
     if gain["gain"] is None:
@@ -135,15 +141,15 @@ def _tokens_and_time(comparison: ComparisonData) -> list[Element]:
             ]
         )
     token_headers = ["main", "workers"] if has_workers else ["tokens"]
-    (reference, _), (candidate, _) = curves = _named_curves(comparison)
+    (reference, _), (candidate, _) = curves = named_curves(comparison)
     first, second = (curve["source"] or "not measured" for _, curve in curves)
     sources = first if first == second else f"{first} for {reference}, {second} for {candidate}"
     headers = ["length", "curve", *token_headers, "x tokens", "seconds", "x time"]
     return [
         Table(headers, rows, labels=2),
         Note(
-            ("Main is the orchestrator, or a lone agent. " if has_workers else "")
-            + f"An x column is {candidate} over {reference}. Tokens are {sources}."
+            ("Main is what the orchestrator, or a single agent, spends. " if has_workers else "")
+            + f"A column with x is {candidate} divided by {reference}. Tokens are {sources}."
         ),
     ]
 
@@ -164,7 +170,7 @@ def _dollars(comparison: ComparisonData) -> list[Element]:
     ]
     return [
         Table(["length", "curve", "dollars", "x dollars"], rows, labels=2),
-        Note("At list prices, from a cold cache."),
+        Note("Dollars are at list prices, from a cold cache."),
     ]
 
 
@@ -174,11 +180,11 @@ def _any_priced(points: Sequence[PointData]) -> bool:
 
 def _experiment(curve: CurveData) -> str:
     filler = f" of {curve['filler']} filler" if curve["filler"] else ""
-    seed = "" if curve["seed"] is None else f", seed {curve['seed']}"
-    return f"Length in {curve['unit']}{filler}{seed}."
+    seed = "" if curve["seed"] is None else f", with seed {curve['seed']}"
+    return f"Lengths are in {curve['unit']}{filler}{seed}."
 
 
-def _telling_points(curve: CurveData) -> list[PointData]:
+def telling_points(curve: CurveData) -> list[PointData]:
     """Both sides of the elbow, and lengths spread evenly from the shortest to the longest."""
     points, elbow = curve["points"], curve["elbow"]
     if len(points) <= _MOST_POINTS:
@@ -191,21 +197,27 @@ def _telling_points(curve: CurveData) -> list[PointData]:
 def _score_table(
     headers: Sequence[str], rows: Sequence[Sequence[str]], points: Sequence[PointData], labels: int
 ) -> Table:
-    bars = [
+    key = _ERROR_KEY if any(point["standard_error"] for point in points) else _BAR_KEY
+    return Table(headers, rows, labels, score_bars(points), key)
+
+
+def score_bars(points: Sequence[PointData]) -> list[Bar | None]:
+    return [
         None if p["score"] is None else Bar([("#", p["score"])], p["standard_error"] or 0)
         for p in points
     ]
-    key = _ERROR_KEY if any(point["standard_error"] for point in points) else _BAR_KEY
-    return Table(headers, rows, labels, bars, key)
 
 
 def _score_notes(points: Sequence[PointData]) -> list[Note]:
     notes = []
     if any(point["standard_error"] is not None for point in points):
         notes.append(Note("+/- is one standard error of the mean score."))
-    if any(point["score"] is None for point in points):
-        notes.append(Note("A length with a projected trial has no score to judge.", "warn"))
-    return notes
+    return notes + projection_notes(points)
+
+
+def projection_notes(points: Sequence[PointData]) -> list[Note]:
+    text = "A length is not judged if one of its trials has a stale recording."
+    return [Note(text, "warn")] if any(point["score"] is None for point in points) else []
 
 
 def _token_sum(curve: CurveData) -> str:
@@ -221,11 +233,11 @@ def _token_sum(curve: CurveData) -> str:
     return f"{text} {subject} cost {numbers.simulated_dollars(sum(costs))}."
 
 
-def _overflows(curve: CurveData, prefix: str = "") -> list[Note]:
+def overflow_notes(curve: CurveData, prefix: str = "") -> list[Note]:
     found = [
         f"{point['overflows']:,} of {counted(point['trials'], 'trial')} at {point['length']:,}"
         for point in curve["points"]
         if point["overflows"]
     ]
-    text = f"{prefix}{listing(found, 6)}. Each scores 0."
+    text = f"{prefix}{listing(found, 6)}. Such a trial scores 0."
     return [Note(text, "warn", "Overflows:")] if found else []

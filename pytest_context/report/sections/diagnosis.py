@@ -51,14 +51,18 @@ def catalogue_section(budget: BudgetData, *, advice: bool) -> Section:
         ]
         for tool, saved in zip(shown, savings, strict=True)
     ]
+    how = (
+        "estimated"
+        if budget["counter"] == "estimate"
+        else f"{budget['source']} by {budget['counter']}"
+    )
     return Section(
         "Tool catalogue",
         [
+            Note(f"{counted(len(tools), 'tool')}: {total:,} tokens on every call ({how})."),
             Note(
-                f"{counted(len(tools), 'tool')}: {total:,} tokens on every call "
-                f"({budget['source']}, by the {budget['counter']} counter)."
+                "Largest first. `saved` is what you save by dropping a tool and all those above it."
             ),
-            Note("Dearest first. Dropping a tool and all those above it saves:"),
             Table(["tool", "tokens", "saved", "share", "left"], rows),
             *_rest_of_the_fixed_cost(diagnosis, len(shown)),
             *([_drop_first(tools, total)] if advice else []),
@@ -85,10 +89,10 @@ def _findings(budget: BudgetData, advice: bool) -> list[Note]:
         if part == "system" and any(window["inferred"] for window in budget["windows"]):
             part = "system, with what is inferred"
         share = percent(dominant["share"])
-        notes.append(Note(f"{part} ({share} of the peak context)", tag="Dominant part:"))
+        notes.append(Note(f"{part} ({share} of the peak context)", tag="Largest part:"))
         if advice:
-            notes.append(Note(dominant["failure_mode"], tag="Failure to expect:"))
-            notes.append(Note(dominant["lever"], tag="Lever:"))
+            notes.append(Note(dominant["failure_mode"], tag="Risk:"))
+            notes.append(Note(dominant["lever"], tag="To fix:"))
     if compactions := diagnosis["compactions"]:
         places = [
             f"{each['window']} at turn {each['turn']:,} ({each['before']:,} -> {each['after']:,})"
@@ -96,31 +100,33 @@ def _findings(budget: BudgetData, advice: bool) -> list[Note]:
         ]
         notes.append(Note(listing(places, 3), tag="Compactions:"))
     if cached := _cache_shares(diagnosis):
-        notes.append(Note(f"{cached} of the input tokens", tag="Read from cache:"))
+        notes.append(Note(cached, tag="Read from cache:"))
     if cost := _cost(diagnosis):
         notes.append(Note(cost, tag="Cost:"))
     return notes
 
 
 def _cache_shares(diagnosis: DiagnosisData) -> str:
-    reported, cold = diagnosis["cache_read_share"], diagnosis.get("cache_share")
-    sources = diagnosis.get("cache_sources", ["simulated"])
-    shares = {"reported": reported}
-    if "simulated" in sources:
-        shares["partly simulated" if "reported" in sources else "simulated"] = cold
-    known = {source: share for source, share in shares.items() if share is not None}
-    if not any(known.values()):
+    """A transcript cannot be simulated, so its `cache_share` only repeats what was reported."""
+    reported, sources = diagnosis["cache_read_share"], diagnosis.get("cache_sources", ["simulated"])
+    simulated = diagnosis.get("cache_share") if "simulated" in sources else None
+    if not (reported or simulated):
         return ""
-    return " or ".join(f"{percent(share)} ({source})" for source, share in known.items())
+    how = f"{'partly ' if 'reported' in sources else ''}simulated from a cold start"
+    if reported is None:
+        return f"{percent(simulated or 0)} of the input, {how}."
+    text = f"{percent(reported)} of the input, as the provider reported."
+    return text if simulated is None else f"{text} It is {percent(simulated)} when {how}."
 
 
 def _cost(diagnosis: DiagnosisData) -> str:
     billed, cold = diagnosis["dollars"], diagnosis.get("cost")
     if billed is None or isinstance(billed, str):
-        return (billed or "") if cold is None else simulated_dollars(cold)
+        unknown = "unknown, as a price or a call's usage is missing" if billed else ""
+        return unknown if cold is None else simulated_dollars(cold)
     if cold is None or dollars(cold) == dollars(billed):
         return f"{dollars(billed)} at list prices"
-    return f"{simulated_dollars(cold)}; {dollars(billed)} for the reported usage"
+    return f"{simulated_dollars(cold)}, or {dollars(billed)} with the real cache"
 
 
 def _tool_costs(diagnosis: DiagnosisData) -> list[Element]:
@@ -143,7 +149,9 @@ def _rest_of_the_fixed_cost(diagnosis: DiagnosisData, shown: int) -> list[Note]:
     notes = []
     if rest := diagnosis["tools"][shown:]:
         tokens = sum(tool["tokens"] for tool in rest)
-        notes.append(Note(f"Not shown: {counted(len(rest), 'cheaper tool')}, {tokens:,} tokens."))
+        notes.append(
+            Note(f"Not shown: {counted(len(rest), 'smaller tool')}, with {tokens:,} tokens.")
+        )
     if hidden := diagnosis["hidden_tool_prompt"]:
         notes.append(Note(f"The provider's hidden tool prompt takes {hidden:,} tokens."))
     return notes

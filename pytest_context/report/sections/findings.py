@@ -17,8 +17,6 @@ from pytest_context.report.outline import Note
 from pytest_context.report.sections import outcomes
 from pytest_context.results import CheckData, TestData
 
-_MOST_WARNINGS = 5
-
 # The test's id is quoted for a shell where it must be.
 _COMMAND = re.compile(r"""pytest (?:'[^']*::[^']*'(?:"'"'[^']*')*|[^\s']+::\S+)(?= --context-)""")
 # A number takes its noun's plural with it. Digits in a name, such as `s3_read`, are no number.
@@ -100,10 +98,12 @@ def _sightings(test: TestData) -> dict[_Key, Sighting]:
 
 
 def _notes(test: TestData) -> Iterator[Sighting]:
-    for check in outcomes.telling_checks(test):
-        if check["outcome"] != "failed" or outcomes.has_failed(test):
+    for check in test["checks"]:
+        if check["outcome"] in ("inconclusive", "not judged") or (
+            check["outcome"] == "failed" and outcomes.has_failed(test)
+        ):
             yield Sighting(test, outcomes.check_note(check, test), check)
-    for note in outcomes.warning_notes(test)[-_MOST_WARNINGS:]:
+    for note in outcomes.warning_notes(test):
         yield Sighting(test, note)
 
 

@@ -1,15 +1,17 @@
 """A run and its tests: what passed, what did not, and the sections that each one fills."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pytest_context.redaction import redact
 from pytest_context.report.numbers import old_new_difference
 from pytest_context.report.outline import Element, Note, Section, Style, Table
 from pytest_context.report.sections.budget import budget_sections
-from pytest_context.report.sections.curves import curve_sections, shrink_section
+from pytest_context.report.sections.curves import curve_sections, shrink_section, telling_points
+from pytest_context.report.sections.scores import score_sections
 from pytest_context.report.sections.workers import boundary_section
 from pytest_context.results import ChangeData, CheckData, ComparisonData, RunData, TestData
+from pytest_context.storage.paths import DEFAULT_MODEL
 from pytest_context.wording import counted
 
 _MOST_CHANGES = 12
@@ -51,7 +53,18 @@ def tally(tests: Iterable[TestData]) -> str:
 
 
 def setting(run: RunData) -> str:
+    """`Model haiku, mode replay`. The model is left out if none was chosen, or none ran."""
+    is_scripted = {origin for test in run["tests"] for origin in test["origins"]} == {"scripted"}
+    if run["model"] == DEFAULT_MODEL or is_scripted:
+        return f"Mode {run['mode']}"
     return f"Model {run['model']}, mode {run['mode']}"
+
+
+def short_names(nodeids: Sequence[str]) -> dict[str, str]:
+    """Each test's name without its file, unless another file has a test of that name."""
+    names = {nodeid: nodeid.partition("::")[2] or nodeid for nodeid in nodeids}
+    namesakes = Counter(names.values())
+    return {nodeid: name if namesakes[name] == 1 else nodeid for nodeid, name in names.items()}
 
 
 def origin(test: TestData) -> str:
@@ -62,15 +75,33 @@ def origin(test: TestData) -> str:
 
 def sections_of(test: TestData) -> list[Section]:
     """All but its comparisons, which close the whole report."""
-    advice = test["outcome"] != "passed" and has_failed_check(test)
     sections = [
         Section("Checks", _checks(test)),
-        *(budget_sections(test["budget"], advice=advice) if test["budget"] else []),
+        *_budget(test),
         *(section for curve in test["curves"] for section in curve_sections(curve)),
         *map(shrink_section, test["shrinks"]),
         *map(boundary_section, test["orchestrations"]),
     ]
     return [section for section in sections if section.elements]
+
+
+def failure_sections(test: TestData) -> list[Section]:
+    """What may explain a failure, for a report that has shown the checks and the curves."""
+    sections = [
+        *_budget(test),
+        *(
+            each
+            for curve in test["curves"]
+            for each in score_sections(curve, telling_points(curve))
+        ),
+        *map(boundary_section, test["orchestrations"]),
+    ]
+    return [section for section in sections if section.elements]
+
+
+def _budget(test: TestData) -> list[Section]:
+    advice = test["outcome"] != "passed" and has_failed_check(test)
+    return budget_sections(test["budget"], advice=advice) if test["budget"] else []
 
 
 def comparisons_of(run: RunData) -> list[tuple[TestData, ComparisonData]]:

@@ -5,10 +5,11 @@ in the test's own calls, a shared run or a sweep's trial. Cache and dollars cove
 `baseline_change.py` has the rules of the last column.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from pytest_context.report.numbers import ABSENT, dollars, percent, share_of, whole
+from pytest_context.report.numbers import ABSENT, dollars, percent, share_of, source_words, whole
 from pytest_context.report.outline import Note
 from pytest_context.report.sections.baseline_change import (
     Change,
@@ -16,21 +17,15 @@ from pytest_context.report.sections.baseline_change import (
     change_note,
     change_of,
 )
+from pytest_context.report.sections.outcomes import short_names
 from pytest_context.report.sections.spend import spends_of
 from pytest_context.results import FootprintData, TestData
-from pytest_context.wording import listing
+from pytest_context.wording import counted, listing
 
 HEADERS = ("peak", "window", "fixed", "growth", "cache", "dollars", "change")
 
 _UNKNOWN = "?"
 _MOST_NAMED = 3
-_SOURCES = {
-    "reported": "reported by the provider",
-    "counted": "counted by the provider",
-    "estimated": "estimated",
-    "projected": "projected from a stale recording",
-    "declared": "declared by the test",
-}
 _INEXACT = {"estimated", "projected"}
 
 
@@ -91,10 +86,29 @@ def cells_of(test: TestData) -> list[str]:
 
 def notes_of(tests: Sequence[TestData]) -> list[Note]:
     """How to read these tests' rows, and where their figures come from."""
-    measured = [test for test in tests if _largest(test)]
-    sentences = [*_token_notes(measured), *_money_notes(measured)] if measured else []
-    sentences.append(change_note([change_of(test) for test in tests]))
-    return [Note(sentence) for sentence in sentences if sentence]
+    notes = []
+    if measured := [test for test in tests if _largest(test)]:
+        notes += [*_size_notes(measured), *_money_notes(measured)]
+    if tests:
+        notes.append(Note(change_note([change_of(test) for test in tests]), tag="change:"))
+    return notes + _reply_notes(tests)
+
+
+def subject_of(test: TestData) -> str:
+    """Whose peak a test's row shows: `researcher on claude-haiku-4-5`."""
+    figures = figures_of(test)
+    return " on ".join(filter(None, [figures.window, figures.model]))
+
+
+def subject_notes(test: TestData) -> list[Note]:
+    """The same as a sentence, for a test with several windows."""
+    if (windows := _windows(test)) < 2:
+        return []
+    return [Note(f"Its row shows the largest of {windows:,} windows: {subject_of(test)}.")]
+
+
+def _windows(test: TestData) -> int:
+    return sum(run["windows"] for run in _runs(test))
 
 
 def _parts(test: TestData) -> list[FootprintData]:
@@ -122,42 +136,53 @@ def _is_inexact(test: TestData) -> bool:
     return not _INEXACT.isdisjoint(_sources([test]))
 
 
-def _token_notes(tests: Sequence[TestData]) -> Iterator[str]:
+def _size_notes(tests: Sequence[TestData]) -> Iterator[Note]:
     largest = [each for each in map(_largest, tests) if each]
     sources = _sources(tests)
     exact, inexact = (
-        " or ".join(words for source, words in _SOURCES.items() if source in among)
+        " or ".join(map(source_words, sorted(among)))
         for among in (sources - _INEXACT, sources & _INEXACT)
     )
-    origin = f"{exact}, or {inexact} (~)" if exact and inexact else exact or f"{inexact} (~)"
-    yield f"Tokens are {origin}. Fixed is the system prompt plus the tools. Growth is per turn."
-    if any("scripted" in test["origins"] for test in tests):
-        yield "A script gave some replies, so those rows do not show how a model behaves."
+    origin = " or ".join(filter(None, [exact, inexact and f"{inexact} (~)"]))
+    peak = f"the largest context, in tokens {origin}."
     if any(each["upper_bound"] for each in largest):
-        yield "<= marks an upper bound: the provider added up several passes."
-    if any(sum(run["windows"] for run in _runs(test)) > 1 for test in tests):
-        yield "A test with several windows or trials shows the one with the largest peak."
+        peak += " <= marks an upper bound."
+    yield Note(peak, tag="peak:")
     limits = {each["model"] or "an unnamed model": each["model_window"] for each in largest}
     sizes = [f"{limit:,} for {model}" for model, limit in sorted(limits.items()) if limit]
     if unknown := sorted(model for model, limit in limits.items() if not limit):
-        sizes.insert(_MOST_NAMED - 1, f"unknown (?) for {listing(unknown, _MOST_NAMED)}")
-    yield f"Window is the peak's share of the model's limit: {listing(sizes, _MOST_NAMED)}."
+        sizes.insert(_MOST_NAMED - 1, f"unknown for {listing(unknown, _MOST_NAMED)}")
+    share = f"the peak's share of the model's window ({listing(sizes, _MOST_NAMED)})."
+    yield Note(share, tag="window:")
+    fixed = "the system prompt and the tools. growth: the tokens that a turn adds."
+    if any(_windows(test) > 1 for test in tests):
+        fixed += " With several agents or trials, both are for the one that had the peak."
+    yield Note(fixed, tag="fixed:")
 
 
-def _money_notes(tests: Sequence[TestData]) -> Iterator[str]:
+def _money_notes(tests: Sequence[TestData]) -> Iterator[Note]:
     runs = [run for test in tests for run in _runs(test)]
     sources = {source for run in runs for source in run["cache_sources"]}
+    origin = "as the provider reported it" if sources else "which is not known here"
     if "simulated" in sources:
-        transcripts = ", but a transcript's is reported" if "reported" in sources else ""
-        yield f"Cache is the share of input read from it, simulated from cold{transcripts}."
-    elif sources:
-        yield "Cache is the share of input read from it, as the provider reported."
-    priced = [run["dollars"] is not None for run in runs]
-    if all(priced):
-        yield "Dollars are at list prices."
-    else:
-        opening = "Dollars are at list prices. " if any(priced) else ""
-        yield f"{opening}An unknown price (?) needs pytest-context[prices] or context_prices."
+        origin = "simulated from a cold start"
+        origin += ". For a transcript, it is as reported" if "reported" in sources else ""
+    yield Note(f"the share of input read from cache, {origin}.", tag="cache:")
+    cost = "all the test's calls, at list prices"
+    cost += " (? if no price is known)." if any(run["dollars"] is None for run in runs) else "."
     shared = [key for test in tests for key in test.get("shared_spend", {})]
     if len(shared) > len(set(shared)):
-        yield "A shared run counts in the row of each test that uses it."
+        cost += " A shared run counts in each test that uses it."
+    yield Note(cost, tag="dollars:")
+
+
+def _reply_notes(tests: Sequence[TestData]) -> list[Note]:
+    origins = Counter(origin for test in tests for origin in test["origins"])
+    del origins["scripted"]
+    places = [f"{origin} in {counted(n, 'test')}" for origin, n in sorted(origins.items())]
+    sentences = [", ".join(places) + "."] if places else []
+    if scripted := [test for test in tests if "scripted" in test["origins"]]:
+        names = listing([*short_names([test["nodeid"] for test in scripted]).values()], _MOST_NAMED)
+        which = "the rows with ~" if scripted == [*filter(_is_inexact, tests)] else names
+        sentences.append(f"A script played the model in {which}: it shows sizes, never quality.")
+    return [Note(" ".join(sentences), tag="replies:")] if sentences else []

@@ -17,16 +17,16 @@ from pytest_context.results import CurveData, PointData, ScoresData
 from pytest_context.validation import TIE
 from pytest_context.wording import counted
 
-_MEANINGS = {
+MEANINGS = {
     "overflow": "a request did not fit in the context window.",
     "cut off": "the provider stopped the reply, or read only part of the request.",
     "repeating": "the model kept making one tool call, or saying the same words.",
     "not retrieved": "a document given to `trial.mix` never reached the model.",
-    "dropped": "a document reached the model, and was gone by the last call.",
-    "ignored": "the model had every document in the last call.",
+    "dropped": "a needed document reached the model, but was gone by the last call.",
+    "ignored": "the last call held every needed document, but the answer fell short.",
     "unknown": "the trace shows no cause.",
 }
-_LETTERS = {kind: kind[0] for kind in _MEANINGS if kind != "unknown"}
+_LETTERS = {kind: kind[0] for kind in MEANINGS if kind != "unknown"}
 # More columns of failures do not fit in a terminal.
 _MOST_KINDS = 5
 _MOST_ROWS, _TELLING_ROWS = 24, 20
@@ -44,10 +44,10 @@ def score_sections(curve: CurveData, shown: Sequence[PointData]) -> list[Section
 
 def _failures(points: Sequence[PointData]) -> list[Element]:
     counts = [point.get("failures") for point in points]
-    kinds = [kind for kind in _MEANINGS if any(each and each.get(kind) for each in counts)]
+    kinds = [kind for kind in MEANINGS if any(each and each.get(kind) for each in counts)]
     if not kinds:
         return []
-    elements: list[Element] = [Note("The trials that scored less than 1, by what the trace shows.")]
+    elements: list[Element] = [Note("How many trials scored under 1, and why.")]
     for start in range(0, len(kinds), _MOST_KINDS):
         some = kinds[start : start + _MOST_KINDS]
         rows = [
@@ -55,7 +55,7 @@ def _failures(points: Sequence[PointData]) -> list[Element]:
             for point, each in zip(points, counts, strict=True)
         ]
         elements.append(Table(["length", *some], rows, labels=0))
-    return elements + [Note(_MEANINGS[kind], tag=f"{kind}:") for kind in kinds]
+    return elements + [Note(MEANINGS[kind], tag=f"{kind}:") for kind in kinds]
 
 
 def _count(failures: dict[str, int] | None, kind: str) -> str:
@@ -78,7 +78,7 @@ def _heat_map(
     ]
     marks = {cell.mark for row in rows for cell in row.cells}
     if key := [f"{letter}={kind}" for kind, letter in _LETTERS.items() if letter in marks]:
-        elements.append(Note(f"A letter is the commonest failure there: {', '.join(key)}."))
+        elements.append(Note(f"A letter gives the most common failure: {', '.join(key)}."))
     return elements + ([Note(remark)] if remark else [])
 
 
@@ -95,7 +95,7 @@ def _telling_rows(rows: Sequence[HeatRow], noun: str) -> tuple[Sequence[HeatRow]
     if all(_is_depth(row.name) for row in rows):
         spread = numbers.spread(len(rows), _TELLING_ROWS)
         picked = [row for place, row in enumerate(rows) if place in spread]
-        return picked, f"Shown: {len(picked)} of {len(rows):,} {noun}s, evenly apart."
+        return picked, f"Shown: {len(picked)} of {len(rows):,} {noun}s, evenly spaced."
     flawed = [row for row in rows if min(_scores(row)) < 1 - TIE]
     if not flawed:
         return [], f"All {len(rows):,} {noun}s have a full score at each of these lengths."
@@ -107,7 +107,7 @@ def _telling_rows(rows: Sequence[HeatRow], noun: str) -> tuple[Sequence[HeatRow]
     more = counted(len(flawed) - len(picked), f"more {noun}")
     return picked, (
         f"{remark}, those that fall furthest or score lowest. "
-        f"`--context-json` has them all, with {more} short of a full score."
+        f"`--context-json` has them all, including {more} without a full score."
     )
 
 

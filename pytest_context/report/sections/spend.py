@@ -47,14 +47,14 @@ def summary(run: RunData) -> Note:
 
 def provenance(run: RunData) -> Note:
     tests = run["tests"]
-    sentences = [f"{outcomes.setting(run)}, {counted(run['live_tokens'], 'live token')}."]
+    sentences = [f"{outcomes.setting(run)}, {counted(run['live_tokens'], 'live token')} spent."]
     sources = {test["budget"]["source"] for test in tests if test["budget"]}
     sources |= {part["source"] for test in tests for part in test["curves"]}
     sources |= {part["source"] for test in tests for part in test["orchestrations"]}
     if known := sorted(filter(None, sources)):
         sentences.append(f"Tokens are {' or '.join(known)}.")
     if any(spend["dollars"] is not None for spend in spends_of(tests)):
-        sentences.append("Dollars are simulated from a cold cache, at list prices.")
+        sentences.append("Dollars are at list prices, simulated from a cold cache.")
     return Note(" ".join(sentences))
 
 

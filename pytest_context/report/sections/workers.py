@@ -17,20 +17,22 @@ def boundary_section(orchestration: OrchestrationData) -> Section:
     elements.append(_table(shown))
     if hidden := len(workers) - len(shown):
         elements.append(
-            Note(f"Not shown: {counted(hidden, 'worker')} that leaked or crossed less.")
+            Note(f"Not shown: {counted(hidden, 'worker')} that leaked or sent back less.")
         )
     elements.append(
         Note(
             f"{counted(len(workers), 'worker')} spent {sum(w['spent'] for w in workers):,} tokens "
-            f"({orchestration['source']}), and {sum(w['crossing'] for w in workers):,} crossed "
-            "(by the counter). Inside is a worker's peak context."
+            f"({orchestration['source']}) and sent back {sum(w['crossing'] for w in workers):,} "
+            "(by the token counter). Inside is a worker's peak context, crossing is what it "
+            "sent back, and share is crossing divided by inside."
         )
     )
     if leaking := [worker for worker in workers if worker["leaked"]]:
         worst = max(leaking, key=lambda worker: worker["leaked"])
         text = (
-            f"{counted(sum(w['leaked'] for w in leaking), 'token')} of transcript from "
-            f"{counted(len(leaking), 'worker')}; {worst['name']} leaked {worst['leaked']:,}."
+            f"{counted(len(leaking), 'worker')} sent back "
+            f"{counted(sum(w['leaked'] for w in leaking), 'token')} of raw transcript. "
+            f"The most came from {worst['name']}: {worst['leaked']:,}."
         )
         elements.append(Note(text, "bad", "Leaked:"))
     return Section("Workers", elements, BoundaryChart({**orchestration, "workers": shown}))
@@ -38,11 +40,11 @@ def boundary_section(orchestration: OrchestrationData) -> Section:
 
 def _orchestrator(orchestration: OrchestrationData) -> str:
     if orchestration["orchestrator"] is None:
-        return "No orchestrator: code alone joins the workers."
+        return "No model acts as orchestrator: your code joins the workers' results."
     return (
-        f"Orchestrator {orchestration['orchestrator']}: "
-        f"peak {orchestration['orchestrator_peak']:,}, "
-        f"spent {orchestration['orchestrator_spent']:,}."
+        f"The orchestrator ({orchestration['orchestrator']}) "
+        f"peaked at {orchestration['orchestrator_peak']:,} tokens "
+        f"and spent {orchestration['orchestrator_spent']:,}."
     )
 
 

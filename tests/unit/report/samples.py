@@ -154,6 +154,24 @@ def check(outcome="passed", headline="peak context 6,400 tokens, limit 9,000", *
     return named | {"detail": "", "changes": []} | fields
 
 
+def footprint(**fields):
+    return {
+        "window": "agent",
+        "windows": 1,
+        "model": "sonnet",
+        "model_window": 200_000,
+        "peak": 85_000,
+        "upper_bound": False,
+        "fixed": 900,
+        "growth_per_turn": 4_400.0,
+        "sources": ["reported"],
+        "input_tokens": 800_000,
+        "cache_read": 720_000,
+        "cache_sources": ["simulated"],
+        "dollars": 0.6,
+    } | fields
+
+
 def spend(tokens, old_tokens=None, price=1e-5, **fields):
     """`price` is that of one token."""
     dollars, old_dollars = (price and n and n * price for n in (tokens, old_tokens))
@@ -207,10 +225,11 @@ def full_run():
         "trials": 14,
         "summary": "2 documents still push the score below 0.5",
     }
+    measured = spend(18_750, footprint=footprint())
     over = curve_over({"q1": [1, 1, 0.5, 0], "q2": [1] * 4}, {"right": [1, 1, 0.75, 0.5]})
     return run(
         case("test_agent.py::test_a_comparison", comparisons=[comparison()]),
-        case("test_agent.py::test_budget", budget=budget(), checks=[check()]),
+        case("test_agent.py::test_budget", budget=budget(), checks=[check()], spend=measured),
         case("test_agent.py::test_curve", curves=[over], shrinks=[shrink], warnings=["stale"]),
         case("test_agent.py::test_gate", outcome="failed", checks=[regression]),
         case("test_agent.py::test_workers", orchestrations=[orchestration()]),
@@ -220,6 +239,7 @@ def full_run():
 def renamed(data, name):
     """`data` with `name` added to every text that a user can choose."""
     ours = {"format", "outcome", "source", "origins", "dollars", "mode", "unit", "failures"}
+    ours |= {"sources", "cache_sources"}
     if isinstance(data, dict):
         return {k: v if k in ours else renamed(v, name) for k, v in data.items()}
     if isinstance(data, list):

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from pytest_context.report.html import render_html
@@ -7,7 +9,9 @@ from pytest_context.report.terminal import render_terminal
 from tests.unit.report.samples import budget, case, check, run, turn, window
 
 
-@pytest.mark.parametrize("render", [render_terminal, render_markdown, render_html])
+@pytest.mark.parametrize(
+    "render", [partial(render_terminal, verbose=True), render_markdown, render_html]
+)
 @pytest.mark.parametrize(
     ("test_outcome", "check_outcome", "advised"),
     [
@@ -21,14 +25,14 @@ from tests.unit.report.samples import budget, case, check, run, turn, window
 def test_only_a_test_that_a_check_failed_gets_advice(render, test_outcome, check_outcome, advised):
     test = case(outcome=test_outcome, checks=[check(check_outcome)], budget=budget())
     report = str(render(run(test)))
-    assert "Dominant part" in report
-    assert ("Failure to expect" in report, "Lever" in report) == (advised, advised)
+    assert "Largest part" in report
+    assert ("Risk:" in report, "To fix:" in report) == (advised, advised)
 
 
 @pytest.mark.parametrize(
     ("data", "advice", "figure"),
     [
-        (budget(), "Lever", "Dominant part"),
+        (budget(), "To fix:", "Largest part"),
         (budget([window(turns=[turn(0, system=0)])]), "Drop first", "Tool catalogue"),
     ],
 )

@@ -35,12 +35,13 @@ def test_many_windows_keep_the_main_and_the_largest():
 def test_every_figure_says_where_it_came_from():
     turns = [turn(), turn(), turn(source="projected"), turn(5_000, upper_bound=True)]
     words = words_of(budget([window(turns=turns, inferred=250)], source="projected"))
-    assert "Totals are projected or reported; the split is the estimate counter's." in words
+    assert "Totals are projected from a stale recording or reported by the provider." in words
+    assert "The split into parts is estimated." in words
     assert "reported for turns 1-2, 4; projected for turn 3." in words
-    assert "Peak <=5,900" in words
+    assert "peaks at <=5,900" in words
     assert "<= marks an upper bound" in words
     assert "250 of the system tokens are inferred" in words
-    assert "Dominant part: tool results" in words
+    assert "Largest part: tool results" in words
 
 
 def test_a_long_excerpt_keeps_its_start():
@@ -49,12 +50,20 @@ def test_a_long_excerpt_keeps_its_start():
     assert re.search(r'read "It starts [a-z ]+\.\.\." 1,200', words_of(data))
 
 
+def test_a_result_is_named_by_its_call_and_needs_no_excerpt():
+    named = content(call='read(id="doc-76")')
+    words = words_of(budget(diagnosis=diagnosis(largest_results=[named])))
+    assert 'read(id="doc-76") "The fleet left..." 1,200' in words
+    bare = diagnosis(largest_results=[content(excerpt="")], duplicates=[], repeated_calls=[])
+    assert "excerpt" not in words_of(budget(diagnosis=bare))
+
+
 def test_the_diagnosis_is_complete():
     words = words_of(budget())
     for expected in (
-        "Dominant part: tool results (89% of the peak context)",
-        "Failure to expect: distraction, poisoning",
-        "Lever: compress them",
+        "Largest part: tool results (89% of the peak context)",
+        "Risk: distraction, poisoning",
+        "To fix: compress them",
         "Compactions: agent at turn 4 (9,000 -> 2,000)",
         "Read from cache: 42%",
         "search 140 2",
@@ -94,7 +103,7 @@ def test_a_catalogue_shows_what_to_drop_first_and_what_that_saves():
     words = words_of(catalogue)
     assert "30 tools: 4,950 tokens on every call (estimated" in words
     assert "tool1 290 590 12% 4,360" in words
-    assert "Not shown: 10 cheaper tools, 550 tokens." in words
+    assert "Not shown: 10 smaller tools, with 550 tokens." in words
     assert "Drop first: tool0, tool1, tool2, tool3, tool4, unless" in words
     assert "saves 1,400 tokens a call (28%)" in words
     assert "never used" not in words

@@ -98,9 +98,9 @@ def test_the_comment_opens_with_a_sentence_and_a_table_and_folds_the_details():
     assert re.findall("^### (.*)", markdown, re.M) == ["Failures", "Warnings", "Comparisons"]
     assert "the largest create_pull_request (610)" in page.within(0)
     assert samples.VERDICT[-1] in page.within(0)
-    assert page.text.count("Dollars are simulated") == 1
-    assert "Dominant part" in page.text
-    assert "Dominant part" not in page.within(0)
+    assert page.text.count("Dollars are at list prices") == 1
+    assert "Largest part" in page.text
+    assert "Largest part" not in page.within(0)
 
 
 def test_one_change_that_fails_fifty_tests_is_told_once():

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from pytest_context.report.matrix import render_matrix
-from tests.unit.report.samples import budget, case, comparison, curve, run
+from tests.unit.report.samples import budget, case, comparison, curve, point, run
 
 
 def rows_of(*runs):
@@ -49,9 +49,19 @@ def test_curves_of_one_name_keep_their_own_rows():
     assert ["> monolith (2): score at 50", "1.00 +/-0.08"] in rows
 
 
+def test_a_short_curve_gives_every_score_and_a_long_one_six():
+    def lengths(data):
+        rows = rows_of(run(case(curves=[data])))
+        return [row[0].split()[-1] for row in rows if "score at" in row[0]]
+
+    assert lengths(curve()) == ["0", "10", "25", "50"]
+    long = curve(points=[point(length, 1.0) for length in range(11)])
+    assert lengths(long) == ["0", "2", "4", "6", "8", "10"]
+
+
 def test_paying_from_the_start_differs_from_never_paying():
     runs = [run(case(comparisons=[comparison(pays_from=n)]), model=str(n)) for n in (0, None)]
-    assert ["> orchestrated against monolith: pays", "from 0, within noise", "no"] in rows_of(*runs)
+    assert ["> orchestrated against monolith: pays", "perhaps from 0", "no"] in rows_of(*runs)
 
 
 def test_a_clear_gain_pays_without_a_reservation():

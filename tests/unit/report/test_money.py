@@ -5,9 +5,12 @@ import pytest
 from pytest_context.report.terminal import render_terminal
 from tests.unit.report.samples import budget, case, comparison, curve, diagnosis, point, run
 
+REPORTED, COLD = "of the input, as the provider reported.", "simulated from a cold start."
+
 
 def words_of(**fields):
-    return " ".join(" ".join(line.text for line in render_terminal(run(case(**fields)))).split())
+    lines = render_terminal(run(case(**fields)), verbose=True)
+    return " ".join(" ".join(line.text for line in lines).split())
 
 
 def test_a_curve_gives_dollars_for_each_length_and_in_all():
@@ -38,17 +41,22 @@ def test_a_comparison_gives_dollars_per_trial_in_80_columns():
 def test_without_a_price_there_are_no_dollars_and_no_ratio_is_called_a_cost():
     words = words_of(curves=[curve()], comparisons=[comparison()])
     assert "main workers x tokens seconds x time" in words
-    assert "dollars" not in words.lower()
+    assert "dollars" not in words.partition("Curve monolith")[2].lower()
 
 
 @pytest.mark.parametrize(
     ("fields", "shown"),
     [
-        ({"cache_share": 0.8}, "42% (reported) or 80% (simulated) of the input tokens"),
-        ({"cache_read_share": 0.0, "cache_share": 0.8}, "0% (reported) or 80% (simulated)"),
-        ({"cache_share": 0.0}, "42% (reported) or 0% (simulated)"),
-        ({"cache_read_share": None, "cache_share": 0.8}, "80% (simulated) of"),
-        ({}, "42% (reported) of"),
+        ({"cache_share": 0.8}, f"42% {REPORTED} It is 80% when {COLD}"),
+        ({"cache_read_share": 0.0, "cache_share": 0.8}, f"0% {REPORTED} It is 80% when {COLD}"),
+        ({"cache_share": 0.0}, f"42% {REPORTED} It is 0% when {COLD}"),
+        ({"cache_read_share": None, "cache_share": 0.8}, f"80% of the input, {COLD}"),
+        ({}, f"42% {REPORTED} Cost"),
+        ({"cache_share": 0.42, "cache_sources": ["reported"]}, f"42% {REPORTED} Cost"),
+        (
+            {"cache_share": 0.5, "cache_sources": ["reported", "simulated"]},
+            f"42% {REPORTED} It is 50% when partly {COLD}",
+        ),
     ],
 )
 def test_each_cache_share_says_where_it_came_from(fields, shown):
@@ -65,12 +73,12 @@ def test_a_cache_that_is_never_read_is_left_out(reported, simulated):
 @pytest.mark.parametrize(
     ("billed", "cost", "shown"),
     [
-        (0.02, 0.05, "$0.0500 at list prices, from a cold cache; $0.0200 for the reported usage"),
+        (0.02, 0.05, "$0.0500 at list prices, from a cold cache, or $0.0200 with the real cache"),
         (0.05, 0.050001, "$0.0500 at list prices"),
         ("unknown", 0.05, "$0.0500 at list prices, from a cold cache"),
         (None, 0.0, "$0.0000 at list prices, from a cold cache"),
         (0.02, None, "$0.0200 at list prices"),
-        ("unknown", None, "unknown"),
+        ("unknown", None, "unknown, as a price or a call's usage is missing"),
     ],
 )
 def test_a_cost_is_given_twice_only_where_the_two_differ(billed, cost, shown):

@@ -15,7 +15,9 @@ FULL, BROKEN = [1, 1, 1, 1], [1, 1, 0.5, 0]
 
 
 def lines_of(data, **options):
-    lines = [line.text for line in render_terminal(run(case(curves=[data])), **options)]
+    lines = [
+        line.text for line in render_terminal(run(case(curves=[data])), verbose=True, **options)
+    ]
     assert max(map(wcswidth, lines)) <= 80
     return [" ".join(line.split()) for line in lines]
 
@@ -48,7 +50,7 @@ def test_cases_keep_their_order_and_a_full_score_steps_back():
 def test_each_cell_is_painted_by_its_score():
     painted = []
     lines_of(curve_over({"q": BROKEN}), paint=lambda text, style: painted.append(style) or text)
-    assert painted == ["good", "good", "warn", "bad"]
+    assert painted[-4:] == ["good", "good", "warn", "bad"]
 
 
 def test_lengths_that_do_not_fit_go_into_further_grids():
@@ -70,7 +72,7 @@ def test_of_many_cases_those_that_fall_come_before_those_that_never_work():
     assert names_in(curve_over(cases)) == [f"q{n}" for n in (*range(17), 497, 498, 499)]
     words = " ".join(lines_of(curve_over(cases)))
     assert "Shown: 20 of 500 cases" in words
-    assert "23 more cases short of a full score" in words
+    assert "23 more cases without a full score" in words
     assert render_html(run(case(curves=[curve_over(cases)]))).count(">q250<") == 1
 
 

@@ -61,7 +61,7 @@ def test_without_figures_the_verdict_stands_alone(tests, words):
 def test_the_figures_say_where_they_came_from():
     priced = case(spend=spend(9), budget=budget(source="projected"))
     assert provenance(run(priced)).text.endswith(
-        "Tokens are projected. Dollars are simulated from a cold cache, at list prices."
+        "Tokens are projected. Dollars are at list prices, simulated from a cold cache."
     )
     assert "Dollars" not in provenance(run(case(spend=spend(9, price=None)))).text
 

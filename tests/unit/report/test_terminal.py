@@ -1,13 +1,18 @@
+"""The report with `-v`, and what holds with or without it."""
+
 import json
+from functools import partial
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from wcwidth import wcswidth
 
-from pytest_context.report.terminal import render_terminal
+from pytest_context.report.terminal import render_terminal as render
 from tests.unit.report import samples
 from tests.unit.report.samples import case, check, curve, point, run, worker
+
+render_terminal = partial(render, verbose=True)
 
 
 def lines_of(*tests):
@@ -20,7 +25,8 @@ def words_of(*tests):
 
 @given(st.text(max_size=30) | st.text("語🙂e\u0301 W", min_size=40, max_size=90))
 def test_no_name_takes_a_line_past_80_columns(name):
-    for line in render_terminal(samples.renamed(samples.full_run(), name)):
+    result = samples.renamed(samples.full_run(), name)
+    for line in (*render(result), *render_terminal(result)):
         assert line.text.isprintable()
         assert wcswidth(line.text) <= 80
 
@@ -40,7 +46,8 @@ def test_long_names_give_way_before_large_figures_do():
 
 
 def test_all_that_the_report_adds_is_ascii():
-    assert all(line.text.isascii() for line in render_terminal(samples.full_run()))
+    result = samples.full_run()
+    assert all(line.text.isascii() for line in (*render(result), *render_terminal(result)))
 
 
 def test_a_result_reads_the_same_after_a_trip_through_sorted_json():
@@ -51,7 +58,7 @@ def test_a_result_reads_the_same_after_a_trip_through_sorted_json():
 
 def test_a_credential_in_any_text_is_blanked():
     result = samples.renamed(samples.full_run(), " sk-ant-api03-abcdefghijkl ")
-    assert not any("sk-ant" in line.text for line in render_terminal(result))
+    assert not any("sk-ant" in line.text for line in (*render(result), *render_terminal(result)))
 
 
 def test_the_report_ends_with_the_verdict_though_its_test_came_first():
@@ -126,7 +133,7 @@ def test_a_long_curve_keeps_its_elbow_and_its_overflows():
     points = [point(n, 1.0 if n <= 41 else 0.0, overflows=3 * (n == 77)) for n in range(100)]
     elbow = {"last_good": 41, "first_bad": 42, "summary": "narrow"}
     test = case(curves=[curve(points=points, elbow=elbow)])
-    assert len(lines_of(test)) < 35
+    assert len(lines_of(test)) < 42
     for expected in ("41 1.00", "42 0.00", "of 100 lengths", "3 of 4 trials at 77"):
         assert expected in words_of(test)
 
@@ -134,10 +141,10 @@ def test_a_long_curve_keeps_its_elbow_and_its_overflows():
 def test_among_many_workers_the_one_that_leaks_is_shown():
     workers = [*(worker(f"w{n}", 500) for n in range(60)), worker("leaky", 90, leaked=80)]
     test = case(orchestrations=[samples.orchestration(workers)])
-    assert len(lines_of(test)) < 35
+    assert len(lines_of(test)) < 42
     assert "leaky 5 21,000 8,000 90 1%" in words_of(test)
     assert "Not shown: 49 workers" in words_of(test)
-    assert "61 workers spent 1,281,000 tokens (reported), and 30,090 crossed" in words_of(test)
+    assert "61 workers spent 1,281,000 tokens (reported) and sent back 30,090" in words_of(test)
 
 
 def test_a_test_says_where_its_replies_came_from():

@@ -188,3 +188,19 @@ def test_without_the_extra_there_are_no_dollars(monkeypatch):
 def test_an_empty_trace_has_an_empty_diagnosis():
     found = diagnose([])
     assert (found["tools"], found["dominant"], found["cache_read_share"]) == ([], None, None)
+
+
+@pytest.mark.parametrize("ids", ["ab", "aa"])
+def test_a_result_is_named_by_its_own_call_though_an_id_is_used_again(ids):
+    first, second = step(ids[0], "read", LONG, id="doc-76"), step(ids[1], "read", "No.", id="doc-2")
+    found = diagnose_saved([user("Go."), *first, *second, assistant("Done.")])["largest_results"]
+    assert [each["call"] for each in found] == ['read(id="doc-76")', 'read(id="doc-2")']
+
+
+def test_without_store_text_nothing_is_quoted():
+    steps = [each for call_id in "ab" for each in step(call_id, "read", LONG, id="doc-76")]
+    meter = default_meter()
+    trace = build_trace(read([user("Go."), *steps, assistant("Done.")]).conversations, meter)
+    quoted, bare = (str(describe_budget(trace, meter, store_text=s)) for s in (True, False))
+    assert [word in quoted for word in ("fleet", "doc-76")] == [True, True]
+    assert [word in bare for word in ("fleet", "doc-76")] == [False, False]
