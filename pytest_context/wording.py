@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from pytest_context.redaction import redact, redact_data
+from pytest_context.redaction import redact
 
 _WIDEST_ARGUMENT = 40
 
@@ -31,6 +31,14 @@ def printable(line: str) -> str:
     )
 
 
+def printable_lines(text: str) -> str:
+    """A user's text without credentials or control characters, but with its lines and tabs."""
+    return "\n".join(
+        line if line.isprintable() else "\t".join(map(printable, line.split("\t")))
+        for line in redact(text).split("\n")
+    )
+
+
 def excerpt(text: str, width: int = 70) -> str:
     """The start of a user's text, in quotation marks."""
     # Redacted whole, since part of a secret may not be recognised.
@@ -41,8 +49,8 @@ def excerpt(text: str, width: int = 70) -> str:
 def call_name(tool: str, arguments: str, width: int = 80) -> str:
     """`read(id="doc-76")`, from a call's arguments as JSON. Long values lose their middle."""
     try:
-        # Redacted as data, since a key such as "password" is what marks its value as a secret.
-        parsed = redact_data(json.loads(arguments))
+        # Redacted whole, since a key such as "password" is what marks its value as a secret.
+        parsed = json.loads(redact(arguments))
     except (ValueError, RecursionError):
         parsed = None
     if isinstance(parsed, dict):

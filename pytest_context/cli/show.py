@@ -10,9 +10,8 @@ from pytest_context.cli.output import warn, write
 from pytest_context.counting.meter import Meter
 from pytest_context.errors import UsageError
 from pytest_context.exchange import Exchange
-from pytest_context.redaction import redact
 from pytest_context.trace import PART_NAMES, Call, Trace, conversation_of, exchange_of
-from pytest_context.wording import counted, excerpt, plain, printable, table
+from pytest_context.wording import counted, excerpt, plain, printable_lines, table
 
 _HEADERS = ("call", "window", "model", "system", "tools", "history", "results", "context", "output")
 _REPLY_WIDTH = 32
@@ -107,7 +106,7 @@ def _describe_call(trace: Trace, number: int, meter: Meter) -> str:
         "The split into blocks is estimated.",
     ]
     if exchange.edited:
-        opening.append("The server edited the request. This is what the model read after the edit.")
+        opening.append("The server edited the request. This is what was left.")
     sections = ["\n".join(opening)]
     sections += [
         _section(f"{block.title}, {counted(block.tokens, 'token')}", block.text)
@@ -123,11 +122,5 @@ def _describe_call(trace: Trace, number: int, meter: Meter) -> str:
 
 def _section(title: str, text: str) -> str:
     """The text is indented, so that none of it can pass for a title."""
-    lines = redact(text).split("\n") if text else []
-    return "\n".join([f"--- {plain(title)}", *(line and f"    {_escaped(line)}" for line in lines)])
-
-
-def _escaped(line: str) -> str:
-    if line.isprintable():
-        return line
-    return "\t".join(map(printable, line.split("\t")))
+    lines = printable_lines(text).split("\n") if text else []
+    return "\n".join([f"--- {plain(title)}", *(line and f"    {line}" for line in lines)])
