@@ -41,25 +41,35 @@ def _most_grown(each: Counterparts, source: str) -> tuple[Block | None, Block | 
     call, old_call = _fullest(each.windows, part), _fullest(each.old_windows, part)
     if call is None:
         return None, None
-    new = [block for name, block in blocks_by_source(exchange_of(call).seen) if name == source]
+    later = exchange_of(call).seen
     earlier = exchange_of(old_call).seen if old_call else exchange_of(call).recorded
     if earlier is None:
-        return None, max(new, key=lambda block: len(block.text), default=None)
+        return None, max(_of(source, later), key=lambda block: len(block.text), default=None)
+    pairs = changed_pairs(earlier, later, source)
+    return max(pairs, key=lambda pair: len(pair[1].text) - len(pair[0].text), default=(None, None))
+
+
+def changed_pairs(earlier: Prompt, later: Prompt, source: str) -> list[tuple[Block, Block]]:
+    """Each block of the source that `earlier` lacks, after its earlier self or an empty one."""
+    new = _of(source, later)
     held = list(blocks_by_source(earlier))
     by_call = {block.call_id: block for name, block in held if name.startswith(RESULT)}
     kept = set(new)
     gone = iter([block for name, block in held if name == source and block not in kept])
     known = {block for _, block in held}
-    pairs = [
+    return [
         (
-            (by_call.get(b.call_id) if part == "tool_results" else None)
+            (by_call.get(b.call_id) if source.startswith(RESULT) else None)
             or next(gone, Block("text")),
             b,
         )
         for b in new
         if b not in known
     ]
-    return max(pairs, key=lambda pair: len(pair[1].text) - len(pair[0].text), default=(None, None))
+
+
+def _of(source: str, prompt: Prompt) -> list[Block]:
+    return [block for name, block in blocks_by_source(prompt) if name == source]
 
 
 def _fullest(windows: Sequence[Window], part: str) -> Call | None:
