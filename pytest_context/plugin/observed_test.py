@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pytest
@@ -25,6 +26,7 @@ from pytest_context.wording import counted, plain
 
 if TYPE_CHECKING:
     from pytest_context.capture.outside import Refusals
+    from pytest_context.explorer_data import ExplorerData
     from pytest_context.plugin.run import Run
     from pytest_context.plugin.shared_runs import SharedRun
     from pytest_context.plugin.whole_run import WholeRunLog
@@ -95,7 +97,8 @@ class ObservedTest:
     def warn_of_unrecorded_calls(self) -> None:
         for where in self.observation.unrecorded if self.observation.is_recording else ():
             self.check_log.warn(
-                f"a model call in {where} was not recorded, and replay mode will refuse it"
+                f"a model call in {where} was not recorded, and replay mode will refuse it. "
+                "Make the call in the test, or inside observe_context"
             )
 
     def write_baselines(self) -> None:
@@ -121,6 +124,8 @@ class ObservedTest:
         notes = [*self._spend_notes(), *self._updates]
         if uses_us(self.item) or result["checks"] or result["live_tokens"] or notes:
             report.__dict__.update(context_result=result, context_updates=notes)
+            if self._run.wants_page:
+                report.__dict__["context_explorer"] = self._explorer_data()
             if self.item.config.getoption("xmlpath", None):
                 from pytest_context.report.junit import headline_figures
 
@@ -167,21 +172,36 @@ class ObservedTest:
         from pytest_context.analysis.budget.diagnosis import describe_budget
         from pytest_context.analysis.budget.spend import describe_spend
 
+        describe = partial(describe_budget, store_text=self.check_log.store_text)
         trace = self.own.trace.build(with_trials=False)
         if trace.calls:
-            result["budget"] = describe_budget(trace, self.observation.meter)
+            result["budget"] = describe(trace, self.observation.meter)
         whole = self.own.trace.build() if self.observation.trials else trace
         if whole.calls:
             result["spend"] = describe_spend(whole, self.check_log.checks)
         for shared, log in self._shared_logs.items():
             if (trace := shared.calls.trace.build()).calls:
                 meter = shared.calls.observation.meter
-                result["budget"] = result["budget"] or describe_budget(trace, meter)
+                result["budget"] = result["budget"] or describe(trace, meter)
                 spend = describe_spend(trace, log.checks)
                 result.setdefault("shared_spend", {})[shared.key] = spend
-        for section, describe in self.check_log.sections:
-            result[section].append(describe())  # type: ignore[arg-type]
+        for section, describe_section in self.check_log.sections:
+            result[section].append(describe_section())  # type: ignore[arg-type]
         return result
+
+    def _explorer_data(self) -> ExplorerData:
+        from pytest_context.analysis.budget.trace_data import TraceDescriber
+        from pytest_context.analysis.curves.trial_data import describe_trials
+
+        describer = TraceDescriber(self.observation.meter, store_text=self.check_log.store_text)
+        traces = (calls.trace.build(with_trials=False) for calls, _ in self._logs)
+        checks = (check for _, log in self._logs for check in log.checks)
+        trace = describer.describe(
+            [window for trace in traces for window in trace.windows],
+            [each for check in checks for each in check.counterparts],
+        )
+        trials = describe_trials(self.check_log.curves, describer)
+        return {"texts": describer.texts, "trace": trace, "trials": trials}
 
     def _spend_notes(self) -> list[str]:
         calls = sum(each.observation.unmeasured_live_calls for each in self._made_here)

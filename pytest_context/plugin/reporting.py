@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 import pytest
 
 from pytest_context.errors import UsageError
+from pytest_context.explorer_data import ExplorerData
 from pytest_context.extras import require
 from pytest_context.results import RESULT_VERSION, RunData, TestData
 from pytest_context.storage.paths import DEFAULT_MODEL
@@ -24,8 +25,7 @@ MARKUP: dict[str, dict[str, bool]] = {
 def require_html_extra() -> None:
     """Fail before the run has spent anything, not after."""
     try:
-        for module in ("jinja2", "matplotlib"):
-            require(module, extra="html", purpose="--context-html")
+        require("jinja2", extra="html", purpose="--context-html")
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
 
@@ -41,14 +41,16 @@ def run_result(tests: Mapping[str, TestData], model: str | None, mode: str) -> R
     }
 
 
-def write_files(config: pytest.Config, result: RunData) -> tuple[list[str], bool]:
+def write_files(
+    config: pytest.Config, result: RunData, explorer: Mapping[str, ExplorerData]
+) -> tuple[list[str], bool]:
     """A line about each file that was asked for, and whether all could be written."""
     lines, all_written = [], True
     for kind in ("json", "markdown", "html"):
         if target := config.getoption(f"context_{kind}"):
             try:
                 path = config.invocation_params.dir / target
-                write_atomically(path, _render(kind, result))
+                write_atomically(path, _render(kind, result, explorer, config))
                 # The page is opened from elsewhere, as in a browser or after `make` has ended.
                 lines.append(f"wrote {path.resolve() if kind == 'html' else target}")
             except UsageError as error:
@@ -57,7 +59,9 @@ def write_files(config: pytest.Config, result: RunData) -> tuple[list[str], bool
     return lines, all_written
 
 
-def _render(kind: str, result: RunData) -> str:
+def _render(
+    kind: str, result: RunData, explorer: Mapping[str, ExplorerData], config: pytest.Config
+) -> str:
     if kind == "json":
         return json.dumps(result, indent=1, sort_keys=True) + "\n"
     if kind == "markdown":
@@ -66,7 +70,7 @@ def _render(kind: str, result: RunData) -> str:
         return render_markdown(result)
     from pytest_context.report.html import render_html
 
-    return render_html(result)
+    return render_html(result, explorer, store_text=config.getini("context_store_text"))
 
 
 def summarise(terminal: pytest.TerminalReporter, result: RunData, notes: Sequence[str]) -> None:

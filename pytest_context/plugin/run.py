@@ -16,6 +16,7 @@ from pytest_context.plugin.fixture_log import FixtureLog
 if TYPE_CHECKING:
     from pytest_context.capture.observation import Observation
     from pytest_context.capture.spend_cap import SpendCap
+    from pytest_context.explorer_data import ExplorerData
     from pytest_context.plugin.observed_test import ObservedTest
     from pytest_context.results import RunData, TestData
     from pytest_context.storage.paths import TestFolder
@@ -41,10 +42,11 @@ class Run:
         self.cap = self._spend_cap()
         self._tests: dict[str, TestData] = {}
         self._updates: dict[str, list[str]] = {}
+        self._explorer: dict[str, ExplorerData] = {}
         self._result: RunData | None = None
         self._written: list[str] = []
         self._is_summarised = False
-        if config.option.context_html and not (self._is_worker or self.is_planning):
+        if self.wants_page and not self._is_worker:
             from pytest_context.plugin.reporting import require_html_extra
 
             require_html_extra()
@@ -58,6 +60,10 @@ class Run:
         return any(self.config.getoption(name, None) for name in options) or bool(
             self.config.hook.pytest_context_result.get_hookimpls()
         )
+
+    @property
+    def wants_page(self) -> bool:
+        return bool(self.config.option.context_html) and not self.is_planning
 
     @property
     def observation(self) -> Observation | None:
@@ -111,6 +117,10 @@ class Run:
         if result := getattr(report, "context_result", None):
             self._tests[result["nodeid"]] = result
             self._updates[result["nodeid"]] = getattr(report, "context_updates", [])
+            # Taken off the report, which pytest keeps, so that a text is in memory once.
+            if not self._is_worker and (data := report.__dict__.pop("context_explorer", None)):
+                data["texts"] = {key: sys.intern(text) for key, text in data["texts"].items()}
+                self._explorer[result["nodeid"]] = data
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self.observed:
@@ -126,7 +136,9 @@ class Run:
         self._result = reporting.run_result(
             self._tests, self.model, self.config.option.context_mode
         )
-        self._written, all_written = reporting.write_files(self.config, self._result)
+        self._written, all_written = reporting.write_files(
+            self.config, self._result, self._explorer
+        )
         if not all_written and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
         self.config.hook.pytest_context_result(result=self._result)

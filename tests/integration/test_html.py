@@ -1,43 +1,20 @@
-"""The HTML page, as text and in a real browser."""
+"""The HTML page as text. `test_explorer.py` opens it in a browser."""
 
-import html
-import json
-import os
 import re
-import shutil
-import subprocess
 import sys
 from html.parser import HTMLParser
 
-import matplotlib
 import pytest
 
 from pytest_context.errors import UsageError
 from pytest_context.report.html import render_html
+from pytest_context.report.page import packing
 from tests.unit.report import samples
-from tests.unit.report.samples import case, curve, point, run, turn, window
+from tests.unit.report.samples import case, check, curve, point, run
 
 AWKWARD = (
-    '_</svg><script>alert(1)</script>" id="x" $\\frac{$ 語\x1b\ud800 sk-ant-api03-abcdefghijkl '
+    '_</svg></script><script>alert(1)</script>" id="x" 語\x1b\ud800 sk-ant-api03-abcdefghijkl '
 )
-
-# The report runs no script, so a page around it does the measuring, at each width.
-MEASURE = """<!DOCTYPE html><pre id="out"></pre>%s<script>
-onload = () => out.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(f => {
-  const page = f.contentDocument, boxes = (e, query) =>
-    [...e.querySelectorAll(query)].map(found => found.getBoundingClientRect());
-  return {
-    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-    requests: f.contentWindow.performance.getEntriesByType("resource").length,
-    charts: [...page.querySelectorAll("svg")].map(svg => {
-      const box = svg.getBoundingClientRect();
-      return {width: box.width, height: box.height,
-        marks: boxes(svg, "use").filter(mark => mark.width > 2 && mark.height > 2).length,
-        clipped: boxes(svg, "text").filter(
-          text => text.left < box.left - 1 || text.right > box.right + 1).length};
-    })};
-}));
-</script>"""
 
 
 class Page(HTMLParser):
@@ -51,7 +28,7 @@ class Page(HTMLParser):
         self.attributes += attrs
 
     def handle_data(self, data):
-        self.text += data
+        self.text += "" if self.cdata_elem else data
 
     def values(self, *names):
         return [value for name, value in self.attributes if name in names]
@@ -62,110 +39,68 @@ def page():
     return Page(render_html(samples.full_run()))
 
 
-@pytest.fixture(scope="module")
-def awkward_page():
-    return Page(render_html(samples.renamed(samples.full_run(), AWKWARD)))
-
-
-def test_the_page_draws_the_budget_the_curves_and_the_boundary(page):
-    budget, alone, boundary, together = page.values("aria-label")[1:]
-    assert "each turn, by part" in budget
-    assert "A band is one standard error" in alone
-    assert "what crossed" in boundary
-    assert together == alone
+def test_the_page_draws_the_curves_and_the_boundary(page):
+    assert page.tags.count("polyline") == 3
     assert "monolith: elbow between 10 and 25" in page.text
     assert "orchestrated: no elbow" in page.text
+    assert "Length 25: monolith scores 0.60, orchestrated scores 0.85" in page.values("aria-label")
+    assert "6,000 leaked" in page.text
 
 
-def test_failures_come_first_and_the_verdict_last(page):
+def test_failures_come_first_and_warnings_next(page):
+    assert page.values("data-group")[-5:] == ["failed", "warned", "passed", "passed", "passed"]
     assert page.text.index("test_gate") < page.text.index("test_a_comparison")
     assert "the largest <code>create_pull_request</code> (610)" in page.source
-    assert page.text.rstrip().endswith(samples.VERDICT[-1])
+    assert samples.VERDICT[-1] in page.text
+
+
+def test_a_failures_diff_is_coloured_and_keeps_its_lines():
+    failure = check(
+        "failed", detail="The system prompt:\n  Be <b>.\n- Old.\n+ New.\n\nAllowed: 10%"
+    )
+    source = render_html(run(case(outcome="failed", checks=[failure])))
+    assert "prompt:\n  Be &lt;b&gt;.\n<del>- Old.</del>\n<ins>+ New.</ins>\n" in source
 
 
 def test_ids_are_unique_and_every_reference_stays_in_the_page(page):
-    ids = page.values("id")
-    references = page.values("href", "src") + re.findall(r"url\((.*?)\)", page.source)
+    ids, references = page.values("id"), page.values("href", "src")
     assert len(ids) == len(set(ids))
     assert references
     assert set(references) <= {f"#{name}" for name in ids}
-    assert "://" not in page.source
+    assert not re.search(r"://|url\(", page.source)
 
 
-def test_users_text_stays_text(page, awkward_page):
-    assert awkward_page.tags == page.tags
-    assert "script" not in awkward_page.tags
-    assert "x" not in awkward_page.values("id")
-    assert "<script>alert(1)</script>" in awkward_page.text
-    assert b"sk-ant" not in awkward_page.source.encode()
-    assert "\x1b" not in awkward_page.source
+def test_users_text_stays_text(page):
+    awkward = Page(render_html(samples.renamed(samples.full_run(), AWKWARD)))
+    assert awkward.tags == page.tags
+    assert "x" not in awkward.values("id")
+    assert "<script>alert(1)</script>" in awkward.text
+    assert b"sk-ant" not in awkward.source.encode()
+    assert "\x1b" not in awkward.source
 
 
-def test_the_users_matplotlib_settings_neither_matter_nor_change():
-    workers = samples.orchestration([samples.worker("$5 to $10"), samples.worker("$\\frac{$")])
-    result = run(case(orchestrations=[workers]))
-    with matplotlib.rc_context({"text.usetex": True, "svg.fonttype": "path", "font.size": 40}):
-        customised = render_html(result)
-        assert matplotlib.rcParams["svg.fonttype"] == "path"
-    assert customised == render_html(result)
-    assert ">$5 to $10</text>" in customised
-
-
-def test_sparse_and_long_results_are_drawn():
+def test_sparse_results_are_drawn():
     curves = [
         curve(scores=[None] * 4, elbow=None),
         curve(points=[point(0, 0.0, standard_error=None, overflows=4)], elbow=None),
-        curve(points=[point(n, 0.5) for n in (0, 1_000, 8_000, 128_000)], elbow=None),
     ]
-    long = samples.budget([window(turns=[turn(n) for n in range(300)])])
-    drawn = Page(render_html(run(case(curves=curves, budget=long))))
-    assert drawn.tags.count("svg") == 4
-    assert ">not judged</text>" in drawn.source
-    assert ">128,000</text>" in drawn.source
+    drawn = Page(render_html(run(case(curves=curves))))
+    assert "A length with no point was not judged." in drawn.text
     assert "A cross marks overflows." in drawn.text
 
 
-def test_past_the_limit_only_comparisons_are_drawn(monkeypatch):
-    monkeypatch.setattr("pytest_context.report.html._MOST_CHARTS", 0)
-    limited = Page(render_html(samples.full_run()))
-    assert limited.tags.count("svg") == 1
-    assert limited.text.count("Not drawn") == 3
+def test_a_run_that_is_too_large_says_what_it_leaves_out(monkeypatch):
+    monkeypatch.setattr(packing, "LIMIT", 400_000)
+    tests = [case(f"test_{n}", budget=samples.budget()) for n in range(400)]
+    source = render_html(run(*tests, case("test_last", outcome="failed")))
+    assert len(source.encode()) <= 400_000
+    listed, detailed = source.count("<tr data-group"), source.count("<article")
+    assert 0 < detailed < listed < 401
+    assert f"lists {listed} of 401 tests, and has the details of {detailed}." in source
+    assert "test_last" in source.partition('<article id="test1">')[2].partition("</h2>")[0]
 
 
-@pytest.mark.parametrize("module", ["jinja2", "matplotlib.style"])
-def test_a_missing_extra_is_named(monkeypatch, module):
-    monkeypatch.setitem(sys.modules, module, None)
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "jinja2", None)
     with pytest.raises(UsageError, match=r"pytest-context\[html\]"):
         render_html(samples.full_run())
-
-
-def test_a_browser_lays_the_page_out_on_a_desk_and_on_a_phone(page, awkward_page, tmp_path):
-    browser = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
-    if browser is None:
-        pytest.skip("Chromium is not on PATH")
-    frames = "".join(
-        f'<iframe width="{width}" srcdoc="{html.escape(shown.source)}"></iframe>'
-        for shown in (page, awkward_page)
-        for width in (1200, 400)
-    )
-    (tmp_path / "measure.html").write_text(MEASURE % frames, encoding="utf-8-sig")
-    command = [
-        browser,
-        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-        *("--disable-background-networking", "--disable-component-update"),
-        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-        f"--user-data-dir={tmp_path / 'profile'}",
-        "--dump-dom",
-        (tmp_path / "measure.html").as_uri(),
-    ]
-    dom = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
-    layouts = json.loads(re.search('<pre id="out">(.*?)</pre>', dom)[1])
-    assert len(layouts) == 4
-    for layout in layouts:
-        assert (layout["overflow"], layout["requests"]) == (0, 0)
-        # A curve is four points and a band, each visible only if its reference resolves.
-        assert [chart["marks"] for chart in layout["charts"]] == [0, 5, 0, 10]
-        for chart in layout["charts"]:
-            assert chart["width"] > 280
-            assert chart["height"] > 80
-            assert chart["clipped"] == 0

@@ -5,7 +5,7 @@ The SDKs take seconds to import, and NumPy cannot be imported twice.
 
 import anthropic
 import genai_prices.data
-import matplotlib.figure
+import numpy
 import openai
 
 from tests.support import graphs
@@ -13,7 +13,7 @@ from tests.support import graphs
 KEPT = (
     anthropic.Anthropic(api_key="unused").messages,
     openai,
-    matplotlib.figure,
+    numpy,
     graphs,
     genai_prices,
 )
