@@ -7,11 +7,10 @@ PROJECTS := pyproject.toml example_project/pyproject.toml
 .PHONY: demo demo-regression model test lint benchmarks
 
 demo: .venv/demo-installed
-	cd example_project && "$(BIN)/pytest" -q -p no:randomly -p no:asyncio \
-		--context-mode=replay --context-report -k "stays_in_budget or return_distillates or sweeps"
+	@"$(BIN)/python" example_project/demo.py
 
 demo-regression: .venv/demo-installed
-	"$(BIN)/python" example_project/demo_regression.py
+	@"$(BIN)/python" example_project/demo_regression.py
 
 model:
 	example_project/local_model/serve.sh $(SIZE)
@@ -31,15 +30,16 @@ benchmarks: .venv/test-installed
 		"$(BIN)/python" -m tests.benchmarks.$$name || exit; done
 
 .venv/created:
-	$(PYTHON) -m venv .venv
-	$(INSTALL) "pip>=25.1"
-	touch $@
+	@$(PYTHON) -m venv .venv
+	@$(INSTALL) "pip>=25.1"
+	@touch $@
 
-.venv/demo-installed: .venv/created $(PROJECTS)
-	$(INSTALL) -e ".[hypothesis]" -e example_project
-	touch $@
+.venv/demo-installed: .venv/created $(PROJECTS) Makefile
+	@echo "Installing into .venv ..."
+	@$(INSTALL) -e ".[hypothesis,html,prices]" -e example_project
+	@touch $@
 
-.venv/test-installed: .venv/created $(PROJECTS)
+.venv/test-installed: .venv/created $(PROJECTS) Makefile
 	$(INSTALL) -e ".[anthropic,langgraph,hypothesis,html,prices]" -e example_project \
 		--group test --group lint
 	touch $@ .venv/demo-installed

@@ -120,3 +120,34 @@ def test_the_model_is_told_of_its_mistakes(research, mistake, told):
 def test_an_unknown_model_is_refused(magallanes):
     with pytest.raises(ValueError, match="unknown model 'smollm2-1b'"):
         magallanes.connect("smollm2-1b")
+
+
+def test_each_request_has_two_breakpoints_however_long_the_thread(research):
+    _, requests = research("Monolith", historian)
+
+    assert [json.dumps(body).count("cache_control") for body in requests] == [2] * 4
+
+
+def test_snippets_are_the_nearest_paragraphs_in_their_order(magallanes):
+    text = "Rope.\n\nThe banker\nwrote.\n \nTar.\n\nA banker paid.\n\nThe banker paid in gold."
+    library = magallanes.library.Library([magallanes.Document("a", text)])
+
+    snippets = "The banker wrote.\n\nA banker paid.\n\nThe banker paid in gold."
+    assert library.read_snippets("a", "banker paid") == f"[a] {snippets}"
+    listing = f"{library.read_snippets('a', 'banker paid')}\n[b] Tar."
+    assert magallanes.library.parse_listing(listing) == {"a": snippets, "b": "Tar."}
+
+
+def test_a_fixed_plan_cannot_read_snippets(magallanes):
+    model = magallanes.connect("smollm2-135m")
+    with model.client, pytest.raises(ValueError, match="follows a fixed plan"):
+        magallanes.Monolith(model, [], snippets=True)
+
+
+def test_the_archive_follows_from_its_seed(magallanes):
+    generate = pytest.importorskip("scripted.archive").generate
+    papers = generate(seed=1)
+
+    assert papers == generate(seed=1) != generate(seed=2)
+    assert len({paper.id for paper in papers}) == 30
+    assert all(finding in paper.text for paper in papers for finding in paper.findings)
