@@ -167,6 +167,10 @@ def test_a_point_lists_its_trials_with_score_failure_request_and_reply(page):
     assert rows == [["hard, repeat 0", "0.00", "unknown"], ["easy, repeat 0", "1.00", "-"]]
     assert page.text(".trial .block pre").startswith("Which officer? Noise.")
     assert page.text(".trial details[open] pre") == "I forget."
+    assert (
+        page.each(".treemap button", "e.offsetHeight - parseFloat(e.style.height) < 1")
+        == [True] * 2
+    )
     page.click(".trials button", "easy")
     page.click(".trial summary", "The whole request")
     assert page.texts(".trial details pre") == ["Which port? " + "Noise. " * 4, "Guam."]
@@ -203,7 +207,6 @@ def test_another_window_can_be_chosen(page):
     page.run("document.querySelector('article:not([hidden]) label select').focus()")
     page.press("ArrowDown")
     assert page.text(".block pre").startswith("Another matter.")
-    assert page.text(".changes") == "No baseline was compared."
 
 
 def test_users_text_stays_text_and_holds_no_credential(page, pages):

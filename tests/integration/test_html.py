@@ -97,7 +97,7 @@ def test_a_run_that_is_too_large_says_what_it_leaves_out(monkeypatch):
     listed, detailed = source.count("<tr data-group"), source.count("<article")
     assert 0 < detailed < listed < 401
     assert f"lists {listed} of 401 tests, and has the details of {detailed}." in source
-    assert "test_last" in source.partition('<article id="test1">')[2].partition("</h2>")[0]
+    assert "test_last" in source.partition('<article id="test1"')[2].partition("</h2>")[0]
 
 
 def test_a_missing_extra_is_named(monkeypatch):

@@ -133,7 +133,7 @@ class Explorer {
     const more = changed.length - buttons.length;
     let opening = make("b", {}, `Changed since ${since}:`);
     if (!changed.length) {
-      opening = muted(since ? `No change since ${since} was found in this turn.` : "No baseline was compared.");
+      opening = since && muted(`No change since ${since} was found in this turn.`);
     }
     this.changes.replaceChildren(opening, ...buttons, more ? `and ${whole(more)} more, hatched` : "");
   }
