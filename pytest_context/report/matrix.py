@@ -50,6 +50,9 @@ def _figures(test: TestData) -> Iterator[tuple[str, str]]:
         sources.add(budget["source"])
         yield "peak context", whole(budget["peak"])
         yield "total tokens", whole(budget["input_tokens"] + budget["output_tokens"])
+    # No model ran, and the one that was named need not be the column's.
+    if "scripted" in test["origins"] and "spend" in test and "footprint" in test["spend"]:
+        yield "scripted as", wording.plain(test["spend"]["footprint"]["model"]) or ABSENT
     names = [curve["name"] for curve in test["curves"]]
     for number, curve in enumerate(test["curves"], start=1):
         sources.add(curve["source"])

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from pytest_context.report.matrix import render_matrix
-from tests.unit.report.samples import budget, case, comparison, curve, point, run
+from tests.unit.report.samples import budget, case, comparison, curve, footprint, point, run, spend
 
 
 def rows_of(*runs):
@@ -67,3 +67,10 @@ def test_paying_from_the_start_differs_from_never_paying():
 def test_a_clear_gain_pays_without_a_reservation():
     clear = run(case(comparisons=[comparison(pays_from=25)]))
     assert ["> orchestrated against monolith: pays", "from 25"] in rows_of(clear)
+
+
+def test_a_scripted_test_is_not_put_down_to_the_columns_model():
+    spent = spend(900, footprint=footprint(model="large"))
+    tests = [case(origin, origins=[origin], spend=spent) for origin in ("replayed", "scripted")]
+    rows = rows_of(run(*tests, model="small"))
+    assert [row for row in rows if "large" in row] == [["> scripted as", "large"]]
