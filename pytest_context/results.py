@@ -32,6 +32,12 @@ class CheckData(TypedDict):
     cause: NotRequired[str]
 
 
+class FullestData(TypedDict):
+    window: str
+    model: str
+    share: float
+
+
 class FootprintData(TypedDict):
     """What the table of all tests shows of one run, or of a sweep's trials."""
 
@@ -44,9 +50,13 @@ class FootprintData(TypedDict):
     model_window: int | None
     peak: int
     upper_bound: bool
-    fixed: int
+    # None where the request was not seen. An inferred one is an upper bound.
+    fixed: int | None
+    fixed_is_inferred: bool
     # None for a window of one turn.
     growth_per_turn: float | None
+    # The window that fills the most of its own model's, where any model's is known.
+    fullest: FullestData | None
     # From here on, the figures are for all the calls.
     sources: list[str]
     input_tokens: int

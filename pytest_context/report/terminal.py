@@ -4,6 +4,7 @@ It opens with a row for each test. Then come the curves, the verdicts, the warni
 failures, each told once. With `-v`, every test has all its sections instead.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_context.report.outline import Note, Section
@@ -22,7 +23,7 @@ from pytest_context.report.terminal_layout import (
 )
 from pytest_context.report.terminal_table import table_lines
 from pytest_context.results import CheckData, RunData, TestData
-from pytest_context.wording import counted, listing
+from pytest_context.wording import counted
 
 __all__ = ["Line", "render_terminal"]
 
@@ -45,8 +46,10 @@ def render_terminal(
     return lines
 
 
-def _urgency(test: TestData) -> tuple[bool, bool]:
-    return not outcomes.has_failed(test), not outcomes.has_reservations(test)
+def _urgency(test: TestData) -> tuple[bool, bool, str]:
+    """Then by id, with `[2]` before `[10]`."""
+    name = re.sub(r"\d+", lambda digits: digits[0].zfill(12), test["nodeid"])
+    return not outcomes.has_failed(test), not outcomes.has_reservations(test), name
 
 
 def _essentials(
@@ -86,11 +89,11 @@ def _failures(findings: Sequence[Finding], paint: Paint) -> Iterator[Line]:
 
 def _headline(finding: Finding) -> Iterator[Line]:
     yield from note_lines(finding.sightings[0].note)
-    first, *others = (sighting.test["nodeid"] for sighting in finding.sightings)
-    yield from note_lines(Note(f"in {first}"), 2)
-    if others:
-        also = f"and likewise in {counted(len(others), 'more test')}"
-        yield from note_lines(Note(f"{also}: {listing(others, _MOST_NAMED)}"), 2)
+    tests = [sighting.test["nodeid"] for sighting in finding.sightings]
+    if len(tests) > _MOST_NAMED:
+        tests[1:] = [counted(len(tests) - 1, "more test")]
+    for number, test in enumerate(tests):
+        yield from note_lines(Note(f"{'and in' if number else 'in'} {test}"), 2)
 
 
 def _diff(check: CheckData) -> list[Line]:

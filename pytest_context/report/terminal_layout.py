@@ -58,10 +58,19 @@ def element_lines(elements: Sequence[Element], indent: int, paint: Paint = unpai
 def diff_lines(diff: str, indent: int) -> Iterator[Line]:
     """A long line is wrapped and never cut, as the change may be at its end."""
     styles: dict[str, Style] = {"+": "good", "-": "bad"}
+    passages: list[tuple[str, str]] = []
+    goes_on = False
     for line in diff.split("\n"):
         sign = line[:1] if line[:1] in ("+", "-", " ") else ""
+        text = line[2:] if sign else line
+        if goes_on and passages[-1][0] == sign:
+            text = f"{passages.pop()[1]} {text}"
+        passages.append((sign, text))
+        # The failure has wrapped it for a wider page. Wrapping each line again would be ragged.
+        goes_on = len(line) > WIDTH and " " in line[2:]
+    for sign, text in passages:
         margin = " " * indent + (f"{sign} " if sign else "")
-        for piece in _wrapped(line[len(margin) - indent :], margin, margin) or [margin.rstrip()]:
+        for piece in _wrapped(text, margin, margin) or [margin.rstrip()]:
             yield Line(piece, styles.get(sign, ""))
 
 

@@ -33,6 +33,14 @@ def test_workers(orchestrated_system):
     orchestrated_system(lambda: [research(topic) for topic in TOPICS])
 
 
+def test_declared(sweep):
+    def agent(trial):
+        trial.add_usage(input_tokens=500 + trial.length)
+        return True
+
+    sweep(agent, lengths=[0, 1, 2, 3], seed=1)
+
+
 def test_loaded(token_budget):
     token_budget.load([{"role": role, "content": "Hello."} for role in ("user", "assistant")])
 """
@@ -51,15 +59,18 @@ def rows_of(result):
 def test_every_kind_of_test_has_its_figures(project):
     project.write(EVERY_KIND)
     result = project.run("--context-report", "-q", "--context-json=r.json")
-    result.assert_outcomes(passed=5)
+    result.assert_outcomes(passed=6)
     rows = rows_of(result)
     tests = json.loads((project.pytester.path / "r.json").read_text())["tests"]
-    loaded, own, _, swept, workers = tests
+    _, loaded, own, _, swept, workers = tests
     assert rows["own"][0] == f"{own['budget']['peak']:,}"
     assert rows["shared"] == rows["own"]
     assert rows["swept"][0] == f"{swept['curves'][0]['points'][-1]['peak']:,}"
     assert rows["workers"][0] == f"{workers['budget']['peak']:,}"
     assert (rows["loaded"][0], rows["loaded"][4]) == (f"~{loaded['budget']['peak']}", "?")
+    assert rows["declared"][:3] == ["503", "?", "?"]
+    [result] = own["budget"]["diagnosis"]["largest_results"]
+    assert result["tokens"] == own["budget"]["windows"][0]["turns"][-1]["tool_results"]
     assert own["spend"]["footprint"]["model_window"] == listed_window(MODEL)
     assert rows["own"][1] == ("<1%" if has_prices_extra() else "?")
     assert {row[-1] for row in rows.values()} == {"-"}

@@ -1,12 +1,13 @@
 """A trace's budget as report data: where the tokens go, and what to do about it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from heapq import nlargest
 from typing import Literal
 
 from pytest_context.analysis.budget.advice import advise
+from pytest_context.analysis.budget.block_sizes import context_blocks
 from pytest_context.analysis.budget.compactions import Cuts, compacted_from, cuts_of
 from pytest_context.analysis.budget.footprint import cache_sources
 from pytest_context.analysis.budget.measures import worst_call
@@ -30,12 +31,15 @@ from pytest_context.wording import call_name, excerpt
 _LISTED = 5
 # Size in bytes picks this many candidates, and only those are weighed.
 _WEIGHED = 25
+# Only so many of a window's calls are split block by block. Other results keep the counter's size.
+_SHARED_CALLS = 3
 _BYTES_FOR_MEDIA = 6_000
 # A shorter text, such as "ok" or a stock error, is expected to recur.
 _SHORTEST_DUPLICATE = 200
 
 # A block, how often it occurs, and where.
 _Finding = tuple[Block, int, Window]
+_Weigh = Callable[[Block, Window], int]
 
 
 def describe_budget(trace: Trace, meter: Meter, *, store_text: bool = True) -> BudgetData:
@@ -101,7 +105,8 @@ def _diagnose(trace: Trace, meter: Meter, store_text: bool) -> DiagnosisData:
     repeats = (f for window in windows for f in _find_repeats(window, tool_calls[window]))
     uses = Counter(block.tool for block in {b for calls in tool_calls.values() for b in calls})
     offered = [call.parts for call in trace.calls if call.parts.tools]
-    heaviest = partial(_heaviest, meter=meter, store_text=store_text)
+    weigh = _scales(meter, compactions)
+    heaviest = partial(_heaviest, weigh=weigh, store_text=store_text)
     return {
         "tools": _tool_costs(trace, uses),
         "hidden_tool_prompt": max(
@@ -144,11 +149,15 @@ def _messages(window: Window) -> Iterator[Message]:
             yield exchange.reply
 
 
+def _fullest_calls(window: Window, compactions: list[CompactionData]) -> list[Call]:
+    before_compactions = [window.calls[c["turn"] - 2] for c in compactions if c["turn"] > 1]
+    return list(dict.fromkeys([*before_compactions, worst_call(window, "peak"), window.calls[-1]]))
+
+
 def _find_duplicates(window: Window, compactions: list[CompactionData]) -> Iterator[_Finding]:
     """Texts that one request holds twice, sought where the window was at its fullest."""
-    before_compactions = [window.calls[c["turn"] - 2] for c in compactions if c["turn"] > 1]
     found: dict[str, _Finding] = {}
-    for call in dict.fromkeys([*before_compactions, worst_call(window, "peak"), window.calls[-1]]):
+    for call in _fullest_calls(window, compactions):
         prompt = exchange_of(call).seen
         copies: dict[str, list[Block]] = {}
         for block in (*(Block("text", text) for text in prompt.system), *prompt.history.blocks()):
@@ -167,9 +176,25 @@ def _find_repeats(window: Window, tool_calls: list[Block]) -> Iterator[_Finding]
             yield Block("tool_call", arguments, tool), count, window
 
 
-def _heaviest(findings: Iterable[_Finding], meter: Meter, store_text: bool) -> list[ContentData]:
+def _scales(meter: Meter, compactions: dict[Window, list[CompactionData]]) -> _Weigh:
+    """A result gets its share of a reported total, so that it agrees with the table of turns."""
+
+    @cache
+    def shares(window: Window) -> dict[object, int]:
+        calls = _fullest_calls(window, compactions[window])[-_SHARED_CALLS:]
+        reported = (call for call in calls if call.source == "reported")
+        return {b.subject: b.tokens for call in reported for b in context_blocks(call, meter)}
+
+    def weigh(block: Block, window: Window) -> int:
+        share = shares(window).get(block) if block.kind == "tool_result" else None
+        return share or meter.block(block, window.calls[-1].model)
+
+    return weigh
+
+
+def _heaviest(findings: Iterable[_Finding], weigh: _Weigh, store_text: bool) -> list[ContentData]:
     weighed = [
-        (meter.block(block, window.calls[-1].model), block, times, window)
+        (weigh(block, window), block, times, window)
         for block, times, window in nlargest(_WEIGHED, findings, key=_bulk)
     ]
     described = []

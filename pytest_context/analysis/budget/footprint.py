@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from pytest_context.counting.billing import sum_if_known
 from pytest_context.counting.prices import listed_window
-from pytest_context.results import CacheSource, FootprintData
-from pytest_context.trace import Call, Trace, billing_of, exchange_of
+from pytest_context.results import CacheSource, FootprintData, FullestData
+from pytest_context.trace import Call, Trace, Window, billing_of, exchange_of
 
 
 def describe_footprint(traces: Sequence[Trace]) -> FootprintData | None:
@@ -14,23 +14,38 @@ def describe_footprint(traces: Sequence[Trace]) -> FootprintData | None:
     if not windows:
         return None
     largest = max(windows, key=lambda window: window.peak)
-    fullest = max(largest.calls, key=lambda call: call.context)
+    peak = max(largest.calls, key=lambda call: call.context)
+    is_unseen = peak.source == "declared" or "messages" in exchange_of(peak).prompt.missing
     calls = [call for trace in traces for call in trace.calls]
     return {
         "window": largest.name,
         "windows": len(windows),
-        "model": fullest.model,
-        "model_window": listed_window(fullest.model),
+        "model": peak.model,
+        "model_window": listed_window(peak.model),
         "peak": largest.peak,
-        "upper_bound": fullest.upper_bound,
-        "fixed": largest.fixed,
+        "upper_bound": peak.upper_bound,
+        "fixed": None if is_unseen else largest.fixed,
+        "fixed_is_inferred": any(call.parts.inferred for call in largest.calls),
         "growth_per_turn": largest.growth_per_turn if len(largest.calls) > 1 else None,
+        "fullest": _fullest(windows),
         "sources": sorted({call.source for call in calls}),
         "input_tokens": sum(call.input_tokens for call in calls),
         "cache_read": sum(call.cache_read for call in calls),
         "cache_sources": cache_sources(calls),
         "dollars": sum_if_known(trace.cost for trace in traces),
     }
+
+
+def _fullest(windows: Sequence[Window]) -> FullestData | None:
+    """A worker on a small model may be nearly full, while a larger context has room to spare."""
+    calls = [(window, call) for window in windows for call in window.calls]
+    limits = {model: listed_window(model) for model in {call.model for _, call in calls}}
+    shares: list[FullestData] = [
+        {"window": window.name, "model": call.model, "share": call.context / limit}
+        for window, call in calls
+        if (limit := limits[call.model])
+    ]
+    return max(shares, key=lambda each: each["share"], default=None)
 
 
 def cache_sources(calls: Sequence[Call]) -> list[CacheSource]:

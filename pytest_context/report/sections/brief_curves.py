@@ -162,7 +162,7 @@ def _key(members: Sequence[_Member]) -> list[Note]:
 def _signs(points: Sequence[PointData], gains: Sequence[GainData]) -> Iterator[str]:
     yield "Tokens are summed over a length's trials."
     if any(point["score"] is not None for point in points):
-        yield "A bar is the mean score, from 0 to 1."
+        yield "Bars show the mean score, 0 to 1."
     if any(point["standard_error"] is not None for point in points):
         yield "+/- and [ ] are its standard error."
     if any(gain["within_noise"] and gain["gain"] for gain in gains):

@@ -100,7 +100,9 @@ def failure_sections(test: TestData) -> list[Section]:
 
 
 def _budget(test: TestData) -> list[Section]:
-    advice = test["outcome"] != "passed" and has_failed_check(test)
+    """The advice is to cut the largest part. Only a broken limit calls for that."""
+    failed = {check["name"] for check in test["checks"] if check["outcome"] == "failed"}
+    advice = test["outcome"] != "passed" and "assert_within" in failed
     return budget_sections(test["budget"], advice=advice) if test["budget"] else []
 
 

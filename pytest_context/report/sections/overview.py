@@ -26,6 +26,8 @@ HEADERS = ("peak", "window", "fixed", "growth", "cache", "dollars", "change")
 
 _UNKNOWN = "?"
 _MOST_NAMED = 3
+_HALF_FULL = 0.5
+_ORIGINS = {"transcript": "from a transcript", "declared": "not seen"}
 _INEXACT = {"estimated", "projected"}
 
 
@@ -73,10 +75,11 @@ def cells_of(test: TestData) -> list[str]:
     if largest is None:
         return [ABSENT] * (len(HEADERS) - 1) + [change_cell(figures.change)]
     mark = "<=" if largest["upper_bound"] else "~" if _is_inexact(test) else ""
+    bound = "<=" if largest["fixed_is_inferred"] else ""
     return [
         mark + whole(figures.peak),
         _UNKNOWN if figures.window_share is None else percent(figures.window_share),
-        whole(figures.fixed),
+        _UNKNOWN if figures.fixed is None else bound + whole(figures.fixed),
         whole(figures.growth),
         _UNKNOWN if figures.cache_share is None else percent(figures.cache_share),
         _UNKNOWN if figures.dollars is None else dollars(figures.dollars).replace("under ", "<"),
@@ -112,7 +115,7 @@ def _windows(test: TestData) -> int:
 
 
 def _parts(test: TestData) -> list[FootprintData]:
-    """Sweeps and orchestrated runs, whose traces the test may have declared and not observed."""
+    """Sweeps and orchestrated runs, whose traces may have been loaded and not observed."""
     curves = [curve["footprint"] for curve in test["curves"] if "footprint" in curve]
     return curves + [run["footprint"] for run in test["orchestrations"] if "footprint" in run]
 
@@ -120,8 +123,7 @@ def _parts(test: TestData) -> list[FootprintData]:
 def _runs(test: TestData) -> list[FootprintData]:
     """Footprints that share no call. The observed ones already hold the calls of the parts."""
     observed = [spend["footprint"] for spend in spends_of([test]) if "footprint" in spend]
-    declared = [part for part in _parts(test) if part["sources"] == ["declared"]]
-    return [*observed, *declared] if observed else _parts(test)
+    return observed or _parts(test)
 
 
 def _largest(test: TestData) -> FootprintData | None:
@@ -148,16 +150,35 @@ def _size_notes(tests: Sequence[TestData]) -> Iterator[Note]:
     if any(each["upper_bound"] for each in largest):
         peak += " <= marks an upper bound."
     yield Note(peak, tag="peak:")
-    limits = {each["model"] or "an unnamed model": each["model_window"] for each in largest}
-    sizes = [f"{limit:,} for {model}" for model, limit in sorted(limits.items()) if limit]
-    if unknown := sorted(model for model, limit in limits.items() if not limit):
-        sizes.insert(_MOST_NAMED - 1, f"unknown for {listing(unknown, _MOST_NAMED)}")
-    share = f"the peak's share of the model's window ({listing(sizes, _MOST_NAMED)})."
-    yield Note(share, tag="window:")
-    fixed = "the system prompt and the tools. growth: the tokens that a turn adds."
+    yield Note(" ".join([_model_windows(largest), *_fuller_windows(tests)]), tag="window:")
+    fixed = "the system prompt and tools, estimated. growth: tokens added per turn."
     if any(_windows(test) > 1 for test in tests):
         fixed += " With several agents or trials, both are for the one that had the peak."
+    if any(each["fixed"] is not None and each["fixed_is_inferred"] for each in largest):
+        fixed += " <= includes all that a transcript leaves out."
     yield Note(fixed, tag="fixed:")
+
+
+def _model_windows(largest: Sequence[FootprintData]) -> str:
+    limits = {each["model"] or "an unnamed model": each["model_window"] for each in largest}
+    known = [f"{limit:,} for {model}" for model, limit in sorted(limits.items()) if limit]
+    unknown = sorted(model for model, limit in limits.items() if not limit)
+    sizes = [listing(known, _MOST_NAMED)] if known else []
+    sizes += [f"unknown for {listing(unknown, _MOST_NAMED)}"] if unknown else []
+    return f"the peak's share of the model's window ({'; '.join(sizes)})."
+
+
+def _fuller_windows(tests: Sequence[TestData]) -> list[str]:
+    """Windows that are over half full, and that their test's row would hide."""
+    names, found = short_names([test["nodeid"] for test in tests]), []
+    for test in tests:
+        each = (run["fullest"] for run in _runs(test))
+        fullest = max(filter(None, each), key=lambda one: one["share"], default=None)
+        if fullest and fullest["share"] > max(figures_of(test).window_share or 0, _HALF_FULL):
+            place = f"{fullest['window']} on {fullest['model']} in {names[test['nodeid']]}"
+            found.append((fullest["share"], f"{percent(fullest['share'])} for {place}"))
+    places = [place for _, place in sorted(found, reverse=True)]
+    return [f"A smaller context is fuller: {listing(places, _MOST_NAMED)}."] if found else []
 
 
 def _money_notes(tests: Sequence[TestData]) -> Iterator[Note]:
@@ -179,10 +200,14 @@ def _money_notes(tests: Sequence[TestData]) -> Iterator[Note]:
 def _reply_notes(tests: Sequence[TestData]) -> list[Note]:
     origins = Counter(origin for test in tests for origin in test["origins"])
     del origins["scripted"]
-    places = [f"{origin} in {counted(n, 'test')}" for origin, n in sorted(origins.items())]
-    sentences = [", ".join(places) + "."] if places else []
+    places = [
+        f"{_ORIGINS.get(origin, origin)} in {counted(number, 'test')}"
+        for origin, number in sorted(origins.items())
+    ]
+    caution = ""
     if scripted := [test for test in tests if "scripted" in test["origins"]]:
         names = listing([*short_names([test["nodeid"] for test in scripted]).values()], _MOST_NAMED)
-        which = "the rows with ~" if scripted == [*filter(_is_inexact, tests)] else names
-        sentences.append(f"A script played the model in {which}: it shows sizes, never quality.")
-    return [Note(" ".join(sentences), tag="replies:")] if sentences else []
+        is_marked = scripted == [*filter(_is_inexact, tests)]
+        places.append(f"scripted in {'the rows with ~' if is_marked else names}")
+        caution = " A script shows sizes, never quality."
+    return [Note(f"{'; '.join(places)}.{caution}", tag="replies:")] if places else []

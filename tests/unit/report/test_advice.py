@@ -29,6 +29,13 @@ def test_only_a_test_that_a_check_failed_gets_advice(render, test_outcome, check
     assert ("Risk:" in report, "To fix:" in report) == (advised, advised)
 
 
+def test_a_regression_is_not_told_to_cut_a_part_that_did_not_cause_it():
+    failed = check("failed", name="assert_no_regression")
+    assert "To fix:" not in render_markdown(
+        run(case(outcome="failed", checks=[failed], budget=budget()))
+    )
+
+
 @pytest.mark.parametrize(
     ("data", "advice", "figure"),
     [

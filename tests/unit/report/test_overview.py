@@ -50,8 +50,8 @@ def test_a_figure_says_where_it_came_from(fields, peak, words):
 def test_scripted_rows_are_named_where_the_mark_would_not_tell_them():
     scripted = case("f.py::test_a", origins=["scripted"], spend=measured(sources=["estimated"]))
     stale = case("f.py::test_b", spend=measured(sources=["projected"]))
-    assert "played the model in the rows with ~" in notes(scripted, case(spend=measured()))
-    assert "played the model in test_a:" in notes(scripted, stale)
+    assert "scripted in the rows with ~" in notes(scripted, case(spend=measured()))
+    assert "scripted in test_a." in notes(scripted, stale)
 
 
 def test_shared_runs_add_up_and_the_largest_gives_the_peak():
@@ -61,12 +61,21 @@ def test_shared_runs_add_up_and_the_largest_gives_the_peak():
     assert (figures.cache_share, figures.dollars) == (0.72, pytest.approx(0.7))
 
 
-def test_observed_trials_count_once_and_declared_ones_count_too():
+def test_observed_trials_count_once_and_a_loaded_run_has_a_row():
     swept = curve(footprint=footprint())
-    declared = orchestration(footprint=footprint(sources=["declared"], dollars=0.25))
     assert figures_of(case(spend=measured(), curves=[swept])).dollars == 0.6
-    assert figures_of(case(spend=measured(), orchestrations=[declared])).dollars == 0.85
-    assert figures_of(case(curves=[swept, swept])).dollars == 1.2
+    assert figures_of(case(orchestrations=[orchestration(footprint=footprint())])).peak == 85_000
+
+
+def test_a_fixed_cost_that_was_not_seen_is_not_given_as_measured():
+    assert cells_of(case(spend=measured(fixed=None)))[2] == "?"
+    assert cells_of(case(spend=measured(fixed_is_inferred=True)))[2] == "<=900"
+
+
+@pytest.mark.parametrize(("share", "is_told"), [(0.9, True), (0.425, False)])
+def test_a_nearly_full_worker_does_not_hide_behind_a_larger_context(share, is_told):
+    test = case(spend=measured(fullest={"window": "reader", "model": "haiku", "share": share}))
+    assert ("for reader on haiku in test_budget" in notes(test)) == is_told
 
 
 @pytest.mark.parametrize(

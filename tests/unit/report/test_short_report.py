@@ -72,6 +72,10 @@ def test_names_that_differ_in_the_middle_show_that_place():
     assert labels_of(names, width=140) == names
 
 
+def test_parameters_are_in_the_order_of_their_numbers():
+    assert labels_of(["t[10]", "t[2]"]) == ["t[2]", "t[10]"]
+
+
 def test_only_namesakes_keep_their_file():
     words = words_of(measured("a.py::test_x"), measured("b.py::test_x"), measured("b.py::test_y"))
     assert re.findall(r"\. (\S+) 85,000", words) == ["a.py::test_x", "b.py::test_x", "test_y"]
