@@ -36,7 +36,7 @@ def render_terminal(
     run: RunData, paint: Paint = unpainted, *, verbose: bool = False, width: int = WIDTH
 ) -> list[Line]:
     """Only the opening table uses a `width` of over 80 columns."""
-    lines = note_lines(Note(f"{outcomes.setting(run)}: {outcomes.tally(run['tests'])}.", "heading"))
+    lines = note_lines(overview.heading(run))
     if not run["tests"]:
         return lines
     tests = sorted(run["tests"], key=_urgency)

@@ -17,9 +17,9 @@ from pytest_context.report.sections.baseline_change import (
     change_note,
     change_of,
 )
-from pytest_context.report.sections.outcomes import short_names
+from pytest_context.report.sections.outcomes import setting, short_names, tally
 from pytest_context.report.sections.spend import spends_of
-from pytest_context.results import FootprintData, TestData
+from pytest_context.results import FootprintData, RunData, TestData
 from pytest_context.wording import counted, listing
 
 HEADERS = ("peak", "window", "fixed", "growth", "cache", "dollars", "change")
@@ -97,6 +97,15 @@ def notes_of(tests: Sequence[TestData]) -> list[Note]:
     return notes + _reply_notes(tests)
 
 
+def heading(run: RunData) -> Note:
+    """The run's model must not seem to cover the tests in which a script played another."""
+    scripted = [test for test in run["tests"] if "scripted" in test["origins"]]
+    models = sorted({model for test in scripted if (model := figures_of(test).model)})
+    played = f", as {listing(models, _MOST_NAMED)}" if models else ""
+    remark = f" ({len(scripted):,} scripted{played})" if scripted else ""
+    return Note(f"{setting(run)}: {tally(run['tests'])}{remark}.", "heading")
+
+
 def subject_of(test: TestData) -> str:
     """Whose peak a test's row shows: `researcher on claude-haiku-4-5`."""
     figures = figures_of(test)
@@ -146,7 +155,7 @@ def _size_notes(tests: Sequence[TestData]) -> Iterator[Note]:
         for among in (sources - _INEXACT, sources & _INEXACT)
     )
     origin = " or ".join(filter(None, [exact, inexact and f"{inexact} (~)"]))
-    peak = f"the largest context, in tokens {origin}."
+    peak = f"most tokens in one context, {origin}."
     if any(each["upper_bound"] for each in largest):
         peak += " <= marks an upper bound."
     yield Note(peak, tag="peak:")

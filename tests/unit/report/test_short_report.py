@@ -72,6 +72,11 @@ def test_names_that_differ_in_the_middle_show_that_place():
     assert labels_of(names, width=140) == names
 
 
+def test_the_model_of_the_run_does_not_seem_to_cover_a_script():
+    heading = lines_of(measured(), measured("f.py::b", origins=["scripted"]))[0]
+    assert heading.endswith("2 passed (1 scripted, as sonnet).")
+
+
 def test_parameters_are_in_the_order_of_their_numbers():
     assert labels_of(["t[10]", "t[2]"]) == ["t[2]", "t[10]"]
 
