@@ -204,3 +204,10 @@ def test_without_store_text_nothing_is_quoted():
     quoted, bare = (str(describe_budget(trace, meter, store_text=s)) for s in (True, False))
     assert [word in quoted for word in ("fleet", "doc-76")] == [True, True]
     assert [word in bare for word in ("fleet", "doc-76")] == [False, False]
+
+
+def test_parallel_calls_that_share_an_id_are_answered_in_order():
+    calls = assistant([tool_use("a", "read", id="doc-2"), tool_use("a", "read", id="doc-76")])
+    results = user([tool_result("a", "No."), tool_result("a", LONG)])
+    found = diagnose_saved([user("Go."), calls, results, assistant("Done.")])["largest_results"]
+    assert found[0]["call"] == 'read(id="doc-76")'
