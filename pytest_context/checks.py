@@ -13,8 +13,9 @@ from pytest_context.redaction import redact
 if TYPE_CHECKING:
     from pytest_context.analysis.budget.counterparts import Counterparts
     from pytest_context.analysis.curves.curve import Curve
-    from pytest_context.content import Json
+    from pytest_context.content import Block, Json
     from pytest_context.results import ChangeData, CheckData, Outcome
+    from pytest_context.trace import Call
 
 # A function is called only if the baseline is to be written, which may be worth further trials.
 Figures: TypeAlias = "Json | Callable[[], Json]"
@@ -38,6 +39,16 @@ class ComparedSpend(NamedTuple):
     dollars: float | None
 
 
+class Place(NamedTuple):
+    """Where in a run a failure shows. The HTML page opens there."""
+
+    call: Call
+    # The parts of its context that the failure is about, unless it is about them all.
+    parts: Sequence[str] = ()
+    # A text of the system prompt or a block of a message, where the failure knows which.
+    subject: str | Block | None = None
+
+
 @dataclass(frozen=True)
 class Check:
     """One assertion's result. `headline` stands alone: measure, value, limit, culprit."""
@@ -53,6 +64,7 @@ class Check:
     # The remedy that the evidence points to. It is shown only if the check fails the test.
     advice: str = ""
     spend: ComparedSpend | None = None
+    place: Place | None = field(default=None, repr=False, compare=False)
     # The windows that it compared, each with the stored figures that it was held to.
     counterparts: Sequence[Counterparts] = field(default=(), repr=False, compare=False)
 

@@ -9,7 +9,7 @@ from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 # The key of a text in `ExplorerData.texts`. It is empty where there is no text, or none is kept.
 TextKey: TypeAlias = str
-ChangeKind: TypeAlias = Literal["new", "changed", "probably larger", "repeated", "extra"]
+ChangeKind: TypeAlias = Literal["new", "changed", "larger", "repeated", "kept"]
 
 
 class BlockChangeData(TypedDict):
@@ -62,8 +62,10 @@ class WindowBlocksData(TypedDict):
 class TraceData(TypedDict):
     blocks: list[BlockData]
     windows: list[WindowBlocksData]
-    # The positions of the window and of its turn to show first.
+    # The positions of the window, of its turn, and of the block in that, to show first.
     opening: list[int]
+    # What a failed check is about, if that decided the opening: `the tools`, or `the context`.
+    failure_about: str
 
 
 class TrialData(TypedDict):

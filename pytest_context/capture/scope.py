@@ -336,6 +336,10 @@ class Scope:
         if answered and answered.exchange.origin == "live":
             self._config.spend(answered.exchange)
 
+    def blanker(self) -> Blanker:
+        """One that knows the credentials of its calls, and the environment as it is now."""
+        return self._blanker.updated(())
+
     def _take_reply(self, call: ObservedCall, reply: Reply) -> Reply:
         self._blanker = self._blanker.updated(call.http.credentials)
         reply = blank_reply(call.http.protocol, reply, self._blanker)

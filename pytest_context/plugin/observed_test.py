@@ -195,10 +195,12 @@ class ObservedTest:
 
         describer = TraceDescriber(self.observation.meter, store_text=self.check_log.store_text)
         traces = (calls.trace.build(with_trials=False) for calls, _ in self._logs)
-        checks = (check for _, log in self._logs for check in log.checks)
+        checks = [check for _, log in self._logs for check in log.checks]
+        failed = (check.place for check in reversed(checks) if check.outcome == "failed")
         trace = describer.describe(
             [window for trace in traces for window in trace.windows],
             [each for check in checks for each in check.counterparts],
+            None if self._outcome == "passed" else next(failed, None),
         )
         trials = describe_trials(self.check_log.curves, describer)
         return {"texts": describer.texts, "trace": trace, "trials": trials}

@@ -172,6 +172,7 @@ class Runner:
             spec.case,
             evidence_of(trial),
             partial(self._recording, key),
+            attempt.scope.blanker().blank_text,
         )
         self._require_task(spec, result)
         self._report(spec, result, score, attempt.live)

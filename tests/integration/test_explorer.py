@@ -138,6 +138,8 @@ def test_a_turn_and_a_tile_lead_to_a_blocks_text(page):
     assert '"funding"' in page.text(".explorer details[open] pre")
     page.click(".changes button")
     assert page.text(BLOCK) == "system prompt"
+    page.click(".block button", "the system prompt of turn 4")
+    assert page.text(".explorer [role=status]").startswith("Turn 4 of 4")
 
 
 def test_tiles_have_areas_in_proportion_to_their_tokens_and_do_not_overlap(page):
@@ -194,7 +196,7 @@ def test_everything_can_be_reached_by_keyboard(page):
     page.press("End")
     assert "framing" in page.text(BLOCK)
     page.run("document.querySelector('.filters input').focus()")
-    page.press("Tab", "Tab", "Enter")
+    page.press("Tab", "ArrowDown", "Enter")
     tab_to(".point")
     page.press("End")
     tab_to(".trials tbody button")
@@ -273,7 +275,7 @@ def test_what_had_no_room_is_said_to_be_left_out(browser, tmp_path, monkeypatch)
     block = {"part": "history", "group": "", "title": "user text", "place": "", "characters": 9}
     turn = {"number": 1, "parts": [0, 0, 9, 0], "source": "reported", "blocks": [0], "tokens": [9]}
     window = {"turns": [turn | {"reply": []}], "turn_count": 1, "notes": [], "compared_with": []}
-    trace = {"blocks": [block | {"text": "key"}], "windows": [window], "opening": [0, 0]}
+    trace = {"blocks": [block | {"text": "key"}], "windows": [window], "opening": [0, 0, 0]}
     texts = {"key": " ".join(map(str, range(100_000)))}
     monkeypatch.setattr(packing, "LIMIT", 400_000)
     explorer = {"test": {"texts": texts, "trace": trace, "trials": []}}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from pytest_context.analysis.budget import lost_prompt, version_1
+from pytest_context.analysis.budget import block_list, lost_prompt, version_1
 from pytest_context.analysis.budget.caching import BETWEEN_RUNS
 from pytest_context.analysis.budget.counterparts import Counterparts, worst_case
 from pytest_context.analysis.budget.fixed_causes import has_same_tools
@@ -94,6 +94,7 @@ class Comparison:
             old_texts=old_texts,
             new_texts=self._now.texts,
             has_lost_windows=len(new) < len(old),
+            old_blocks=block_list.from_stored(old[key].get("blocks", "") for key in pairing.old),
         )
         excess = each.after["tools"] - each.before.get("tools", each.after["tools"])
         if excess <= 0 or not has_same_tools(each):

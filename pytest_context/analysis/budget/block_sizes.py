@@ -79,9 +79,11 @@ def context_blocks(call: Call, meter: Meter) -> list[SizedBlock]:
 
 def title_of(block: Block) -> str:
     marks: list[str] = [media.kind for media in block.media]
-    marks += ["encrypted"] if block.encrypted_chars else []
+    marks += ["encrypted"] if block.encrypted_chars and not block.text else []
     marks += ["error"] if block.is_error else []
     title = _BLOCK_TITLES[block.kind].format(block.tool)
+    if block.kind == "other" and block.media:
+        title = marks.pop(0)
     return f"{title} ({', '.join(marks)})" if marks else title
 
 

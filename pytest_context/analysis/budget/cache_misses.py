@@ -25,6 +25,7 @@ from typing import NamedTuple
 
 from pytest_context.analysis.budget.counterparts import Cause
 from pytest_context.analysis.budget.text_diff import changed_passages, short_diff
+from pytest_context.checks import Place
 from pytest_context.counting.billing import AS_IT_RAN, Simulation
 from pytest_context.counting.cache.difference import Difference, first_difference
 from pytest_context.counting.cache.prefixes import SYSTEM, Position, Prefixes
@@ -78,7 +79,14 @@ class Misses:
         else:
             when = f"at {len(misses):,} of {counted(self.compared + 1, 'call')}"
         cause = _difference_cause(first, first.difference, when)
-        return replace(cause, gist=cause.phrase.replace(when, "", 1).partition(', at "')[0])
+        gist = cause.phrase.replace(when, "", 1).partition(', at "')[0]
+        return replace(cause, gist=gist, place=_where(first.later.call, first.difference))
+
+
+def _where(call: Call, difference: Difference) -> Place:
+    if difference.kind in ("system", "tools"):
+        return Place(call, [difference.kind], difference.new)
+    return Place(call, subject=difference.block)
 
 
 def find_misses(calls: Sequence[Call]) -> Misses:

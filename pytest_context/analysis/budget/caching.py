@@ -146,7 +146,9 @@ def check_cached(trace: Trace, at_least: float) -> Check:
         return Check(_CHECK, "passed", measure)
     cause = _why_uncached(trace, at_least)
     detail = "\n\n".join(filter(None, [cause.text, cause.advice]))
-    return Check(_CHECK, "failed", f"{measure}: {cause.phrase}", detail, cause=cause.key)
+    return Check(
+        _CHECK, "failed", f"{measure}: {cause.phrase}", detail, cause=cause.key, place=cause.place
+    )
 
 
 def _why_uncached(trace: Trace, at_least: float) -> Cause:

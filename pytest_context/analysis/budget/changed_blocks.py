@@ -1,15 +1,16 @@
 """The block of a source that has grown the most, beside its earlier self.
 
 A baseline keeps no messages. The earlier text comes from the other trace, or from the recording
-of a projected call. Without either, only the new text can be shown.
+of a projected call. Without either, only the new text can be shown, and the baseline's sizes say
+which block that is.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pytest_context.analysis.budget.block_list import list_blocks
 from pytest_context.analysis.budget.contents import RESULT, blocks_by_source
 from pytest_context.analysis.budget.counterparts import Cause, Counterparts
-from pytest_context.analysis.budget.measures import worst_call
 from pytest_context.analysis.budget.text_diff import Passage, changed_passages, marked, short_diff
 from pytest_context.content import Block, Prompt
 from pytest_context.trace import Call, Window, exchange_of
@@ -17,7 +18,7 @@ from pytest_context.wording import plain
 
 
 def fullest_request(each: Counterparts, part: str) -> Prompt | None:
-    call = _fullest(each.windows, part)
+    call = fullest_call(each.windows, part)
     return exchange_of(call).seen if call else None
 
 
@@ -38,15 +39,27 @@ def with_diff(cause: Cause, each: Counterparts, source: str) -> Cause:
 
 def _most_grown(each: Counterparts, source: str) -> tuple[Block | None, Block | None]:
     part = "tool_results" if source.startswith(RESULT) else "history"
-    call, old_call = _fullest(each.windows, part), _fullest(each.old_windows, part)
+    call, old_call = fullest_call(each.windows, part), fullest_call(each.old_windows, part)
     if call is None:
         return None, None
     later = exchange_of(call).seen
     earlier = exchange_of(old_call).seen if old_call else exchange_of(call).recorded
     if earlier is None:
-        return None, max(_of(source, later), key=lambda block: len(block.text), default=None)
+        gains = _gains(each)
+        return None, max(_of(source, later), key=lambda b: gains.get(b, len(b.text)), default=None)
     pairs = changed_pairs(earlier, later, source)
     return max(pairs, key=lambda pair: len(pair[1].text) - len(pair[0].text), default=(None, None))
+
+
+def _gains(each: Counterparts) -> dict[Block, int]:
+    """For the blocks that the baseline lists: how many characters larger they are."""
+    return {
+        block: size - each.old_blocks[key].largest
+        for window in each.windows
+        for key, listed in list_blocks(window).items()
+        if key in each.old_blocks
+        for (block, _), size in listed.forms.items()
+    }
 
 
 def changed_pairs(earlier: Prompt, later: Prompt, source: str) -> list[tuple[Block, Block]]:
@@ -72,9 +85,10 @@ def _of(source: str, prompt: Prompt) -> list[Block]:
     return [block for name, block in blocks_by_source(prompt) if name == source]
 
 
-def _fullest(windows: Sequence[Window], part: str) -> Call | None:
-    calls = (worst_call(window, part) for window in windows)
-    return max(calls, key=lambda call: getattr(call.parts, part), default=None)
+def fullest_call(windows: Sequence[Window], part: str) -> Call | None:
+    """Of those that have the most of that part, the largest."""
+    calls = (call for window in windows for call in window.calls)
+    return max(calls, key=lambda call: (getattr(call.parts, part), call.context), default=None)
 
 
 def _shown(block: Block) -> str:

@@ -60,8 +60,12 @@ def contents_of(window: Window, cuts: Cuts, restarts: int) -> Json:
 
 
 def _rounded(figures: dict[str, int]) -> Json:
+    return {k: two_digits(n) if k in _ROUNDED else n for k, n in figures.items() if n}
+
+
+def two_digits(number: int) -> int:
     """So that a longer id or folder name leaves the stored figure as it is."""
-    return {k: int(float(f"{n:.2g}")) if k in _ROUNDED else n for k, n in figures.items() if n}
+    return int(float(f"{number:.2g}"))
 
 
 def blocks_by_source(prompt: Prompt) -> Iterator[tuple[str, Block]]:

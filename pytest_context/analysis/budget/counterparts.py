@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_context.analysis.budget.block_list import Sizes
+from pytest_context.checks import Place
 from pytest_context.content import Json
 from pytest_context.trace import Window
 
@@ -32,6 +34,8 @@ class Counterparts:
     old_windows: Sequence[Window] = ()
     # True if the run has fewer windows than it had.
     has_lost_windows: bool = False
+    # The blocks of the stored entries, by their hashes.
+    old_blocks: Mapping[str, Sizes] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ class Cause:
     gist: str = ""
     # True if it concerns the window as a whole, and so its peak.
     is_of_window: bool = False
+    place: Place | None = field(default=None, compare=False)
 
     @property
     def key(self) -> str:

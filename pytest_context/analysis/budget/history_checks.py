@@ -13,7 +13,7 @@ from pytest_context.analysis.budget.history_rules import (
 from pytest_context.analysis.budget.limits import nothing_measured
 from pytest_context.analysis.budget.thinking_binding import ThinkingChecker
 from pytest_context.analysis.budget.unseen import check_shown
-from pytest_context.checks import Check
+from pytest_context.checks import Check, Place
 from pytest_context.content import History, Prompt
 from pytest_context.errors import UsageError
 from pytest_context.redaction import holds
@@ -33,7 +33,7 @@ def check_retained(trace: Trace, texts: Sequence[str]) -> Check:
     calls = main_calls(trace)
     if not calls:
         return nothing_measured(name)
-    lost = [_loss(text, calls) for text in texts if not _holds(calls[-1], text)]
+    lost = [text for text in texts if not _holds(calls[-1], text)]
     if lost and (unseen := check_shown(name, calls[-1:], "messages")):
         return unseen
     if not lost and was_cut(calls[-1]):
@@ -47,7 +47,9 @@ def check_retained(trace: Trace, texts: Sequence[str]) -> Check:
     if not lost:
         return Check(name, "passed", f"the last request holds {counted(len(texts), 'text')}")
     lever = "To fix: keep it outside the messages, or exempt it from trimming and compaction."
-    return Check(name, "failed", lost[0], "\n".join([*lost[1:], lever]))
+    first, *others = (_loss(text, calls) for text in lost)
+    place = Place(calls[_last_to_hold(lost[0], calls) or -1])
+    return Check(name, "failed", first, "\n".join([*others, lever]), place=place)
 
 
 def _holds(call: Call, text: str) -> bool:
@@ -56,8 +58,13 @@ def _holds(call: Call, text: str) -> bool:
     return any(holds(held, text) for held in (*prompt.texts(), *arguments))
 
 
+def _last_to_hold(text: str, calls: list[Call]) -> int:
+    """The number of that call, from 1, or 0 if none did."""
+    return next((n for n in range(len(calls) - 1, 0, -1) if _holds(calls[n - 1], text)), 0)
+
+
 def _loss(text: str, calls: list[Call]) -> str:
-    last = next((n for n in range(len(calls) - 1, 0, -1) if _holds(calls[n - 1], text)), 0)
+    last = _last_to_hold(text, calls)
     if not last:
         return f"{excerpt(text, 50)} is not in the last request, nor in any of the {len(calls)}"
     before, after = calls[last - 1].context, calls[last].context

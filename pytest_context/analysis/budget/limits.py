@@ -9,7 +9,7 @@ from pytest_context.analysis.budget import measures
 from pytest_context.analysis.budget.advice import advise
 from pytest_context.analysis.budget.measure_table import MEASURES, WINDOW_MEASURES
 from pytest_context.analysis.budget.unseen import REMEDY, range_of
-from pytest_context.checks import Check
+from pytest_context.checks import Check, Place
 from pytest_context.counting.prices import has_prices_extra
 from pytest_context.errors import UsageError
 from pytest_context.trace import PART_NAMES, Call, Trace, Window, billing_of, exchange_of, was_cut
@@ -98,7 +98,8 @@ def check_limits(trace: Trace, limits: Mapping[str, float], window: str | None =
         turns_table(worst.window),
         lever(worst.window, worst.measure),
     ]
-    return Check(_CHECK, "failed", worst.line, "\n\n".join(filter(None, detail)))
+    place = Place(measures.worst_call(worst.window, worst.measure), MEASURES[worst.measure].parts)
+    return Check(_CHECK, "failed", worst.line, "\n\n".join(filter(None, detail)), place=place)
 
 
 def blame(trace: Trace) -> str:

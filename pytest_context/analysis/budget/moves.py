@@ -130,6 +130,7 @@ class Tolerance:
             changes,
             cause=cause.key,
             advice=cause.advice,
+            place=cause.place,
         )
 
     def largest_fall(self, moves: Iterable[Move]) -> Move | None:

@@ -3,7 +3,7 @@
 1. The system prompt and the tools are compared with the baseline's own text or hash. Without a
    baseline, those of a projected call are compared with the recorded ones.
 2. The messages of a projected call are compared with the recorded ones, block by block.
-3. A baseline keeps no messages, so any others are judged by its figures: see `grown_blocks`.
+3. A baseline keeps only the sizes of messages. `grown_blocks` marks any others by those.
 
 Dates, times and ids are no change, since they differ in every run.
 
@@ -18,12 +18,13 @@ from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
+from pytest_context.analysis.budget.block_list import Occurrence
 from pytest_context.analysis.budget.block_sizes import SizedBlock
 from pytest_context.analysis.budget.changed_blocks import changed_pairs
 from pytest_context.analysis.budget.contents import blocks_by_source
 from pytest_context.analysis.budget.counterparts import Counterparts
 from pytest_context.analysis.budget.fixed_causes import stored_definition, stored_prompt
-from pytest_context.analysis.budget.grown_blocks import BlockChange, Occurrence, grown_blocks
+from pytest_context.analysis.budget.grown_blocks import BlockChange, grown_blocks
 from pytest_context.analysis.budget.likeness import steady
 from pytest_context.analysis.budget.snapshot import TextStore, system_of
 from pytest_context.analysis.budget.text_diff import changed_passages
@@ -79,12 +80,9 @@ class NewBlocks:
     def of(self, call: Call, blocks: Sequence[SizedBlock]) -> Iterator[BlockChange | None]:
         """For each of the call's `blocks`: how it has changed, if it has."""
         exchange = exchange_of(call)
-        marks = dict(self._grown)
+        marks = self._grown
         if exchange.recorded:
-            exact = dict(self._since_recording(exchange.recorded, exchange.prompt))
-            # The figures only guess, so they yield to the recorded text.
-            marks = {} if exact else marks
-            marks |= exact
+            marks = marks | dict(self._since_recording(exchange.recorded, exchange.prompt))
         seen: Counter[Block] = Counter()
         for subject in (block.subject for block in blocks):
             if isinstance(subject, Block):
@@ -105,8 +103,7 @@ class NewBlocks:
 
     @cached_property
     def _grown(self) -> dict[Occurrence, BlockChange]:
-        contents = self._baseline.before.get("contents") if self._baseline else None
-        return grown_blocks(self._window, contents["sources"]) if contents else {}
+        return grown_blocks(self._window, self._baseline) if self._baseline else {}
 
     @cached_property
     def _has_same_system(self) -> bool:

@@ -19,6 +19,7 @@ from pytest_context.analysis.budget.caching import (
     is_left_to_chance,
     unsteady_opening,
 )
+from pytest_context.analysis.budget.changed_blocks import fullest_call
 from pytest_context.analysis.budget.counterparts import Cause, Counterparts
 from pytest_context.analysis.budget.fixed_causes import system_cause, tools_cause
 from pytest_context.analysis.budget.measure_table import MEASURES, WINDOW_MEASURES
@@ -29,6 +30,7 @@ from pytest_context.analysis.budget.message_causes import (
     results_cause,
 )
 from pytest_context.analysis.budget.moves import Finding, Move, Tolerance
+from pytest_context.checks import Place
 from pytest_context.content import Json
 from pytest_context.trace import PART_NAMES, exchange_of
 from pytest_context.wording import plain
@@ -242,7 +244,8 @@ def _cause(figure: str, each: Counterparts) -> Cause:
     # A baseline does not keep how much was inferred, so a changed text is the better evidence.
     if part == "system" and (each.old_windows or not cause.text) and _is_mostly_inferred(each):
         return Cause("the change is in what the trace leaves out, such as the prompt or the tools")
-    return cause
+    fullest = fullest_call(each.windows, part)
+    return replace(cause, place=Place(fullest, [part]) if fullest else None)
 
 
 def _is_mostly_inferred(each: Counterparts) -> bool:

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
 
-from pytest_context.analysis.budget import likeness, measures
+from pytest_context.analysis.budget import block_list, likeness, measures
 from pytest_context.analysis.budget.caching import CacheProfile
 from pytest_context.analysis.budget.compactions import cuts_of, restarts_of
 from pytest_context.analysis.budget.contents import contents_of
@@ -109,6 +109,7 @@ class Snapshot:
                 "calls": len(window.calls),
                 "system_lost": worst_loss(window).tokens,
                 "contents": contents_of(window, cuts[window], restarts[window]),
+                "blocks": block_list.as_stored(block_list.list_blocks(window)),
             }
             for key, window in self.windows.items()
         }

@@ -11,7 +11,9 @@ from pytest_context.analysis.budget.counterparts import Counterparts
 from pytest_context.analysis.budget.grown_blocks import BlockChange
 from pytest_context.analysis.budget.measures import worst_call
 from pytest_context.analysis.budget.new_blocks import NewBlocks
+from pytest_context.analysis.budget.opening import opening_block, opening_turn, subject_of
 from pytest_context.analysis.budget.text_diff import short_diff
+from pytest_context.checks import Place
 from pytest_context.content import Block, answered_calls
 from pytest_context.counting.meter import Meter
 from pytest_context.explorer_data import (
@@ -62,25 +64,30 @@ class TraceDescriber:
         self,
         windows: Iterable[Window],
         counterparts: Iterable[Counterparts] = (),
-        opening: Call | None = None,
+        place: Place | None = None,
     ) -> TraceData | None:
-        """It opens at `opening`, or else at the largest change, or else at the peak."""
+        """None if there is no call, or this describer is full. It opens at `place`."""
         windows = [window for window in windows if window.calls]
         if not windows or self._blocks > _MOST_BLOCKS or self._characters > _MOST_CHARACTERS:
             return None
         # A check has built a trace of its own, whose windows are other objects with equal calls.
         held_to = {window.calls[0]: each for each in counterparts for window in each.windows}
         table = _BlockTable(self)
-        described, ranks = [], {}
-        for position, window in enumerate(windows):
-            new_blocks = NewBlocks(window, held_to.get(window.calls[0]))
-            described.append(_describe_window(window, new_blocks, table, opening))
-            for index, turn in enumerate(described[-1]["turns"]):
-                call = window.calls[turn["number"] - 1]
-                ranks[position, index] = call == opening, table.gain(turn), call.context
-                self._blocks += len(turn["blocks"])
-        first = max(ranks, key=ranks.__getitem__)
-        return {"blocks": table.blocks, "windows": described, "opening": list(first)}
+        place = place if place and any(place.call in each.calls for each in windows) else None
+        wanted = place.call if place else None
+        described = [
+            _describe_window(each, NewBlocks(each, held_to.get(each.calls[0])), table, wanted)
+            for each in windows
+        ]
+        self._blocks += sum(len(turn["blocks"]) for each in described for turn in each["turns"])
+        window, turn = opening_turn(windows, described, table.blocks, place)
+        block = opening_block(described[window]["turns"][turn], table.blocks, place, self.meter)
+        return {
+            "blocks": table.blocks,
+            "windows": described,
+            "opening": [window, turn, block],
+            "failure_about": subject_of(place) if place else "",
+        }
 
 
 class _BlockTable:
@@ -107,11 +114,6 @@ class _BlockTable:
 
     def add_reply(self, block: Block) -> int:
         return self._add("reply", block, block.text, "", None)
-
-    def gain(self, turn: TurnBlocksData) -> int:
-        """What its changed blocks have gained. A block that has only changed counts a little."""
-        changes = (self.blocks[position].get("change") for position in turn["blocks"])
-        return sum(max(change["gain"], 1) for change in changes if change)
 
     def _add(
         self,

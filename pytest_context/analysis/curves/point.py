@@ -41,6 +41,8 @@ class TrialResult:
     _evidence: Evidence = field(default_factory=Evidence, repr=False)
     # Gives the file that holds this very run, if there is one.
     _recording: Callable[[], Path | None] = field(default=lambda: None, repr=False)
+    # Takes the credentials of its calls out of a text, such as its output.
+    _blank: Callable[[str], str] = field(default=str, repr=False)
     # Its cause, once found. That does not depend on the score, so `scored_by` shares it.
     _found: list[Cause] = field(default_factory=list, repr=False)
 
@@ -174,6 +176,17 @@ def cause_of(trial: TrialResult) -> Cause | None:
 
 def evidence_in(trial: TrialResult) -> Evidence:
     return trial._evidence
+
+
+def output_text(trial: TrialResult) -> str:
+    """What the system returned, to be shown. Only the trial knows its clients' keys."""
+    if trial.output is None or isinstance(trial.output, str):
+        return trial._blank(trial.output or "")
+    try:
+        return trial._blank(repr(trial.output))
+    except Exception:
+        # A report must not fail a test, whatever the user's `__repr__` does.
+        return f"<{type(trial.output).__name__}>"
 
 
 def recording_of(trial: TrialResult) -> Path | None:

@@ -6,7 +6,15 @@ from collections.abc import Sequence
 
 from pytest_context.analysis.budget.trace_data import TraceDescriber
 from pytest_context.analysis.curves.curve import Curve, design_of
-from pytest_context.analysis.curves.point import Point, TrialResult, case_key, cause_of, change_in
+from pytest_context.analysis.curves.point import (
+    Point,
+    TrialResult,
+    case_key,
+    cause_of,
+    change_in,
+    output_text,
+)
+from pytest_context.checks import Place
 from pytest_context.explorer_data import TrialData
 from pytest_context.windows.main_window import main_calls
 
@@ -44,24 +52,16 @@ def _describe(trial: TrialResult, case: int | None, describer: TraceDescriber) -
     # A projected trial opens at what has changed in it.
     answered = next(reversed(main_calls(trial.trace)), None) if stale is None else None
     opening = cause.call if cause and cause.call else answered
+    trace = describer.describe(trial.trace.windows, place=Place(opening) if opening else None)
     return {
         "case": case,
         "repeat": trial.repeat,
         "score": trial.score if stale is None else None,
         "failure": cause.failure if cause else None,
         "reason": describer.text(cause.sentence if cause else stale or ""),
-        "output": describer.text(_as_text(trial.output)),
+        "output": describer.text(output_text(trial)),
         "tokens": trial.trace.total_tokens,
         "peak": trial.trace.peak,
-        "trace": describer.describe(trial.trace.windows, opening=opening),
+        # The call that answered need not be the one at fault.
+        "trace": trace and {**trace, "failure_about": ""},
     }
-
-
-def _as_text(output: object) -> str:
-    if output is None or isinstance(output, str):
-        return output or ""
-    try:
-        return repr(output)
-    except Exception:
-        # A report must not fail a test, whatever the user's `__repr__` does.
-        return f"<{type(output).__name__}>"

@@ -16,6 +16,7 @@ from pytest_context.analysis.curves.point import (
     cause_of,
     change_in,
     check_log_of,
+    output_text,
     recording_of,
 )
 from pytest_context.trace import Call, Trace, exchange_of
@@ -61,7 +62,7 @@ def _name(trial: TrialResult, design: Design) -> str:
 
 def _answer(trial: TrialResult, call: Call | None) -> list[str]:
     if isinstance(trial.output, str):
-        return [f"It returned {excerpt(trial.output, 200)}"]
+        return [f"It returned {excerpt(output_text(trial), 200)}"]
     said = (call.reply.text or str(call.reply)) if call else ""
     return [f"The reply was {excerpt(said, 200)}"] if said else []
 

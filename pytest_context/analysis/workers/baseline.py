@@ -13,7 +13,7 @@ from pytest_context.analysis.budget.run_diff import HELD_TO_THE_LARGEST, leading
 from pytest_context.analysis.budget.snapshot import Snapshot, TextStore
 from pytest_context.analysis.budget.text_diff import marked
 from pytest_context.analysis.workers.checks import leak_summary
-from pytest_context.analysis.workers.worker import Worker, leaks_of, window_of
+from pytest_context.analysis.workers.worker import Worker, leaks_of, where_it_crosses, window_of
 from pytest_context.checks import Review, Stored
 from pytest_context.content import Json
 from pytest_context.trace import Trace
@@ -105,7 +105,7 @@ def _crossing_cause(worker: Worker, is_new: bool) -> Cause:
         else ""
     )
     gist = f"`{plain(family_name(window_of(worker)))}` {'leaks' if leaks else 'answers at length'}"
-    return Cause(phrase, text, gist=gist)
+    return Cause(phrase, text, gist=gist, place=where_it_crosses(worker))
 
 
 def _leading_crossing(moves: Sequence[Move], tolerance: Tolerance) -> Move | None:

@@ -22,6 +22,7 @@ from pytest_context.analysis.workers.worker import (
     Worker,
     find_orchestrator,
     find_workers,
+    where_it_crosses,
     window_of,
 )
 from pytest_context.checks import Check, CheckLog, Measurement, Review, Stored
@@ -78,18 +79,17 @@ class OrchestratedRun:
         at_most = as_limit(at_most, "at_most")
         workers = self._select("assert_crossing", worker)
         held = f"the largest crossing is {max(w.crossing for w in workers):,} of {at_most:,} tokens"
-        self._enforce(
-            "assert_crossing", workers, checks.oversized(workers, at_most), held, reply=True
-        )
+        found, worst = checks.oversized(workers, at_most), max(workers, key=lambda w: w.crossing)
+        self._enforce("assert_crossing", workers, found, held, reply=True, crossed=worst)
 
     def assert_isolated(self, *, worker: str | None = None) -> None:
         """Fail if a worker's workings reach its parent, or it inherits the parent's history."""
         __tracebackhide__ = True
         workers = self._select("assert_isolated", worker)
         found = checks.breaches_of_isolation(workers)
-        self._enforce(
-            "assert_isolated", workers, found, "nothing leaks or is inherited", reply=True
-        )
+        worst = max((w for w in workers if w.leaked), key=lambda w: w.leaked, default=None)
+        held = "nothing leaks or is inherited"
+        self._enforce("assert_isolated", workers, found, held, reply=True, crossed=worst)
 
     def assert_cites(
         self,
@@ -244,16 +244,21 @@ class OrchestratedRun:
         *,
         reply: bool = False,
         advice: str = "",
+        crossed: Worker | None = None,
     ) -> None:
-        """With `reply`, the check rests on what the workers said, which may be out of date."""
+        """With `reply`, the check rests on what the workers said, which may be out of date.
+
+        `crossed` is the worker whose answer a failure would be about.
+        """
         __tracebackhide__ = True
         first, *others = [*found] or [""]
         if first:
             if len(others) > _SHOWN_FAULTS:
                 others[_SHOWN_FAULTS:] = [f"and {len(others) - _SHOWN_FAULTS:,} more"]
             detail = ["\n".join(others), advice, _table(workers), f"To fix: {_LEVERS[check]}."]
+            place = where_it_crosses(crossed) if crossed else None
             self._check_log.enforce(
-                Check(check, "failed", first, "\n\n".join(filter(None, detail)))
+                Check(check, "failed", first, "\n\n".join(filter(None, detail)), place=place)
             )
         change = next(filter(None, map(checks.changed_instructions, workers)), None)
         if reply and change:

@@ -7,6 +7,7 @@ from functools import partial
 
 from pytest_context.analysis.workers.crossing import Boundary, LeakedBlock
 from pytest_context.analysis.workers.inherited_history import inherited
+from pytest_context.checks import Place
 from pytest_context.content import Block
 from pytest_context.counting.meter import Meter
 from pytest_context.trace import Trace, Window, conversation_of, exchange_of
@@ -97,6 +98,19 @@ def find_workers(trace: Trace, meter: Meter) -> list[Worker]:
             )
         )
     return workers
+
+
+def where_it_crosses(worker: Worker) -> Place | None:
+    """The first call of its parent after it has ended, and the result that holds its answer."""
+    window = window_of(worker)
+    conversation = conversation_of(window)
+    for call in window.parent.calls if window.parent else ():
+        if exchange_of(call).started > conversation.finished:
+            blocks = reversed(exchange_of(call).seen.history.blocks())
+            results = (block for block in blocks if block.kind == "tool_result")
+            own = (block for block in results if block.call_id == conversation.started_by)
+            return Place(call, ["history", "tool_results"], next(own, None))
+    return None
 
 
 def tools_offered(window: Window) -> list[str]:

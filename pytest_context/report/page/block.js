@@ -27,11 +27,20 @@ function diffElement(key) {
   return lines.length ? make("pre", { className: "diff", tabIndex: 0 }, lines.flatMap(shown)) : null;
 }
 
+// A tool's definition is one line of JSON. Its descriptions read better with their line breaks.
+function laidOut(definition) {
+  try {
+    return JSON.stringify(JSON.parse(definition), null, 1).replace(/\\(.)/g, (escape, letter) => ({ n: "\n", '"': '"' })[letter] ?? escape);
+  } catch {
+    return definition;
+  }
+}
+
 function blockText(block) {
   if (!block.characters) return [muted("This block has no text that the page can show.")];
   if (!keepsText) return [muted(NO_TEXT)];
   const added = (block.change?.added ?? []).map(key => storedText(key).text);
-  return textElements(block.text, text => withMarks(text, added));
+  return textElements(block.text, text => withMarks(block.part === "tools" ? laidOut(text) : text, added));
 }
 
 function showBlock(container, { block, tokens }, context) {

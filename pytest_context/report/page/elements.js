@@ -46,16 +46,15 @@ function press(buttons, pressed) {
 }
 
 // The arrow keys, Home and End choose among the container's buttons.
-function withArrowKeys(container) {
+function withArrowKeys(container, selector = "button", choose = button => (button.focus(), button.click())) {
   container.addEventListener("keydown", event => {
-    const buttons = [...container.querySelectorAll("button")];
+    const buttons = [...container.querySelectorAll(selector)];
     const at = buttons.indexOf(event.target);
     const places = { ArrowLeft: at - 1, ArrowUp: at - 1, ArrowRight: at + 1, ArrowDown: at + 1 };
     const place = { ...places, Home: 0, End: buttons.length - 1 }[event.key];
     if (at < 0 || place === undefined || event.altKey || event.metaKey) return;
     event.preventDefault();
-    buttons[place]?.focus();
-    buttons[place]?.click();
+    if (buttons[place]) choose(buttons[place]);
   });
   return container;
 }

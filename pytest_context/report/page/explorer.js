@@ -18,6 +18,7 @@ class Explorer {
     this.turns = withArrowKeys(make("div", { className: "turns", role: "group", ariaLabel: "Turns" }));
     this.parts = make("div", { className: "controls", role: "group", ariaLabel: "Show one part" });
     this.treemap = withArrowKeys(make("div", { className: "treemap", role: "group", ariaLabel: "Blocks" }));
+    this.failure = make("div", { className: "controls" });
     this.changes = make("div", { className: "controls changes" });
     this.list = make("select", {
       ariaLabel: "Every block, in the order of reading",
@@ -34,7 +35,7 @@ class Explorer {
         "div",
         { className: "panes" },
         make("div", {}, this.turns, this.heading, this.parts, this.treemap),
-        make("div", { className: "block" }, this.changes, this.list, this.block),
+        make("div", { className: "block" }, this.failure, this.changes, this.list, this.block),
       ),
       this.notes,
       this.exchange,
@@ -43,7 +44,16 @@ class Explorer {
 
   // Tiles are placed in pixels, so the element must be in the page first.
   open() {
-    this.chooseWindow(...this.trace.opening);
+    const { windows, opening, failure_about: about } = this.trace;
+    const [windowPlace, turnPlace, blockPlace] = opening, { name, turns } = windows[windowPlace];
+    const goToOpening = () => {
+      if (this.windows) this.windows.selectedIndex = windowPlace;
+      this.chooseWindow(windowPlace, turnPlace);
+      if (this.entries.length) this.chooseBlock(this.entries[blockPlace]);
+    };
+    const where = `${about} of turn ${whole(turns[turnPlace].number)}${windows.length > 1 ? ` in ${name}` : ""}`;
+    if (about) this.failure.append(make("b", {}, "The failure is about"), make("button", { onclick: goToOpening }, where));
+    goToOpening();
     let width = this.treemap.clientWidth;
     new ResizeObserver(() => {
       if (width !== (width = this.treemap.clientWidth)) this.drawBlocks();
@@ -51,7 +61,7 @@ class Explorer {
   }
 
   windowList() {
-    const { windows, opening, blocks } = this.trace;
+    const { windows, blocks } = this.trace;
     if (windows.length < 2) return null;
     const options = windows.map(each => {
       const peak = Math.max(...each.turns.map(contextOf));
@@ -59,9 +69,8 @@ class Explorer {
       const facts = [each.parent && `under ${each.parent}`, `peak ${whole(peak)}`, hasChanged && "changed"];
       return make("option", {}, `${each.name} (${facts.filter(Boolean).join(", ")})`);
     });
-    const list = make("select", { onchange: () => this.chooseWindow(list.selectedIndex) }, options);
-    list.selectedIndex = opening[0];
-    return make("label", {}, "Window ", list);
+    this.windows = make("select", { onchange: () => this.chooseWindow(this.windows.selectedIndex) }, options);
+    return make("label", {}, "Window", this.windows);
   }
 
   chooseWindow(place, turnPlace) {
@@ -133,7 +142,8 @@ class Explorer {
     const more = changed.length - buttons.length;
     let opening = make("b", {}, `Changed since ${since}:`);
     if (!changed.length) {
-      opening = since && muted(`No change since ${since} was found in this turn.`);
+      // A broken cache fails a test with no block that differs from the baseline's.
+      opening = since && !this.trace.failure_about ? muted(`No block here is marked as changed since ${since}.`) : "";
     }
     this.changes.replaceChildren(opening, ...buttons, more ? `and ${whole(more)} more, hatched` : "");
   }

@@ -17,7 +17,7 @@ function show(article) {
     const test = data.tests[articles.indexOf(article)];
     explore(article.querySelector(".own"), test.trace, "What filled the context");
     const hasFailed = Boolean(article.querySelector("h2 .bad"));
-    article.querySelectorAll(".curves").forEach((figure, at) => connectChart(figure, test, hasFailed && !at));
+    connectCharts([...article.querySelectorAll(".curves")], test, hasFailed);
   }
   fitTables();
 }
@@ -48,6 +48,8 @@ for (const button of groupButtons) {
   };
 }
 search.oninput = filter;
+// Enter opens a test, so here the arrow keys only move.
+withArrowKeys(document.querySelector("nav tbody"), "tr:not([hidden]) a[href]", link => link.focus());
 for (const row of rows) {
   if (!articleOf(row)) linkOf(row).removeAttribute("href");
   // A filter may have hidden the test that the address already names.

@@ -127,7 +127,12 @@ def _without_traces(entry: Entry) -> tuple[dict[str, Any], list[_Slot]]:
             "name": curve["name"],
             "cases": [case["name"] for case in curve.get("cases", ())],
             "points": [
-                {"length": point["length"], "count": point["trials"], "trials": [*map(listed, own)]}
+                {
+                    "length": point["length"],
+                    "score": point["score"],
+                    "count": point["trials"],
+                    "trials": [*map(listed, own)],
+                }
                 for point, own in zip(curve["points"], by_point, strict=True)
             ],
         }

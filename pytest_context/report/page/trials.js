@@ -57,15 +57,23 @@ function listTrials(container, curves, length) {
   fitTables();
 }
 
-// The length with the lowest score. Where none has a score, that is the longest.
-function worstLength(curves) {
-  const mean = ({ trials }) => sum(trials.map(trial => trial.score ?? 0)) / trials.length;
-  const points = curves.flatMap(curve => curve.points);
-  return points.sort((one, other) => mean(one) - mean(other) || other.length - one.length)[0].length;
+// The first point with the lowest score. Where none has a score under 1, it is the longest.
+function worstPoint(curves) {
+  const points = curves.flatMap(curve => curve.points).sort((one, other) => one.length - other.length);
+  const lowest = Math.min(...points.map(point => point.score ?? 1));
+  return lowest < 1 ? points.find(point => point.score === lowest) : points.at(-1);
 }
 
-function connectChart(figure, test, opensAtWorst) {
-  const curves = figure.dataset.curves.split(",").map(place => test.curves[place]).filter(Boolean);
+const curvesOf = (figure, test) => figure.dataset.curves.split(",").map(place => test.curves[place]).filter(Boolean);
+
+// In a test that has failed, the first chart with the worst point opens at it.
+function connectCharts(figures, test, hasFailed) {
+  const worst = hasFailed && worstPoint(test.curves);
+  const opened = figures.find(figure => curvesOf(figure, test).some(curve => curve.points.includes(worst)));
+  for (const figure of figures) connectChart(figure, curvesOf(figure, test), figure === opened ? worst : null);
+}
+
+function connectChart(figure, curves, opening) {
   const points = [...figure.querySelectorAll(".point")];
   if (!curves.length) return points.forEach(point => (point.disabled = true));
   const container = make("div", { className: "trials" });
@@ -76,7 +84,7 @@ function connectChart(figure, test, opensAtWorst) {
     press(points, points.find(point => Number(point.dataset.length) === length));
     listTrials(container, curves, length);
   };
-  if (opensAtWorst) choose(worstLength(curves));
+  if (opening) choose(opening.length);
   else press(points, null);
   for (const point of points) {
     point.onclick = () => {

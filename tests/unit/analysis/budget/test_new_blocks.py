@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from pytest_context.analysis.budget import block_list, grown_blocks
 from pytest_context.analysis.budget.baseline import review_budget
 from pytest_context.analysis.budget.moves import Tolerance
 from pytest_context.analysis.budget.snapshot import Snapshot, TextStore
@@ -153,7 +154,7 @@ def test_a_worker_that_is_given_its_leads_prompt_is_marked():
 def test_the_page_opens_at_the_window_that_changed_and_not_at_the_largest():
     large = reader("You lead.", reads=[text("long", 2_000)], name="lead")
     found = against_baseline([large, reader()], [large, reader(f"{SYSTEM} Never guess.")])
-    assert found.data["opening"] == [1, len(PAGES)]
+    assert found.data["opening"][:2] == [1, len(PAGES)]
 
 
 def test_a_window_that_the_baseline_lacks_says_so():
@@ -162,20 +163,65 @@ def test_a_window_that_the_baseline_lacks_says_so():
     assert window["notes"] == ["The baseline does not have this window."]
 
 
-class TestByTheBaselinesFigures:
-    def test_one_result_that_swelled_is_marked_and_an_added_one_is_extra(self):
-        reads = [PAGES[0], text("huge", 900), *PAGES[2:], text("more", 120)]
-        found = against_baseline([reader()], [reader(reads=reads)])
-        assert found.marks() == [("probably larger", "huge0"), ("extra", "more0")]
+def reading(*pages, keep=lambda messages: messages):
+    """A window that asks for each page by its name, and sends what `keep` leaves of its history."""
+
+    def converse(made):
+        messages, turns = [user("Go.")], []
+        for name, size in pages:
+            turns.append(made.exchange(keep(messages), calls(**{name: name})))
+            messages = [*messages, calls(**{name: name}), results(**{name: text(name, size)})]
+        return Conversation("agent", [*turns, made.exchange(keep(messages), said("Done."))])
+
+    return converse
+
+
+class TestByTheBaselinesSizes:
+    def test_the_result_that_grew_is_marked_and_not_the_largest(self):
+        old, new = (reading(("a", 2_000), ("b", size), ("c", 100)) for size in (100, 900))
+        assert against_baseline([old], [new]).marks() == [("larger", "b0")]
+
+    def test_a_call_that_is_made_first_is_the_new_one(self):
+        pages = [(name, 200) for name in "abc"]
+        found = against_baseline([reading(*pages)], [reading(("z", 200), *pages)])
+        assert found.marks() == [("new", "z0")]
+
+    def test_a_message_that_is_put_first_is_the_new_one(self):
+        old, new = one_call(user(PAGES[0])), one_call(user(PAGES[1]), user(PAGES[0]))
+        assert against_baseline([old], [new]).marks() == [("new", "page1x0")]
+
+    def test_results_that_used_to_be_dropped_are_kept(self):
+        pages = [("a", 300), ("b", 300), ("c", 200), ("d", 200)]
+        old = reading(*pages, keep=lambda messages: [messages[0], *messages[1:][-4:]])
+        assert against_baseline([old], [reading(*pages)]).marks() == [
+            ("kept", "a0"),
+            ("kept", "b0"),
+        ]
 
     def test_results_that_all_doubled_are_all_marked(self):
         reads = [text(f"page{number}x", 240) for number in range(4)]
         marks = against_baseline([reader()], [reader(reads=reads)]).marks()
-        assert [kind for kind, _ in marks] == ["probably larger"] * 4
+        assert [kind for kind, _ in marks] == ["larger"] * 4
+
+    def test_blocks_that_a_full_list_left_out_are_not_new(self, monkeypatch):
+        for module in (block_list, grown_blocks):
+            monkeypatch.setattr(module, "MOST_BLOCKS", 2)
+        old, new = (one_call(user(text("a", n), text("b", 400), text("c", 100))) for n in (400, 9))
+        grown = one_call(user(text("a", 9), text("b", 2_000), text("c", 100)))
+        assert against_baseline([old], [new]).marks() == []
+        assert against_baseline([old], [grown]).marks() == [("larger", "b0")]
+
+    def test_the_list_does_not_depend_on_ids_dates_or_the_order_of_parallel_calls(self):
+        def stored(date, *order):
+            asked = calls(**{f"id{date}{name}": name for name in order})
+            answered = results(**{f"id{date}{name}": text(name, 50) for name in order})
+            window = one_call(user(f"It is 2026-01-{date}. Go."), asked, answered)
+            return block_list.as_stored(block_list.list_blocks(trace_of(window).windows[0]))
+
+        assert stored(10, "a", "bb") == stored(11, "bb", "a") != stored(10, "a", "c")
 
     def test_other_results_of_about_the_same_size_have_no_mark(self):
-        reads = [text(f"leaf{number}x", 125) for number in range(4)]
-        assert against_baseline([reader()], [reader(reads=reads)]).marks() == []
+        assert against_baseline([reading(("a", 200))], [reading(("b", 205))]).marks() == []
 
     def test_a_source_that_the_baseline_lacks_is_new(self):
         found = against_baseline([reader(reads=[])], [reader(reads=PAGES[:1])])
@@ -185,10 +231,10 @@ class TestByTheBaselinesFigures:
         found = against_baseline([one_call(user(PAGES[0]))], [one_call(user(PAGES[0], PAGES[0]))])
         assert found.marks() == [("repeated", "page0x0")]
 
-    def test_an_image_in_the_place_of_none_is_extra(self):
+    def test_an_image_that_is_added_makes_its_block_larger(self):
         pictured = Message("user", (Block("text", "Look.", media=(Media("image", "", "url"),)),))
         found = against_baseline([one_call(user("Look."))], [one_call(pictured)])
-        assert found.marks() == [("extra", "Look.")]
+        assert found.marks() == [("larger", "Look.")]
 
 
 class TestByTheRecording:

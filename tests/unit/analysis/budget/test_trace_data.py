@@ -66,7 +66,7 @@ def test_a_long_window_keeps_turns_evenly_apart_and_its_last(monkeypatch):
     _, data, _ = describe(agent("Go.", reads=[f"page {n}" for n in range(18)]))
     [window] = data["windows"]
     assert [turn["number"] for turn in window["turns"]] == [1, 5, 9, 13, 17, 19]
-    assert (window["turn_count"], data["opening"]) == (19, [0, 5])
+    assert (window["turn_count"], data["opening"][:2]) == (19, [0, 5])
 
 
 def test_a_describer_that_is_full_takes_no_further_trace(monkeypatch):
