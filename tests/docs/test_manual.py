@@ -14,7 +14,8 @@ from tests.support.model import text_of, tool_use
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-TUTORIAL = ROOT / "docs/tutorial.md"
+README, TUTORIAL = PAGES[0], ROOT / "docs/tutorial.md"
+GETTING_STARTED = ROOT / "docs/getting-started.md"
 FILE_NAME = re.compile(r"# (\S+\.py)\n")
 
 
@@ -26,7 +27,9 @@ def each_page(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
 
 
-@each_page([page for page in PAGES if blocks(page, "(?:python|sh)") and page != TUTORIAL])
+@each_page(
+    [page for page in PAGES if blocks(page, "(?:python|sh)") and page not in (README, TUTORIAL)]
+)
 def test_the_samples_run(page, pytester, model, search_service):
     run_samples(page, pytester)
 
@@ -48,7 +51,7 @@ def test_a_tool_that_was_recorded_needs_no_service_and_is_still_measured(
 
 def test_getting_started_reaches_its_red_gates_with_no_key(project, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
-    page = ROOT / "docs/getting-started.md"
+    page = GETTING_STARTED
     run_samples(page, project.pytester)
     five_lines, [shown] = blocks(page, "python")[0], blocks(page, "text")
     assert len(re.findall(r"^[^#\n]", five_lines, re.M)) == 5
@@ -59,6 +62,20 @@ def test_getting_started_reaches_its_red_gates_with_no_key(project, monkeypatch)
     project.change("from the log.", f"from the log.{added}\\n")
     output = project.run("test_context.py").stdout.str()
     assert [line for line in shown.splitlines() if line not in output] == []
+    assert project.model.requests == []
+
+
+def test_the_readme_leads_to_a_red_gate_and_to_its_block(project, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    project.file = project.pytester.path / "agent.py"
+    project.file.write_text(blocks(GETTING_STARTED, "python")[-1])
+    write_samples(README, project.pytester)
+    save, judge = (shlex.split(block) for block in blocks(README, "sh"))
+    assert exit_status(project.pytester, *save) == 0
+    project.change("from the log.", "from the log." + " Name every port and officer." * 20)
+    assert exit_status(project.pytester, *judge) == 1
+    page = (project.pytester.path / "report.html").read_text("utf-8")
+    assert '"failure_about":"the system prompt"' in page
     assert project.model.requests == []
 
 
@@ -133,7 +150,7 @@ def test_the_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text("utf-8")
+    readme = README.read_text("utf-8")
     assert [page for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in readme] == []
 
 
