@@ -164,7 +164,7 @@ class ObservedCalls:
         if any(self.folder.path.glob("baseline-*.json")) and not self.folder.has_recording():
             log.warn(
                 f"the test spent {spent:,} live tokens, because it has a baseline and no "
-                f"recording. Record it, and commit the recording: {log.rerecord_command}f"
+                f"recording. Record it, and commit the recording: {log.rerecord_command}"
             )
 
     def warn_of_reservations(self, log: WholeRunLog) -> None:
