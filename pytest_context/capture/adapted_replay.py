@@ -11,7 +11,7 @@ from pytest_context.capture.replay import NoCounterpart, Replayer
 from pytest_context.content import Json, Prompt
 from pytest_context.protocols.converse import CONVERSE
 from pytest_context.protocols.credentials import blank_credential_fields
-from pytest_context.protocols.gemini import GENERATE_CONTENT
+from pytest_context.protocols.gemini_generate import GENERATE_CONTENT
 from pytest_context.protocols.registry import identify, name_of
 from pytest_context.protocols.responses import Reply, Response, read_reply
 from pytest_context.protocols.rewriting import rewrite_response

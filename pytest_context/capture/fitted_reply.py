@@ -17,7 +17,6 @@ from functools import reduce
 
 from pytest_context.capture.renamed_tools import ToolChanges, tool_changes
 from pytest_context.content import MALFORMED, History, Json, Message, Prompt
-from pytest_context.protocols.reply_edits import without_clearing, without_compaction
 from pytest_context.protocols.responses import (
     Reply,
     Response,
@@ -25,7 +24,11 @@ from pytest_context.protocols.responses import (
     response_to,
     whole_body,
 )
-from pytest_context.protocols.server_state import after_server_edits
+from pytest_context.protocols.server_state import (
+    after_server_edits,
+    without_clearing,
+    without_compaction,
+)
 from pytest_context.protocols.wire import AWS_EVENTS, ToolCall, WireProtocol
 from pytest_context.wording import counted, plain
 

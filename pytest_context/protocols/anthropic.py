@@ -1,14 +1,10 @@
-"""The Anthropic Messages protocol, into whose format the others are translated."""
+"""Reads requests, messages and usage in Anthropic's format, into which others are translated."""
 
 import base64
 import json
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
-from urllib.parse import unquote
-
-from jiter import from_json
 
 from pytest_context.content import MALFORMED, History, Json, Message, Prompt, Tool
 from pytest_context.exchange import Charge, Terms, Usage
@@ -16,20 +12,10 @@ from pytest_context.protocols.blocks import read_content
 from pytest_context.protocols.blocks import read_system as read_system
 from pytest_context.protocols.blocks import read_tools as read_tools
 from pytest_context.protocols.caching import CachingReader
-from pytest_context.protocols.claude_code.standing_text import with_standing_text_as_system
-from pytest_context.protocols.drafts import write_message
 from pytest_context.protocols.fields import extra_content, settings_text
-from pytest_context.protocols.reply_edits import edit_message_calls
 from pytest_context.protocols.server_state import continued
-from pytest_context.protocols.unfolding import unfold_message
-from pytest_context.protocols.whole_bodies import whole_message
 from pytest_context.protocols.wire import (
-    Folded,
-    Sdk,
-    Thread,
     WireProtocol,
-    has_chat_messages,
-    without_nulls,
 )
 
 # In a request that has been put into this format: the name of the protocol that it was sent in.
@@ -37,9 +23,6 @@ API_FIELD = "(api)"
 CONTENT_FIELDS = ("model", "system", "tools", "messages", API_FIELD)
 
 _TERMS = ("service_tier", "speed", "inference_geo")
-_EMPTY_TEXT = {"type": "text", "text": ""}
-_VERTEX = re.compile(r"/publishers/anthropic/models/([^/:]+):(?:rawPredict|streamRawPredict)$")
-_BEDROCK = re.compile(r"/model/(.+)/invoke(-with-response-stream)?$")
 
 
 def read_request(body: Mapping[str, Any]) -> Prompt:
@@ -164,104 +147,3 @@ def _read_charge(raw: Mapping[str, Any]) -> Charge:
         ),
         model=str(raw.get("model") or ""),
     )
-
-
-def _match(path: str) -> Json | None:
-    if path.endswith("/v1/messages"):
-        return {}
-    if vertex := _VERTEX.search(path):
-        return {"model": unquote(vertex[1])}
-    if bedrock := _BEDROCK.search(path):
-        return {"model": unquote(bedrock[1]), "stream": bool(bedrock[2])}
-    return None
-
-
-def _with_api(body: Json) -> Json:
-    """LangChain's messages come this way too. They lack max_tokens, which the API requires."""
-    body = with_standing_text_as_system(body)
-    return {**body, API_FIELD: "messages"} if "max_tokens" in body else body
-
-
-def _is_response(body: Json) -> bool:
-    return body.get("role") == "assistant" and "stop_reason" in body and "tool_calls" not in body
-
-
-def _reply_items(body: Json) -> list[Json]:
-    """Without empty text, which a reply may hold and a request may not."""
-    content = [block for block in body.get("content") or () if block != _EMPTY_TEXT]
-    return [{"role": "assistant", "content": content}] if content else []
-
-
-def _read_response(body: Json) -> tuple[Message, Usage | None]:
-    return read_message({**body, "role": "assistant"}), read_usage(body.get("usage"))
-
-
-def _thread_of(body: Json) -> Thread | None:
-    if not body.get("thread"):
-        return None
-    previous_id = str(body["thread"].get("previous_message_id") or "")
-    return Thread("thread", previous_id, inherited_fields=("system", "tools"))
-
-
-def _fold_event(folded: Folded, event: Json) -> None:
-    kind, message = event.get("type"), folded.body
-    if kind == "message_start":
-        folded.body = {**event["message"], "content": event["message"].get("content") or []}
-    elif kind == "content_block_start":
-        message.setdefault("content", []).append(event["content_block"])
-    elif kind in ("content_block_delta", "content_block_stop") and message.get("content"):
-        blocks = message["content"]
-        index = min(event.get("index", 0), len(blocks) - 1)
-        if kind == "content_block_delta":
-            _extend_block(blocks[index], event["delta"])
-        elif event.get("incomplete"):
-            del blocks[index]
-        else:
-            _parse_input(blocks[index])
-    elif kind == "message_delta":
-        message.update(without_nulls(event.get("delta")))
-        # The counts are cumulative: each one given replaces the last, and the others stand.
-        message["usage"] = without_nulls(message.get("usage")) | without_nulls(event.get("usage"))
-        message.update(without_nulls({"context_management": event.get("context_management")}))
-    folded.complete = kind == "message_stop" or bool(folded.body.get("stop_reason"))
-
-
-def _extend_block(block: Json, delta: Json) -> None:
-    is_whole = delta.get("type") in ("signature_delta", "compaction_delta")
-    for key, value in delta.items():
-        if key != "type" and isinstance(value, str):
-            block[key] = value if is_whole else (block.get(key) or "") + value
-
-
-def _parse_input(block: Json) -> None:
-    """A call that max_tokens cut off keeps its finished arguments, as it does in the SDK."""
-    with suppress(ValueError):
-        block["input"] = from_json(block.pop("partial_json", "").encode(), partial_mode=True)
-
-
-MESSAGES = WireProtocol(
-    name="messages",
-    sdk=Sdk(
-        module="anthropic",
-        error_class="AnthropicError",
-        user_agent=r"(Async)?Anthropic\w*/",
-        key_variable="ANTHROPIC_API_KEY",
-        credential_headers=("authorization", "x-api-key", "x-amz-security-token"),
-    ),
-    match=_match,
-    counting_paths=("/count_tokens", "/count-tokens", "/count-tokens:rawPredict"),
-    is_request=has_chat_messages,
-    is_response=_is_response,
-    conversation_field="messages",
-    shared_fields=("system", "tools"),
-    to_messages_request=_with_api,
-    read_response=_read_response,
-    reply_items=_reply_items,
-    fold_event=_fold_event,
-    last_events=(b"message_stop",),
-    unfold=unfold_message,
-    edit_calls=edit_message_calls,
-    write_reply=write_message,
-    complete_body=whole_message,
-    thread_of=_thread_of,
-)

@@ -1,4 +1,4 @@
-"""Gemini's `generateContent`, on its own API and on Vertex, translated into Anthropic's format.
+"""Translates Gemini's requests, contents and usage into Anthropic's format.
 
 The API takes each field in camel case or in snake case, and a lone item in the place of a list.
 
@@ -21,19 +21,11 @@ from pytest_context.exchange import Charge, Usage
 from pytest_context.protocols import anthropic
 from pytest_context.protocols.fields import OWN_OPTIONS, as_text, extra_content, with_rest
 from pytest_context.protocols.wire import (
-    Draft,
-    EditCall,
-    Folded,
-    Sdk,
-    Stream,
     Thread,
-    ToolCall,
-    WireProtocol,
     without_nulls,
 )
 
 _TEXT_SUBTYPE = re.compile(r"\b(json|jsonl|ndjson|xml|yaml|javascript|typescript|python|rtf|sql)\b")
-_PATH = re.compile(r"/((?:tunedModels/|endpoints/)?[^/]+):(streamG|g)enerateContent$")
 _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 # The model reads none of these, at the top of a request or in its `generationConfig`.
 _OPTIONS = (
@@ -61,7 +53,7 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value] if value else []
 
 
-def _translate_request(body: Json) -> Json:
+def translate_request(body: Json) -> Json:
     rest = _fields(body)
     rest |= _fields(rest.pop("generation_config", None))
     rest |= _fields(rest.pop("tool_config", None))
@@ -230,7 +222,7 @@ def _media(rest: Json) -> Json:
     return with_rest(anthropic.media_block(kind, source), rest)
 
 
-def _with_steady_ids(body: Json) -> Json:
+def with_steady_ids(body: Json) -> Json:
     """The body with numbers in the place of any ids, so that it is the same on each run."""
     calls = _Calls()
 
@@ -249,24 +241,15 @@ def _with_steady_ids(body: Json) -> Json:
     return {**body, "contents": contents}
 
 
-def _thread_of(body: Json) -> Thread | None:
+def thread_of(body: Json) -> Thread | None:
     """A context cache holds a start of the request that we cannot see."""
     name = _fields(body).get("cached_content")
     return Thread("cachedContent", str(name)) if name else None
 
 
-def _match(path: str) -> Json | None:
-    found = _PATH.search(path)
-    return {"model": found[1], "stream": found[2] != "g"} if found else None
-
-
-def _reply_items(body: Json) -> list[Json]:
-    first = (body.get("candidates") or [])[:1]
-    return [{**(candidate.get("content") or {}), "role": "model"} for candidate in first]
-
-
-def _read_response(body: Json) -> tuple[Message, Usage | None]:
-    content = [block for message in _messages(_reply_items(body)) for block in message["content"]]
+def read_reply_items(items: list[Json], body: Json) -> tuple[Message, Usage | None]:
+    """The reply that these contents of a response make, and its usage."""
+    content = [block for message in _messages(items) for block in message["content"]]
     reply = anthropic.read_message({"role": "assistant", "content": content})
     return reply, _read_usage(_fields(_fields(body).get("usage_metadata")))
 
@@ -284,97 +267,3 @@ def _read_usage(raw: Json) -> Usage | None:
     charges = [Charge(prompt, output, cache_read=cached)]
     charges += [Charge(fetched, 0)] if fetched else []
     return Usage(prompt, tuple(charges), thought, itemised=bool(fetched))
-
-
-def _fold_chunk(folded: Folded, chunk: Json) -> None:
-    body = folded.body
-    for name, value in chunk.items():
-        if name == "usageMetadata":
-            body[name] = body.get(name, {}) | value
-        elif name != "candidates":
-            body[name] = value
-    for piece in chunk.get("candidates") or ():
-        candidates, index = body.setdefault("candidates", []), piece.get("index") or 0
-        whole = next((each for each in candidates if (each.get("index") or 0) == index), None)
-        if whole is None:
-            candidates.append(whole := {})
-        parts = whole.get("content", {}).get("parts", [])
-        for part in (piece.get("content") or {}).get("parts") or ():
-            _add_part(parts, part)
-        whole.update(piece, content={"role": "model", "parts": parts})
-        folded.complete |= bool(piece.get("finishReason"))
-    folded.complete |= bool((chunk.get("promptFeedback") or {}).get("blockReason"))
-
-
-def _add_part(parts: list[Json], part: Json) -> None:
-    """A text goes on until it is signed, or turns from thinking to speaking."""
-    last = parts[-1] if parts else {}
-    is_alike = "text" in last and "text" in part and last.get("thought") == part.get("thought")
-    if is_alike and "thoughtSignature" not in last:
-        parts[-1] = {**last, **part, "text": last["text"] + part["text"]}
-    elif part != {"text": ""}:
-        parts.append(part)
-
-
-def _edit_calls(body: Json, edit: EditCall) -> Json:
-    def edited(parts: list[Json]) -> Iterator[Json]:
-        for part in parts:
-            if not (old := part.get("functionCall")):
-                yield part
-            elif new := edit(ToolCall(old["name"], old.get("args"))):
-                call = without_nulls({**old, "name": new.name, "args": new.arguments})
-                yield {**part, "functionCall": call}
-
-    def with_edits(candidate: Json) -> Json:
-        if not (parts := (candidate.get("content") or {}).get("parts")):
-            return candidate
-        return {**candidate, "content": {**candidate["content"], "parts": list(edited(parts))}}
-
-    if not body.get("candidates"):
-        return body
-    return {**body, "candidates": list(map(with_edits, body["candidates"]))}
-
-
-def _write_reply(draft: Draft, request: Json) -> Json:
-    parts: list[Json] = [{"text": draft.text}] if draft.text else []
-    parts += [{"functionCall": {"name": c.name, "args": c.arguments}} for c in draft.calls.values()]
-    content = {"role": "model", "parts": parts}
-    return {
-        "responseId": draft.id,
-        "modelVersion": request.get("model"),
-        "candidates": [{"index": 0, "content": content, "finishReason": "STOP"}],
-        "usageMetadata": {
-            "promptTokenCount": draft.input_tokens,
-            "candidatesTokenCount": draft.output_tokens,
-            "totalTokenCount": draft.input_tokens + draft.output_tokens,
-        },
-    }
-
-
-GENERATE_CONTENT = WireProtocol(
-    name="gemini",
-    sdk=Sdk(
-        module="google.genai",
-        user_agent=r"google-genai-sdk/",
-        # Not GOOGLE_API_KEY, which an agent's tools may need for Google's other services.
-        key_variable="GEMINI_API_KEY",
-        credential_headers=("authorization", "x-goog-api-key"),
-    ),
-    match=_match,
-    counting_paths=(":countTokens",),
-    is_request=lambda body: "contents" in body,
-    is_response=lambda body: isinstance(body.get("candidates"), list),
-    conversation_field="contents",
-    shared_fields=("systemInstruction", "system_instruction", "tools", "generationConfig"),
-    to_messages_request=_translate_request,
-    read_response=_read_response,
-    reply_items=_reply_items,
-    fold_event=_fold_chunk,
-    # No event is known to be the last: the usage may follow the reason for finishing.
-    last_events=(),
-    unfold=lambda body, _request: Stream([body]),
-    edit_calls=_edit_calls,
-    write_reply=_write_reply,
-    thread_of=_thread_of,
-    steadied=_with_steady_ids,
-)

@@ -1,10 +1,9 @@
-"""OpenAI's chat completions and responses protocols, translated into Anthropic's format."""
+"""Translates OpenAI's requests, messages and usage, of either API, into Anthropic's format."""
 
 import json
-from bisect import insort
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from operator import itemgetter
 from typing import Any
 
 from pytest_context.content import Json, Message
@@ -12,7 +11,6 @@ from pytest_context.exchange import Charge, Terms, Usage
 from pytest_context.protocols import anthropic
 from pytest_context.protocols.anthropic import API_FIELD
 from pytest_context.protocols.caching import MARKERS
-from pytest_context.protocols.drafts import write_completion, write_response
 from pytest_context.protocols.fields import (
     UNREAD,
     as_text,
@@ -21,15 +19,10 @@ from pytest_context.protocols.fields import (
     unknown_fields,
     with_rest,
 )
-from pytest_context.protocols.reply_edits import edit_completion_calls, edit_response_calls
-from pytest_context.protocols.unfolding import unfold_completion, unfold_response
-from pytest_context.protocols.whole_bodies import whole_completion
 from pytest_context.protocols.wire import (
-    Folded,
+    EditCall,
     Sdk,
-    Thread,
-    WireProtocol,
-    has_chat_messages,
+    ToolCall,
     without_nulls,
 )
 
@@ -38,6 +31,14 @@ SYSTEM_ROLES = ("system", "developer")
 _TEXT_TYPES = ("input_text", "output_text", "refusal")
 _IMAGE_TYPES = ("image_url", "input_image", "computer_screenshot")
 PART_TYPES = (*_TEXT_TYPES, *_IMAGE_TYPES, "file", "input_file", "input_audio")
+
+SDK = Sdk(
+    module="openai",
+    error_class="OpenAIError",
+    user_agent=r"(Async)?(Azure)?OpenAI\w*/",
+    key_variable="OPENAI_API_KEY",
+    credential_headers=("authorization", "api-key"),
+)
 
 
 def translate_request(body: Mapping[str, Any]) -> Json:
@@ -249,134 +250,29 @@ def read_either_usage(raw: Mapping[str, Any] | None) -> Usage | None:
     return anthropic.read_usage(raw)
 
 
-def _read_response(items: list[Json], body: Json) -> tuple[Message, Usage | None]:
+def read_reply_items(items: list[Json], body: Json) -> tuple[Message, Usage | None]:
+    """The reply that these items of a response make, and its usage."""
     content = [block for message in translate_messages(items) for block in message["content"]]
     reply = anthropic.read_message({"role": "assistant", "content": content})
     usage, terms = read_usage(body.get("usage")), Terms(str(body.get("service_tier") or ""))
     return reply, usage and replace(usage, terms=terms)
 
 
-def _chat_items(body: Json) -> list[Json]:
-    first = (body.get("choices") or [])[:1]
-    return [{"role": "assistant", **(choice.get("message") or {})} for choice in first]
-
-
-def _fold_chunk(folded: Folded, chunk: Json) -> None:
-    body = folded.body
-    message = body.setdefault("choices", [{"message": {"tool_calls": []}}])[0]["message"]
-    body["id"] = body.get("id") or chunk.get("id")
-    body["usage"] = chunk.get("usage") or body.get("usage")
-    body.update(without_nulls({"service_tier": chunk.get("service_tier")}))
-    for choice in chunk.get("choices") or ():
-        if choice.get("index"):
-            continue
-        delta = choice.get("delta") or {}
-        _extend(message, {key: value for key, value in delta.items() if key != "role"})
-        if reason := choice.get("finish_reason"):
-            folded.complete, body["choices"][0]["finish_reason"] = True, reason
-
-
-def _entry_to_extend(entries: list[Json], delta: Json) -> Json:
-    """The tool call, or the piece of reasoning, that a delta adds to."""
-    index = delta.get("index")
-    if index is None:
-        # Some gateways give no index. A new id then starts the next entry.
-        goes_on = entries and delta.get("id") in (None, "", entries[-1].get("id"))
-        index = len(entries) - 1 if goes_on else len(entries)
-    entries.extend({} for _ in range(index + 1 - len(entries)))
-    entry: Json = entries[index]
-    return entry
-
-
-def _extend(whole: Json, delta: Json) -> None:
-    """Each text is a further piece, except for an id that a gateway repeats in every chunk."""
-    for key, value in delta.items():
-        if not isinstance(whole.get(key, value), type(value)):
-            continue
-        if isinstance(value, dict) and key != "content":
-            _extend(whole.setdefault(key, {}), value)
-        elif isinstance(value, list) and key != "content":
-            for entry in (entry for entry in value if isinstance(entry, dict)):
-                _extend(_entry_to_extend(whole.setdefault(key, []), entry), entry)
-        elif isinstance(value, str) and not (key in ("id", "type") and whole.get(key) == value):
-            whole[key] = whole.get(key, "") + value
-
-
-def _output_items(body: Json) -> list[Json]:
-    items = list(body.get("output") or [])
-    if body.get("object") == "response.compaction":
-        # Its other items are not a reply: they are what it kept of the request.
-        return [item for item in items if item.get("type") == "compaction"]
-    return items
-
-
-def _match_responses(path: str) -> Json | None:
-    if path.endswith("/responses/compact"):
-        return {"path": f"POST {path}"}
-    return {} if path.endswith("/responses") else None
-
-
-def _fold_response_event(folded: Folded, event: Json) -> None:
-    kind = event.get("type")
-    if "response" in event:
-        output = event["response"].get("output") or folded.body.get("output") or []
-        folded.body = {**event["response"], "output": output}
-        folded.complete = kind in ("response.completed", "response.incomplete")
-    elif kind == "response.output_item.done":
-        insort(folded.items, (event.get("output_index") or 0, event["item"]), key=itemgetter(0))
-        folded.body["output"] = [item for _, item in folded.items]
-
-
-def _thread_of(body: Json) -> Thread:
-    conversation = body.get("conversation") or ""
-    name = conversation.get("id", "") if isinstance(conversation, dict) else conversation
-    return Thread("previous_response_id", str(body.get("previous_response_id") or ""), str(name))
-
-
-_SDK = Sdk(
-    module="openai",
-    error_class="OpenAIError",
-    user_agent=r"(Async)?(Azure)?OpenAI\w*/",
-    key_variable="OPENAI_API_KEY",
-    credential_headers=("authorization", "api-key"),
-)
-
-CHAT = WireProtocol(
-    name="chat",
-    sdk=_SDK,
-    match=lambda path: {} if path.endswith("/chat/completions") else None,
-    counting_paths=(),
-    is_request=has_chat_messages,
-    is_response=lambda body: any(each.get("message") for each in body.get("choices") or ()),
-    conversation_field="messages",
-    shared_fields=("tools",),
-    to_messages_request=translate_request,
-    read_response=lambda body: _read_response(_chat_items(body), body),
-    reply_items=_chat_items,
-    fold_event=_fold_chunk,
-    last_events=(b"[DONE]",),
-    unfold=unfold_completion,
-    edit_calls=edit_completion_calls,
-    write_reply=write_completion,
-    complete_body=whole_completion,
-)
-
-RESPONSES = WireProtocol(
-    name="responses",
-    sdk=_SDK,
-    match=_match_responses,
-    counting_paths=("/input_tokens",),
-    is_request=lambda body: "model" in body or isinstance(body.get("prompt"), dict),
-    is_response=lambda body: isinstance(body.get("output"), list),
-    conversation_field="input",
-    shared_fields=("instructions", "tools"),
-    to_messages_request=translate_request,
-    read_response=lambda body: _read_response(_output_items(body), body),
-    reply_items=_output_items,
-    fold_event=_fold_response_event,
-    last_events=(b"response.completed", b"response.incomplete"),
-    unfold=unfold_response,
-    edit_calls=edit_response_calls,
-    write_reply=write_response,
-    thread_of=_thread_of,
-)
+def edit_function(fields: Json, edit: EditCall) -> Json | None:
+    """A call, whose arguments are JSON text. A built-in tool is named by the call's type."""
+    arguments = None
+    with suppress(TypeError, ValueError):
+        arguments = json.loads(fields.get("arguments", ""))
+    name = fields.get("name") or fields["type"].removesuffix("_call")
+    old = ToolCall(name, arguments, fields.get("namespace") or "")
+    new = edit(old)
+    if new is None:
+        return None
+    edited = dict(fields)
+    if new.name != old.name:
+        edited["name"] = new.name
+    if new.namespace != old.namespace:
+        edited["namespace"] = new.namespace or None
+    if new.arguments != old.arguments:
+        edited["arguments"] = json.dumps(new.arguments, ensure_ascii=False)
+    return edited

@@ -4,16 +4,14 @@ import re
 from dataclasses import dataclass
 
 from pytest_context.content import Json
-from pytest_context.protocols import anthropic, converse, gemini, openai
+from pytest_context.protocols.anthropic_messages import MESSAGES
+from pytest_context.protocols.converse import CONVERSE
+from pytest_context.protocols.gemini_generate import GENERATE_CONTENT
+from pytest_context.protocols.openai_chat import CHAT
+from pytest_context.protocols.openai_responses import RESPONSES
 from pytest_context.protocols.wire import WireProtocol
 
-PROTOCOLS = (
-    anthropic.MESSAGES,
-    openai.CHAT,
-    openai.RESPONSES,
-    gemini.GENERATE_CONTENT,
-    converse.CONVERSE,
-)
+PROTOCOLS = (MESSAGES, CHAT, RESPONSES, GENERATE_CONTENT, CONVERSE)
 
 SDKS = tuple(dict.fromkeys(protocol.sdk for protocol in PROTOCOLS))
 CONVERSATION_FIELDS = frozenset(protocol.conversation_field for protocol in PROTOCOLS)

@@ -166,3 +166,20 @@ def cleared(
         thinking_turns -= len(blocks) < len(message.blocks)
         edited = edited.add(Message(message.role, tuple(blocks)))
     return edited
+
+
+def without_compaction(body: Json) -> Json:
+    """The body without the server's summary, nor the pass of the model that wrote it."""
+
+    def without(holder: Json, name: str) -> Json:
+        if not holder.get(name):
+            return holder
+        return {**holder, name: [each for each in holder[name] if each.get("type") != "compaction"]}
+
+    usage = without(body.get("usage") or {}, "iterations")
+    return {**without(without(body, "content"), "output"), "usage": usage}
+
+
+def without_clearing(body: Json) -> Json:
+    """The body without the server's word that it cleared tool results or thinking."""
+    return {name: value for name, value in body.items() if name != "context_management"}

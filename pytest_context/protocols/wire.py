@@ -109,12 +109,14 @@ class WireProtocol:
     fold_event: Callable[[Folded, Json], None]
     # Bytes that occur in the event that ends a stream.
     last_events: tuple[bytes, ...]
-    # Given the body of a response and the request: the stream that says the same.
+    # Given the body of a response and the request: the stream that says the same. A text arrives
+    # in one piece, but always as a delta, since an agent may read nothing else.
     unfold: Callable[[Json, Json], Stream]
     edit_calls: Callable[[Json, EditCall], Json]
     # Given a draft and the request: the body of a response that says it.
     write_reply: Callable[[Draft, Json], Json]
-    # Given a folded body and its events: the body with all that an SDK expects of it.
+    # Given a folded body and its events: the body with all that an SDK expects of it. A fold keeps
+    # what we measure, and an agent may also read the rest, such as citations.
     complete_body: Callable[[Json, list[Json]], Json] = lambda body, _events: body
     thread_of: Callable[[Json], Thread | None] = lambda _body: None
     # The request without what a client makes up afresh on each run. This is what is recorded.
@@ -131,3 +133,8 @@ def has_chat_messages(body: Json) -> bool:
 
 def without_nulls(fields: Json | None) -> Json:
     return {key: value for key, value in (fields or {}).items() if value is not None}
+
+
+def picked(fields: Json, *names: str) -> Json:
+    """Those of these fields that are not null."""
+    return {name: fields[name] for name in names if fields.get(name) is not None}

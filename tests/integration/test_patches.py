@@ -18,7 +18,7 @@ from langgraph.types import Send
 from pytest_context import UsageError
 from pytest_context.capture.http_request import HttpRequest
 from pytest_context.capture.patches import NODE_TAG, SENT_PATH, SUMMARY_SOURCE
-from pytest_context.protocols.anthropic import MESSAGES
+from pytest_context.protocols.anthropic_messages import MESSAGES
 from tests.support.newer_features import is_too_old
 
 

@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 from pytest_context.capture.body_cache import BodyReader
 from pytest_context.capture.http_request import HttpRequest, read_http_request
 from pytest_context.capture.patches.patcher import Patches
-from pytest_context.protocols.anthropic import MESSAGES
+from pytest_context.protocols.anthropic_messages import MESSAGES
 from pytest_context.protocols.converse import error_headers
 from pytest_context.protocols.responses import Response
 

@@ -21,6 +21,7 @@ from pytest_context.capture.scope import Scope
 from pytest_context.content import Json
 from pytest_context.exchange import Exchange, Origin
 from pytest_context.protocols import anthropic, langchain, openai
+from pytest_context.protocols.anthropic_messages import MESSAGES
 from pytest_context.protocols.endings import stop_of
 from pytest_context.protocols.responses import mentions_overflow
 from pytest_context.protocols.wire import without_nulls
@@ -163,7 +164,7 @@ class RunTree(BaseCallbackHandler):
 
 
 def _exchange_of(model: _ModelRun) -> Exchange:
-    prompt = model.scope.read(anthropic.MESSAGES, _request_of(model))
+    prompt = model.scope.read(MESSAGES, _request_of(model))
     seconds = time.perf_counter() - model.began
     return Exchange(prompt, model.origin, started=model.tick, seconds=seconds)
 

@@ -20,7 +20,8 @@ from pytest_context.checks import Check
 from pytest_context.content import Json, Prompt
 from pytest_context.counting.meter import Meter
 from pytest_context.errors import LimitReached, UsageError
-from pytest_context.protocols.anthropic import MESSAGES, PromptReader
+from pytest_context.protocols.anthropic import PromptReader
+from pytest_context.protocols.anthropic_messages import MESSAGES
 from pytest_context.protocols.registry import PROTOCOLS
 from pytest_context.protocols.responses import Reply, Response, read_reply, response_to
 from pytest_context.protocols.wire import Draft

@@ -11,7 +11,9 @@ import pluggy
 from pytest_context.content import Block, History, Json, Message, Tool
 from pytest_context.exchange import Exchange
 from pytest_context.protocols import anthropic, langchain, openai
+from pytest_context.protocols.anthropic_messages import MESSAGES
 from pytest_context.protocols.caching import CachingReader
+from pytest_context.protocols.openai_responses import RESPONSES
 from pytest_context.protocols.server_state import ServerThreads
 from pytest_context.transcripts.builder import WindowBuilder
 from pytest_context.transcripts.messages import (
@@ -185,7 +187,7 @@ class _Series:
 
     def _expanded(self, document: _Document, builder: WindowBuilder) -> _Document:
         """With the history that the provider held for it, as far as the log has shown that."""
-        protocol = openai.RESPONSES if "input" in document.request else anthropic.MESSAGES
+        protocol = RESPONSES if "input" in document.request else MESSAGES
         whole = self._threads.expand(protocol, document.request)
         if isinstance(document.response, dict):
             self._threads.hold(protocol, whole, document.response)

@@ -9,7 +9,7 @@ import pytest
 from pytest_context.capture import reply_order
 from pytest_context.capture.claude_code_replay import ClaudeCodeReplay
 from pytest_context.capture.reply_order import ReplyOrder
-from pytest_context.protocols.anthropic import MESSAGES
+from pytest_context.protocols.anthropic_messages import MESSAGES
 from pytest_context.protocols.responses import read_reply, response_to
 from pytest_context.storage.recording import Recording
 

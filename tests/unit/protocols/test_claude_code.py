@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_context.content import Block
-from pytest_context.protocols.anthropic import MESSAGES, PromptReader
+from pytest_context.protocols.anthropic import PromptReader
+from pytest_context.protocols.anthropic_messages import MESSAGES
 from pytest_context.protocols.claude_code.spills import Spill, spills_in
 from pytest_context.protocols.claude_code.variation import Renaming, names_in, normalised
 

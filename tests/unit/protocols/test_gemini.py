@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pytest_context.protocols.anthropic import PromptReader
 from pytest_context.protocols.credentials import blank_credential_fields
-from pytest_context.protocols.gemini import GENERATE_CONTENT as GEMINI
+from pytest_context.protocols.gemini_generate import GENERATE_CONTENT as GEMINI
 from pytest_context.protocols.registry import identify
 from pytest_context.protocols.responses import Response, read_reply, response_to, whole_body
 from pytest_context.protocols.server_state import ServerThreads

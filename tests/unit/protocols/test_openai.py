@@ -1,7 +1,8 @@
 import pytest
 
 from pytest_context.protocols.anthropic import PromptReader, read_message, read_request
-from pytest_context.protocols.openai import CHAT, read_usage, translate_messages, translate_request
+from pytest_context.protocols.openai import read_usage, translate_messages, translate_request
+from pytest_context.protocols.openai_chat import CHAT
 from pytest_context.protocols.wire import Folded
 from tests.support.metering import default_meter, exchange, word_meter, words
 

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_context.protocols.anthropic import MESSAGES
-from pytest_context.protocols.openai import CHAT, RESPONSES
+from pytest_context.protocols.anthropic_messages import MESSAGES
+from pytest_context.protocols.openai_chat import CHAT
+from pytest_context.protocols.openai_responses import RESPONSES
 from pytest_context.protocols.responses import read_reply, response_to, whole_body
 
 STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
