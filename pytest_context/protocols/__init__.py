@@ -10,5 +10,5 @@
 5. `server_state` adds what the provider kept or removed on its side.
 
 `credentials` finds the keys in a request, and `rewriting` changes the texts of a response.
-`errands` writes the tool calls of a sweep's filler in each API's form.
+`filler_calls` writes the tool calls of a sweep's filler in each API's form.
 """

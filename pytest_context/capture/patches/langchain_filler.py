@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import Any
 
-from pytest_context.protocols.errands import filler_ids, id_in
+from pytest_context.protocols.filler_calls import filler_ids, id_in
 
 _READS_BLOCKS = re.compile(r"anthropic|bedrock", re.IGNORECASE)
 

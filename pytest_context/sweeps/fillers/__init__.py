@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import get_args
 
 from pytest_context.errors import UsageError
-from pytest_context.protocols.errands import Format
+from pytest_context.protocols.filler_calls import Format
 from pytest_context.sweeps.document import as_documents
 from pytest_context.sweeps.fillers.base import Filler
 from pytest_context.sweeps.fillers.corpus_files import read_corpus

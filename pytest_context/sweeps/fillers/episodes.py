@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 from pytest_context.content import Json
 from pytest_context.counting.models import profile_of
-from pytest_context.protocols import errands
+from pytest_context.protocols import filler_calls
 from pytest_context.sweeps.document import Document, Episode, digest, messages_of
 from pytest_context.sweeps.fillers.base import Count, Cutter, Filler
 from pytest_context.sweeps.fillers.prose import SCENES, Dice, Scene, paragraph, remarks, sentence
@@ -58,7 +58,7 @@ class _Episodes(Filler):
     def _order(self, seed: int) -> Iterator[Document]:
         dice = Dice(self.name, seed)
         for number in itertools.count(1):
-            call_id = errands.call_id(digest(seed, number))
+            call_id = filler_calls.call_id(digest(seed, number))
             messages = self._messages(dice.pick(SCENES), dice, call_id)
             yield _episode(f"{self._noun}-{number}", messages)
 
@@ -94,7 +94,7 @@ class Trajectory(_Episodes):
     name = "trajectory"
     _noun = "step"
 
-    def __init__(self, format: errands.Format) -> None:
+    def __init__(self, format: filler_calls.Format) -> None:
         self._format = format
 
     def __repr__(self) -> str:
@@ -108,11 +108,11 @@ class Trajectory(_Episodes):
 
     def _in_format(self, episode: Document) -> Episode:
         """Only once it has been cut and weighed, so that each format has the same errands."""
-        messages = [errands.in_format(each, self._format) for each in _messages_in(episode)]
+        messages = [filler_calls.in_format(each, self._format) for each in _messages_in(episode)]
         return Episode(episode.id, episode.text, json.dumps(messages))
 
     def _messages(self, scene: Scene, dice: Dice, call_id: str) -> list[Json]:
-        tool, argument = dice.pick(errands.TOOLS)
+        tool, argument = dice.pick(filler_calls.TOOLS)
         arguments = {argument: f"{scene.name} {dice.pick(scene.things)}"}
         call = {"type": "tool_use", "id": call_id, "name": tool, "input": arguments}
         notes = "\n".join(paragraph(scene, dice) for _ in range(3))
