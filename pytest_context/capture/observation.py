@@ -14,6 +14,7 @@ from pytest_context.capture.excluded import exclusion
 from pytest_context.capture.failures import Diverged
 from pytest_context.capture.folders import Folders
 from pytest_context.capture.http_request import HttpRequest
+from pytest_context.capture.live_spend import LiveSpend
 from pytest_context.capture.outside import Refusals, no_recording
 from pytest_context.capture.patches import api_keys
 from pytest_context.capture.patches.httpx_transport import observe_http
@@ -30,7 +31,7 @@ from pytest_context.checks import Check, record_again
 from pytest_context.content import Json
 from pytest_context.counting.meter import Meter
 from pytest_context.errors import StaleRecording, UsageError
-from pytest_context.exchange import Exchange, Origin
+from pytest_context.exchange import Origin
 from pytest_context.storage.paths import TestFolder
 from pytest_context.storage.recording import Recording
 from pytest_context.storage.versioned_json import UnreadableFile
@@ -72,16 +73,11 @@ class Observation:
         __tracebackhide__ = True
         self.mode = mode
         self.meter = meter
-        self.live_tokens = 0
-        # Model requests that reached a provider, and whose tokens are not in `live_tokens`.
-        self.unmeasured_live_calls = 0
+        self.spend = LiveSpend(meter, cap)
         self.trials: list[Scope] = []
         self.folder = folder
-        self._cap = cap
         tick = itertools.count(_FIRST_TICK).__next__
-        self._config = ScopeConfig(
-            normalise, self._require_room, self._spend, record_command, tick, folders, measure
-        )
+        self._config = ScopeConfig(normalise, self.spend, record_command, tick, folders, measure)
         self.patches = Patches()
         self._lock = threading.Lock()
         self._running: set[Scope] = set()
@@ -346,8 +342,8 @@ class Observation:
     def _account_unread(self, origin: Origin) -> bool:
         """Whether LangChain's callbacks will measure the request that is going out."""
         is_measured = self._langchain.measures_unread(origin)
-        with self._lock:
-            self.unmeasured_live_calls += origin == "live" and not is_measured
+        if origin == "live" and not is_measured:
+            self.spend.add_unmeasured()
         return is_measured
 
     def _scope_outside(self, in_process: bool) -> Scope | None:
@@ -360,22 +356,8 @@ class Observation:
             raise self._refusals[-1]
         self.unrecorded[self._outside] = None
         # Here, so that the fixture gets an ordinary exception, which pytest knows how to report.
-        self._require_room()
+        self.spend.require_room()
         return Scope(self._config, self._outside)
-
-    def _require_room(self) -> None:
-        __tracebackhide__ = True
-        if self._cap:
-            self._cap.require_room()
-
-    def _spend(self, exchange: Exchange) -> None:
-        usage = exchange.usage
-        billed = usage if usage and usage.final else self.meter.weigh([exchange])[0]
-        tokens = billed.input_tokens + billed.output_tokens
-        with self._lock:
-            self.live_tokens += tokens
-        if self._cap:
-            self._cap.add(tokens)
 
 
 def reusable(path: Path) -> Recording | None:

@@ -19,6 +19,7 @@ from pytest_context.capture.failures import Diverged, Failures
 from pytest_context.capture.folders import Folders
 from pytest_context.capture.gaps import Gaps
 from pytest_context.capture.http_request import HttpRequest
+from pytest_context.capture.live_spend import LiveSpend
 from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.capture.pending_response import PendingResponse
 from pytest_context.capture.recorder import Recorder
@@ -56,10 +57,7 @@ class ScopeConfig:
     """What all the scopes of one test have in common."""
 
     normalise: Callable[[Json], Json]
-    # Raises if the run may spend no more.
-    require_room: Callable[[], None]
-    # Told of each live exchange that has ended.
-    spend: Callable[[Exchange], None]
+    spend: LiveSpend
     record_command: str
     tick: Callable[[], int]
     folders: Callable[[], Folders]
@@ -182,7 +180,7 @@ class Scope:
             self.origins.add(exchange.origin)
             self._end_turn(self._grouper.start_call(exchange.prompt, self._own(label)), exchange)
         if exchange.origin == "live":
-            self._config.spend(exchange)
+            self._config.spend.add(exchange)
 
     def wait_for_calls(self) -> None:
         """Let other threads finish their calls, and any that they start meanwhile."""
@@ -231,7 +229,7 @@ class Scope:
     def _require_room(self) -> None:
         __tracebackhide__ = True
         try:
-            self._config.require_room()
+            self._config.spend.require_room()
         except LimitReached as error:
             raise self.failures.halt(error) from None
 
@@ -334,7 +332,7 @@ class Scope:
             if self._recorder and response and is_providers and not is_outage:
                 self._recorder.add(call, response, self._blanker)
         if answered and answered.exchange.origin == "live":
-            self._config.spend(answered.exchange)
+            self._config.spend.add(answered.exchange)
 
     def blanker(self) -> Blanker:
         """One that knows the credentials of its calls, and the environment as it is now."""

@@ -158,7 +158,7 @@ class ObservedCalls:
 
     def warn_of_unplanned_spend(self, log: WholeRunLog) -> None:
         """A baseline with no recording usually means that the recording was never committed."""
-        spent = self.observation.live_tokens
+        spent = self.observation.spend.tokens
         if not (spent and self._run.config.option.context_mode == "auto"):
             return
         if any(self.folder.path.glob("baseline-*.json")) and not self.folder.has_recording():

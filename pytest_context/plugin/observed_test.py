@@ -139,7 +139,7 @@ class ObservedTest:
         origins: set[str] = {origin for scope in scopes for origin in scope.origins}
         origins |= {"transcript" for calls, _ in logs if calls.trace.sources}
         checks = [check for _, log in logs for check in log.checks]
-        spent = sum(calls.observation.live_tokens for calls in self._made_here)
+        spent = sum(calls.observation.spend.tokens for calls in self._made_here)
         return {
             **bare_result(self.item, outcome),
             "origins": sorted(origins),
@@ -206,7 +206,7 @@ class ObservedTest:
         return {"texts": describer.texts, "trace": trace, "trials": trials}
 
     def _spend_notes(self) -> list[str]:
-        calls = sum(each.observation.unmeasured_live_calls for each in self._made_here)
+        calls = sum(each.observation.spend.unmeasured_calls for each in self._made_here)
         note = f"not in that figure: {counted(calls, 'live call')} of {plain(self.nodeid)}"
         return [f"{note}, which could not be measured"] if calls else []
 

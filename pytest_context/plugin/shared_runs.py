@@ -88,7 +88,7 @@ class SharedRun:
             observation = self._calls.observation
             self._open.callback(observation.stop)
             # Calls that cannot be recorded have to be made again by whoever needs them.
-            if self._calls.save(error) and not observation.unmeasured_live_calls:
+            if self._calls.save(error) and not observation.spend.unmeasured_calls:
                 self._done.touch()
             if error is None:
                 self._require_the_same_run(observation.scope)

@@ -280,7 +280,7 @@ def test_a_mock_transport_is_measured_but_never_recorded_or_blocked(mode, observ
     http = httpx2.Client(transport=httpx2.MockTransport(lambda _: httpx2.Response(200, json=reply)))
     with observe(mode) as seen:
         ask(anthropic.Anthropic(api_key="mock", http_client=http), "Hi")
-    assert (seen.trace.peak, seen.live_tokens, list(tmp_path.iterdir())) == (33, 0, [])
+    assert (seen.trace.peak, seen.spend.tokens, list(tmp_path.iterdir())) == (33, 0, [])
 
 
 def test_a_model_without_http_is_measured_through_callbacks(observe):

@@ -151,7 +151,7 @@ def dead_port():
 def assert_incomplete(seen, request):
     expected = f"the trace is incomplete: 1 model call could not be measured: {request}"
     assert seen.gap(loaded_calls=0).headline == expected
-    assert seen.unmeasured_live_calls == 1
+    assert seen.spend.unmeasured_calls == 1
 
 
 def assert_refused(observe, call):
@@ -223,8 +223,8 @@ def test_langchain_measures_another_protocol_as_live_and_a_replay_refuses_it(mod
     ollama = ChatOllama(model="m", base_url=model.url)
     with observe("record") as seen:
         ollama.invoke("Hello")
-    assert (seen.trace.peak, seen.live_tokens, seen.scope.origins) == (31, 33, {"live"})
-    assert (seen.gap(loaded_calls=0), seen.unmeasured_live_calls) == (None, 0)
+    assert (seen.trace.peak, seen.spend.tokens, seen.scope.origins) == (31, 33, {"live"})
+    assert (seen.gap(loaded_calls=0), seen.spend.unmeasured_calls) == (None, 0)
     assert_refused(observe, lambda: ollama.invoke("Hello"))
     assert len(model.requests) == 1
 
@@ -233,12 +233,12 @@ def test_langchain_counts_a_refused_request_on_another_protocol(model, observe):
     model.script = lambda body: error(400, "No")
     with observe() as seen, suppress(Exception):
         ChatOllama(model="m", base_url=model.url).invoke("word " * 3_000)
-    assert (seen.trace.peak > 2_900, seen.live_tokens) == (True, 0)
+    assert (seen.trace.peak > 2_900, seen.spend.tokens) == (True, 0)
 
 
 def test_an_excluded_call_on_another_protocol_is_recorded_and_is_no_gap(provider, observe):
     for mode in ("record", "replay"):
         with observe(mode) as seen, excluded():
             with_ollama(provider.url)
-        assert (seen.gap(loaded_calls=0), seen.unmeasured_live_calls) == (None, mode == "record")
+        assert (seen.gap(loaded_calls=0), seen.spend.unmeasured_calls) == (None, mode == "record")
     assert len(provider.requests) == 1

@@ -222,7 +222,7 @@ def test_each_piece_of_a_stream_is_passed_on_before_the_next_is_sent(connect, mo
         was_read.release() if number else None
         assert response.read(len(piece)) == piece
     # The provider has not ended its response, and the call is already in the accounts.
-    assert client.observation.live_tokens == 15
+    assert client.observation.spend.tokens == 15
     was_read.release()
     assert response.read() == b""
 

@@ -34,7 +34,7 @@ def test_a_background_response_is_measured_when_it_has_been_fetched(model, obser
             client.responses.retrieve("resp_1")
             assert "1 call with background=True" in seen.gap(loaded_calls=0).headline
             client.responses.retrieve("resp_1")
-        assert (seen.gap(loaded_calls=0), seen.live_tokens) == (None, spent)
+        assert (seen.gap(loaded_calls=0), seen.spend.tokens) == (None, spent)
         assert (len(seen.trace.calls), seen.trace.total_tokens) == (1, 90_700)
 
 
@@ -99,7 +99,7 @@ def test_a_cancelled_call_counts_at_its_estimated_size(slow_model, observe):
 
     with observe() as seen:
         asyncio.run(give_up())
-    assert (seen.trace.source, seen.live_tokens) == ("estimated", seen.trace.peak)
+    assert (seen.trace.source, seen.spend.tokens) == ("estimated", seen.trace.peak)
     assert seen.trace.peak > 2_000
 
 
@@ -112,7 +112,7 @@ def test_an_excluded_call_is_spend_and_is_replayed_outside_the_trace(model, clie
                 (thread := threading.Thread(target=ask, args=(client, document("crew")))).start()
                 thread.join()
         assert seen.trace.total_tokens < 50
-        spent.append(seen.live_tokens)
+        spent.append(seen.spend.tokens)
     assert (spent[0] > 400, spent[1], len(model.requests)) == (True, 0, 2)
 
 
