@@ -64,7 +64,8 @@ class _ProxyPlugin:
     """
 
     def __init__(self, config: pytest.Config) -> None:
-        from pytest_context.capture.proxy.environment import Exported, Proxy
+        from pytest_context.capture.patches.variables import Exported
+        from pytest_context.capture.proxy.environment import Proxy
 
         run = self._run = config.stash[RUN]
         is_offline = config.option.context_mode == "replay"

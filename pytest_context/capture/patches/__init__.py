@@ -4,7 +4,8 @@
 `botocore_session` see the requests, `google_genai` steers that SDK's to httpx, and `other_clients`
 notices those that pass them by. `langchain_hook` adds the `langchain_callbacks`,
 `langchain_fakes` and `langchain_filler`. `threads` carries the scope along, and `retries` lets a
-refusal end the agent at once. `api_keys` and `aws_credentials` let a replay run without a key.
+refusal end the agent at once. `api_keys` and `aws_credentials` let a replay run without a key, and
+`variables` changes the environment for them and for the proxy.
 """
 
 import sys

@@ -9,11 +9,11 @@ from types import ModuleType
 from typing import Any, TypeAlias
 
 from pytest_context.capture.patches.aws_credentials import (
-    STAND_IN,
     defer_bedrock_credentials,
     excuse_missing_aws_credentials,
 )
 from pytest_context.capture.patches.patcher import Patches
+from pytest_context.capture.patches.variables import STAND_IN, Exported
 from pytest_context.protocols.registry import SDKS
 
 _Table: TypeAlias = Mapping[str, tuple[str, ...]]
@@ -46,7 +46,7 @@ _FETCH_A_TOKEN: Mapping[str, _Table] = {
 def excuse_missing_keys(patches: Patches) -> None:
     """For a test whose requests we answer ourselves, from a recording or a script."""
     supply_key_variables(patches)
-    excuse_keyless_anthropic_clients(patches)
+    _excuse_keyless_anthropic_clients(patches)
     excuse_missing_aws_credentials(patches)
     for module in _FETCH_A_TOKEN:
         patches.when_imported(module, partial(_supply_tokens, patches, _FETCH_A_TOKEN[module]))
@@ -62,19 +62,13 @@ def supply_key_variables(patches: Patches) -> None:
 
 
 def _supply_variable(patches: Patches, name: str) -> None:
-    before = os.environ.get(name)
-    if not before:
-        os.environ[name] = STAND_IN
-        patches.callback(_restore, name, before)
+    if not os.environ.get(name):
+        exported = Exported()
+        exported.set({name: STAND_IN})
+        patches.callback(exported.undo)
 
 
-def _restore(name: str, value: str | None) -> None:
-    if os.environ.get(name) == STAND_IN:
-        del os.environ[name]
-        os.environ.update({} if value is None else {name: value})
-
-
-def excuse_keyless_anthropic_clients(patches: Patches) -> None:
+def _excuse_keyless_anthropic_clients(patches: Patches) -> None:
     """Let a client that was built without a key send its request."""
 
     def patch(anthropic: ModuleType) -> None:

@@ -21,8 +21,7 @@ from typing import Any
 from pytest_context.capture.body_cache import BodyReader
 from pytest_context.capture.patches.botocore_session import read_aws_request
 from pytest_context.capture.patches.patcher import Patches
-
-STAND_IN = "replay-only"
+from pytest_context.capture.patches.variables import STAND_IN
 
 # The service whose client is being built.
 _building: ContextVar[str] = ContextVar("pytest_context_aws_service", default="")

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from pytest_context.capture.patches.aws_credentials import STAND_IN
+from pytest_context.capture.patches.variables import STAND_IN
 from pytest_context.capture.proxy.providers import URL_VARIABLES, provider_urls
 from pytest_context.capture.proxy.relay import Relay
 from pytest_context.capture.proxy.routes import Owner, Route, Routes
@@ -61,29 +61,6 @@ class Proxy:
 
     def forget_ended(self) -> None:
         self._routes.forget_ended()
-
-
-class Exported:
-    """Variables that are set in this process until `undo`."""
-
-    def __init__(self) -> None:
-        # For each name and value that we set, what it replaced.
-        self._replaced: dict[tuple[str, str], str | None] = {}
-
-    def set(self, variables: dict[str, str]) -> None:
-        for name, value in variables.items():
-            before = os.environ.get(name)
-            if before != value:
-                self._replaced[name, value] = self._replaced.get((name, before or ""), before)
-                os.environ[name] = value
-
-    def undo(self) -> None:
-        """A value that is not ours stays: `monkeypatch` may have put an older one back."""
-        for (name, value), before in self._replaced.items():
-            if os.environ.get(name) == value:
-                del os.environ[name]
-                os.environ.update({} if before is None else {name: before})
-        self._replaced.clear()
 
 
 def _past_any_gateway() -> dict[str, str]:
