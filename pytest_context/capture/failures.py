@@ -1,4 +1,14 @@
-"""What went wrong in a scope, remembered in case the agent swallows it."""
+"""What went wrong in a scope, remembered in case the agent swallows it.
+
+1. A call that we refuse halts the scope. Each later call is refused, and so is any verdict.
+2. A call that fails is an outage, unless the provider found fault with the request itself. An
+   outage is no turn, and is not recorded.
+3. It is mended by a later call with the same conversation, to any model. One that is never mended
+   is raised before any verdict, since the agent went on without a reply.
+
+Example: a call gets a 429, and the SDK's retry gets a reply, so the run is judged. Had the agent
+caught the error and answered "I don't know", the test would end in `ProviderOutage`.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +17,7 @@ import threading
 from contextvars import ContextVar
 
 from pytest_context.content import History
-from pytest_context.errors import ProviderOutage
+from pytest_context.errors import LimitReached, MissingRecording, ProviderOutage
 from pytest_context.exchange import Exchange
 from pytest_context.protocols.responses import Reply, Response
 from pytest_context.windows.grouping import OpenWindow
@@ -33,6 +43,10 @@ class Diverged(BaseException):
 
 class ForcedStop(BaseException):
     """Gets past an agent's `except Exception` and its retries. The test gets the real error."""
+
+
+# The exceptions with which we refuse a call. Trying it again cannot help.
+STOPS = (ForcedStop, Diverged, MissingRecording, LimitReached)
 
 
 class Failures:

@@ -5,9 +5,8 @@ from functools import wraps
 from types import ModuleType
 from typing import Any
 
-from pytest_context.capture.failures import Diverged, ForcedStop
+from pytest_context.capture.failures import STOPS
 from pytest_context.capture.patches.patcher import Patches
-from pytest_context.errors import LimitReached, MissingRecording
 
 
 def stop_retries_of_refusals(patches: Patches) -> None:
@@ -21,7 +20,7 @@ def _raising_refusals(set_exception: Callable[..., None]) -> Callable[..., None]
     @wraps(set_exception)
     def raising(state: object, exc_info: tuple[Any, BaseException, Any]) -> None:
         __tracebackhide__ = True
-        if isinstance(exc_info[1], ForcedStop | Diverged | MissingRecording | LimitReached):
+        if isinstance(exc_info[1], STOPS):
             raise exc_info[1]
         set_exception(state, exc_info)
 

@@ -18,7 +18,7 @@ from urllib.parse import unquote
 
 from pytest_context.capture.body_cache import BodyReader
 from pytest_context.capture.excluded import exclusion
-from pytest_context.capture.failures import Diverged, ForcedStop
+from pytest_context.capture.failures import STOPS
 from pytest_context.capture.http_request import OUR_HEADER, HttpRequest, read_http_request
 from pytest_context.capture.pending_response import PendingResponse
 from pytest_context.capture.proxy.client import Client
@@ -30,7 +30,6 @@ from pytest_context.capture.proxy.upstream import (
     chunks_of,
     headers_of,
 )
-from pytest_context.errors import LimitReached, MissingRecording
 from pytest_context.protocols.credentials import with_query_key
 from pytest_context.windows.call_site import label_of
 
@@ -117,7 +116,7 @@ def _intercept(observation: Observation, owner: Owner, seen: HttpRequest) -> Pen
     exclusion.set(owner.exclusion)
     try:
         return observation.intercept(seen, owner.scope)
-    except (ForcedStop, Diverged, MissingRecording, LimitReached) as remembered:
+    except STOPS as remembered:
         raise Refusal(str(remembered) or "the trial no longer fits its recording") from None
     except Exception as error:
         (owner.scope or observation.scope).failures.halt(error)
