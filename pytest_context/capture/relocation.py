@@ -125,9 +125,11 @@ class Relocation:
         pieces: list[object] = []
         names, position = [], 0
         for mention in self._mentions(text):
-            is_numbered = mention.folder in temporary and bool(mention.names)
-            names += [mention.child] * is_numbered
-            pieces += [text[position : mention.start], mention.names[is_numbered:]]
+            below = mention.names
+            if mention.folder in temporary and below:
+                names.append(mention.child)
+                below = below[1:]
+            pieces += [text[position : mention.start], below]
             position = mention.end
         return digest([*pieces, text[position:]]), names
 

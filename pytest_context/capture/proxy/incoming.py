@@ -1,8 +1,9 @@
-"""Reads the body of a request to the proxy, whether it comes whole, in chunks or compressed."""
+"""A request to the proxy, and the reading of its body: whole, in chunks or compressed."""
 
 import re
 import zlib
 from collections.abc import Mapping
+from dataclasses import dataclass
 from io import BufferedIOBase
 
 # Several times what any provider accepts in a model call.
@@ -13,6 +14,20 @@ GZIP_OR_DEFLATE = zlib.MAX_WBITS | 32
 
 _LONGEST_LINE = 1024
 _CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]+)[ \t]*(;.*)?\r?\n")
+
+
+@dataclass(frozen=True)
+class Incoming:
+    method: str
+    # The path and the query, as the provider is to get them.
+    target: str
+    # By their names in lower case.
+    headers: dict[str, str]
+    body: bytes
+
+    @property
+    def path(self) -> str:
+        return self.target.partition("?")[0]
 
 
 class Refusal(Exception):

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from http.client import HTTPException
 from typing import TYPE_CHECKING, TypeAlias
 from urllib.parse import unquote
@@ -22,7 +22,7 @@ from pytest_context.capture.failures import STOPS
 from pytest_context.capture.http_request import OUR_HEADER, HttpRequest, read_http_request
 from pytest_context.capture.pending_response import PendingResponse
 from pytest_context.capture.proxy.client import Client
-from pytest_context.capture.proxy.incoming import Refusal, decompressed
+from pytest_context.capture.proxy.incoming import Incoming, Refusal, decompressed
 from pytest_context.capture.proxy.routes import Owner, Route
 from pytest_context.capture.proxy.upstream import (
     BROKEN_CONNECTION,
@@ -40,20 +40,6 @@ Wait: TypeAlias = Callable[[], None]
 
 _END_OF_EVENT = b"\n\n"
 _SUB_AGENT_HEADER = "x-claude-code-agent-id"
-
-
-@dataclass(frozen=True)
-class Incoming:
-    method: str
-    # The path and the query, as the provider is to get them.
-    target: str
-    # By their names in lower case.
-    headers: dict[str, str]
-    body: bytes
-
-    @property
-    def path(self) -> str:
-        return self.target.partition("?")[0]
 
 
 class Relay:

@@ -12,8 +12,8 @@ from typing import Any
 
 from pytest_context.capture.proxy.addresses import split_path
 from pytest_context.capture.proxy.client import Client
-from pytest_context.capture.proxy.incoming import Refusal, read_body
-from pytest_context.capture.proxy.relay import Incoming, Relay
+from pytest_context.capture.proxy.incoming import Incoming, Refusal, read_body
+from pytest_context.capture.proxy.relay import Relay
 from pytest_context.capture.proxy.routes import Routes
 
 HOST = "127.0.0.1"
