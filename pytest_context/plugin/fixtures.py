@@ -44,21 +44,24 @@ def observe_context(pytestconfig: pytest.Config) -> ObserveContext:
 def sweep(request: pytest.FixtureRequest) -> Iterator[Sweep]:
     """`sweep(system)` runs one task at several context lengths, and returns the curve of scores."""
     from pytest_context.plugin.markers import sweep_keywords
-    from pytest_context.sweeps.forecast.planned_sweep import PlannedSweep
+    from pytest_context.sweeps.pool import Pool
+    from pytest_context.sweeps.runner import SweepServices
     from pytest_context.sweeps.sweep import Sweep
 
     run = request.config.stash[RUN]
     observed = run.observe()
-    observed.sweep = (PlannedSweep if run.is_planning else Sweep)(
+    services = SweepServices(
         observed.observation,
         observed.check_log,
-        marker=sweep_keywords(request.node),
+        Pool(),
         model=run.model,
         progress=_progress_writer(request.config),
         environment=partial(trial_env, request.config),
+        is_planning=run.is_planning,
     )
+    observed.sweep = Sweep(services, sweep_keywords(request.node))
     yield observed.sweep
-    observed.sweep._close()
+    services.pool.close()
 
 
 @pytest.fixture

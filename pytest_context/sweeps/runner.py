@@ -10,7 +10,7 @@ from inspect import isawaitable, signature
 from typing import TYPE_CHECKING, Any
 
 from pytest_context.analysis.curves.design import Case, Design
-from pytest_context.analysis.curves.point import TrialResult
+from pytest_context.analysis.curves.point import TrialResult, change_in
 from pytest_context.analysis.workers.worker import find_orchestrator
 from pytest_context.errors import UsageError
 from pytest_context.redaction import holds, redact
@@ -52,12 +52,16 @@ class SweepServices:
     progress: Callable[[str], None]
     # Gives the variables that lead another process's calls to a trial's scope.
     environment: Callable[[Scope], dict[str, str]]
+    is_planning: bool
     # See `filler_sizing`.
     uses_former_estimate: bool = False
 
     def count(self, text: str) -> int:
         meter = self.observation.meter
         return (meter.former if self.uses_former_estimate else meter).text(text, self.model or "")
+
+    def count_documents(self, documents: Sequence[Document]) -> int:
+        return self.count("\n\n".join(document.text for document in documents))
 
     def filler(self, experiment: Experiment, length: int, repeat: int) -> Sequence[Document]:
         __tracebackhide__ = True
@@ -76,7 +80,8 @@ class Runner:
     design: Design
     # Whether the system or the scorer has turned out to be asynchronous.
     awaits: bool = False
-    _planned: int = 0
+    # The trials that were asked for together, and so may run side by side.
+    batches: list[Sequence[TrialSpec]] = field(default_factory=list)
     _done: int = 0
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -91,9 +96,11 @@ class Runner:
         unit, seed = self.experiment.unit, self.experiment.seed
         self.experiment.filler.check(length, unit=unit, seed=seed, count=self.services.count)
 
-    def filler(self, length: int, repeat: int) -> Sequence[Document]:
+    def filler(self, spec: TrialSpec) -> Sequence[Document]:
         __tracebackhide__ = True
-        return self.services.filler(self.experiment, length, repeat)
+        if spec.documents is not None:
+            return spec.documents
+        return self.services.filler(self.experiment, spec.length, spec.repeat)
 
     def specs(self, length: int, repeats: range) -> list[TrialSpec]:
         """Each of the cases, if there are any, once for each repeat."""
@@ -123,7 +130,7 @@ class Runner:
         return spec.case.task if spec.case else self.experiment.task
 
     def _jobs(self, specs: Sequence[TrialSpec]) -> list[Job[TrialResult]]:
-        self._planned += len(specs)
+        self.batches.append(specs)
         return [partial(self._named_trial, spec) for spec in specs]
 
     def _named_trial(self, spec: TrialSpec, resolve: Resolve) -> TrialResult:
@@ -149,7 +156,7 @@ class Runner:
                 seed=experiment.seed + spec.repeat,
                 task=self._task(spec),
                 case=spec.case.value if spec.case else None,
-                supply=partial(self._supply, spec),
+                supply=partial(self.filler, spec),
                 declare=attempt.declare,
                 environment=partial(self.services.environment, attempt.scope),
             )
@@ -184,10 +191,6 @@ class Runner:
         path = observation.folder.trial(key)
         return path if observation.mode != "live" and path.exists() else None
 
-    def _supply(self, spec: TrialSpec) -> Sequence[Document]:
-        __tracebackhide__ = True
-        return self.filler(spec.length, spec.repeat) if spec.documents is None else spec.documents
-
     def _call(
         self, function: Callable[..., Any], arguments: Sequence[Any], resolve: Resolve
     ) -> Any:
@@ -209,6 +212,9 @@ class Runner:
 
     def _require_task(self, spec: TrialSpec, result: TrialResult) -> None:
         __tracebackhide__ = True
+        if self.services.is_planning and change_in(result) is not None:
+            # The plan may have stopped the trial before the request that holds its task.
+            return
         task = self._task(spec)
         if task is None or not (texts := _opening_texts(result)):
             return
@@ -234,7 +240,7 @@ class Runner:
                 return
             outcome = "overflow" if result.overflowed else f"score {score:.2f}"
             self.services.progress(
-                f"{self.design.name} {self._done}/{self._planned}: "
+                f"{self.design.name} {self._done}/{sum(map(len, self.batches))}: "
                 f"{self.design.at(result.length)}{_of_case(spec)}, {outcome}, "
                 f"{result.trace.total_tokens:,} tokens, {result.seconds:.1f} s"
             )

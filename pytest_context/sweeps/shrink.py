@@ -12,7 +12,7 @@ from pytest_context.analysis.curves.point import change_in
 from pytest_context.analysis.curves.score_checks import beside
 from pytest_context.errors import UsageError
 from pytest_context.sweeps.document import Document, digest
-from pytest_context.sweeps.runner import Runner
+from pytest_context.sweeps.runner import Runner, TrialSpec
 from pytest_context.sweeps.shrink_control import neutral_twins
 from pytest_context.validation import TIE, refuse_truth
 from pytest_context.wording import counted, plain
@@ -146,7 +146,7 @@ class Shrinker:
     def _shrink(self) -> tuple[_Found, str]:
         __tracebackhide__ = True
         design = self._runner.design
-        filler = list(self._runner.filler(self._length, 0))
+        filler = list(self._runner.filler(TrialSpec(self._length, 0)))
         if not self._is_broken(score := self._score(filler, self._repeats)):
             raise UsageError(
                 f"nothing to shrink: {design.name} scores {score:.2f} at "
@@ -170,7 +170,7 @@ class Shrinker:
         return score < self._below - TIE
 
     def _breaks(self, documents: Sequence[Document]) -> bool:
-        """One trial can clear a subset, and it takes all the repeats to convict it."""
+        """One good repeat shows that a subset is harmless. To show that it is not takes all."""
         __tracebackhide__ = True
         known = _label(documents) in self._scores
         # There must be enough left to confirm this subset, and then for the control.
@@ -198,7 +198,7 @@ class Shrinker:
     def _size(self, documents: Sequence[Document]) -> int:
         if self._runner.experiment.unit == "documents" or not documents:
             return len(documents)
-        return self._runner.services.count("\n\n".join(document.text for document in documents))
+        return self._runner.services.count_documents(documents)
 
     def _scoring(self, score: float) -> str:
         name = self._runner.design.name

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
+from typing import Any, TypeAlias, Unpack
 
 from pytest_context.analysis.curves import elbow
 from pytest_context.analysis.curves.comparability import unequal_fillers
@@ -30,7 +30,6 @@ from pytest_context.sweeps.experiment import (
     for_sweep,
 )
 from pytest_context.sweeps.filler_sizing import filler_tokens, sized
-from pytest_context.sweeps.pool import Pool
 from pytest_context.sweeps.runner import Runner, SweepServices, TrialSpec
 from pytest_context.sweeps.scorers.equality import identity
 from pytest_context.sweeps.search import Search, is_narrow
@@ -39,11 +38,6 @@ from pytest_context.sweeps.trial import Trial
 from pytest_context.validation import as_integer, as_share, shown
 from pytest_context.wording import plain
 
-if TYPE_CHECKING:
-    from pytest_context.capture.observation import Observation
-    from pytest_context.capture.scope import Scope
-    from pytest_context.checks import CheckLog
-
 System: TypeAlias = Callable[[Trial], Any]
 Score: TypeAlias = Callable[[Any], Any] | Callable[[Any, Any], Any]
 
@@ -51,23 +45,13 @@ Score: TypeAlias = Callable[[Any], Any] | Callable[[Any, Any], Any]
 class Sweep:
     """Runs one task at several amounts of irrelevant context, and scores each run."""
 
-    _runner_class = Runner
-
-    def __init__(
-        self,
-        observation: Observation,
-        check_log: CheckLog,
-        *,
-        marker: Mapping[str, Any],
-        model: str | None,
-        progress: Callable[[str], None],
-        environment: Callable[[Scope], dict[str, str]] = lambda _scope: {},
-    ) -> None:
-        self._services = SweepServices(observation, check_log, Pool(), model, progress, environment)
+    def __init__(self, services: SweepServices, marker: Mapping[str, Any]) -> None:
+        self._services = services
         self._marker = marker
         self._keys: set[str] = set()
         self._unnamed = 0
         self._used = False
+        self._runners: list[Runner] = []
 
     def __call__(
         self,
@@ -180,9 +164,6 @@ class Sweep:
         runner = self._runner(system, score, name, experiment, counts=True)
         return Shrinker(runner, length, below, max_trials).run()
 
-    def _close(self) -> None:
-        self._services.pool.close()
-
     def _runner(
         self,
         system: System,
@@ -213,7 +194,8 @@ class Sweep:
             filler_tokens=partial(filler_tokens, services, experiment),
             scorer=identity(score),
         )
-        return self._runner_class(services, system, score, experiment, design)
+        self._runners.append(Runner(services, system, score, experiment, design))
+        return self._runners[-1]
 
     def _key(self, name: str | None) -> str:
         __tracebackhide__ = True
@@ -250,6 +232,11 @@ class Sweep:
         if warning := unreached_filler(curve.points, design):
             check_log.warn(warning)
         return curve
+
+
+def runners_of(sweep: Sweep) -> list[Runner]:
+    """One for each sweep, search and shrink that it has run."""
+    return sweep._runners
 
 
 def _repeat(runner: Runner, repeat: int, cases: Sequence[Case]) -> list[TrialSpec]:

@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING
 
 from pytest_context.report.plan import Amount, PlanRow, added
 from pytest_context.sweeps.forecast.arithmetic import at_length, time_of_batch, time_of_calls
-from pytest_context.sweeps.forecast.planned_sweep import PlannedRunner, runners_of
 from pytest_context.sweeps.forecast.spend import Spend
+from pytest_context.sweeps.sweep import Sweep, runners_of
 from pytest_context.wording import counted
 
 if TYPE_CHECKING:
     from pytest_context.capture.planning import PlannedObservation, PlannedScope
-    from pytest_context.sweeps.runner import TrialSpec
-    from pytest_context.sweeps.sweep import Sweep
+    from pytest_context.sweeps.runner import Runner, TrialSpec
 
 
 def rows_of_test(
@@ -26,7 +25,8 @@ def rows_of_test(
 ) -> list[PlanRow]:
     """With `reuses`, a trial that fits its recording is not paid for."""
     spend = Spend(observation)
-    sweeps = (_SweepForecast(each, observation, spend, reuses) for each in runners_of(sweep))
+    runners = runners_of(sweep) if sweep else []
+    sweeps = (_SweepForecast(each, observation, spend, reuses) for each in runners)
     own = _row_of_run(observation.scope, spend, test, test, "")
     return _with_calls([own, *(each.row(test) for each in sweeps)])
 
@@ -74,7 +74,7 @@ class _Trial:
 
 class _SweepForecast:
     def __init__(
-        self, runner: PlannedRunner, observation: PlannedObservation, spend: Spend, reuses: bool
+        self, runner: Runner, observation: PlannedObservation, spend: Spend, reuses: bool
     ) -> None:
         self._runner, self._experiment, self._folder = runner, runner.experiment, observation.folder
 
@@ -120,7 +120,7 @@ class _SweepForecast:
             "forecast": forecast,
             "least": added(trial.amount for trial in self._short),
             "reused": sum(trial.amount["trials"] for trial in self._trials if trial.is_reused),
-            "shortfalls": _shortfalls(paid) + ["picks"] * (picks and bool(self._short)),
+            "shortfalls": _shortfalls(paid) + (["picks"] if picks and self._short else []),
             "unsent_filler": 0 if self._likely else self._unsent_filler(),
             "notes": notes,
         }
@@ -156,7 +156,8 @@ class _SweepForecast:
         keys = [(trial.spec.length, trial.spec.repeat) for trial in self._short]
         specs = dict(zip(keys, (trial.spec for trial in self._short), strict=True))
         try:
-            sizes = {key: self._runner.filler_tokens(spec) for key, spec in specs.items()}
+            count = self._runner.services.count_documents
+            sizes = {key: count(self._runner.filler(spec)) for key, spec in specs.items()}
         except Exception:  # a user's filler, which the trials may never have asked for
             return 0
         filler, sent = sum(sizes[key] for key in keys), [t.amount["tokens"] for t in self._short]
