@@ -99,14 +99,22 @@ class Exchange:
     @property
     def upper_bound(self) -> bool:
         """Whether server tools made several passes, of which only the sum was reported."""
-        if self.usage is None or self.usage.itemised or self.reply is None:
+        if self.usage is None or self.usage.itemised:
             return False
-        return any(block.on_server for block in self.reply.blocks)
+        return any(block.on_server for block in self.reply_blocks)
+
+    @property
+    def reply_blocks(self) -> tuple[Block, ...]:
+        return self.reply.blocks if self.reply else ()
+
+    @property
+    def tool_calls(self) -> list[Block]:
+        return self.reply.tool_calls if self.reply else []
 
     @property
     def open_calls(self) -> list[Block]:
         """The tool calls in the reply that the agent has to answer."""
-        return [call for call in self.reply.tool_calls if not call.on_server] if self.reply else []
+        return [call for call in self.tool_calls if not call.on_server]
 
 
 @dataclass(slots=True, eq=False)

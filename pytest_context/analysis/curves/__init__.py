@@ -8,6 +8,8 @@
    `score_change` judges the scores, and `token_baseline` the `token_figures`.
 5. `comparison` judges it against another, in the words of `comparison_text`. `comparability` says
    whether that can be done.
-6. `failure` says why a trial scored badly, and `worst_trial` shows it. `curve_data` feeds reports.
+6. `failure` says why a trial scored badly, from its `trial_calls` and the `evidence` that they
+   held. `worst_trial` shows it.
 7. `reach` says whether the filler reached the system at all.
+8. `curve_data` describes a curve for the reports, and `trial_data` its trials for the HTML page.
 """

@@ -1,8 +1,7 @@
 """Why a trial scored less than 1, as far as its trace shows.
 
-The last call is the one that answered: the last whose reply the system returned, or else the last
-of the main window. Side calls and whatever follows the answer do not count. The first rule that
-fits decides. `evidence` says how much of a document a call held.
+The last call is the one that answered, which `trial_calls` finds. Whatever follows it does not
+count. `evidence` says how much of a document a call held. The first rule that fits decides.
 
 1. `overflow`: the provider refused a request as too long.
 2. `cut off`: the last reply was stopped at its limit of tokens, or by the provider's filter.
@@ -25,23 +24,29 @@ in call 6. That is `dropped`. Had a summary in call 6 kept a name from it, it wo
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from numbers import Real
 from typing import TYPE_CHECKING
 
 from pytest_context.analysis.curves.evidence import (
     Evidence,
     Finder,
     Sought,
-    has_words_of,
     questions_in,
 )
-from pytest_context.content import Block, History
-from pytest_context.trace import Call, Trace, Window, conversation_of, exchange_of, was_cut
-from pytest_context.windows.main_window import main_calls
-from pytest_context.windows.message_flow import said_in
+from pytest_context.analysis.curves.trial_calls import (
+    blocks_read,
+    end_of,
+    hidden_in,
+    last_of_main_window,
+    number_of,
+    returned_call,
+    texts_read,
+    texts_written,
+)
+from pytest_context.content import History
+from pytest_context.trace import Call, Trace, Window, exchange_of, was_cut
 from pytest_context.windows.text_matching import phrases, words
 from pytest_context.wording import excerpt, plain
 
@@ -76,70 +81,22 @@ def find_cause(trace: Trace, output: object, evidence: Evidence, *, overflowed: 
             return Cause("overflow", "The system raised a context overflow.")
         reason = f"Call {number_of(refused[-1], trace)} did not fit in the context window."
         return Cause("overflow", reason, refused[-1])
-    returned = _returned_call(trace, output)
-    last = returned or _last_of_main_window(trace)
+    returned = returned_call(trace, output)
+    last = returned or last_of_main_window(trace)
     if last is None:
         return Cause("unknown", "No request was seen, so there is no telling what the model read.")
-    return _Run(trace, last, evidence, is_guess=returned is None).cause()
+    return _CauseFinder(trace, last, evidence, is_guess=returned is None).cause()
 
 
-def number_of(call: Call, trace: Trace) -> int:
-    """As `pytest-context show` numbers it, which for calls that overlap is not as they started.
-
-    A recording has them in order of their ends, but that each window opens before any later one.
-    """
-    windows = [window for window in trace.windows if window.calls]
-    places = {each: place for place, window in enumerate(windows) for each in window.calls}
-    order: list[Call] = []
-    opened = 0
-    for each in sorted(trace.calls, key=_end):
-        reached = max(opened, places.get(each, -1) + 1)
-        order += [*(window.calls[0] for window in windows[opened:reached]), each]
-        opened = reached
-    return list(dict.fromkeys(order)).index(call) + 1
-
-
-def _end(call: Call) -> float:
-    """For a replayed call, by the order of the recording."""
-    return exchange_of(call).span[1]
-
-
-def _turns(trace: Trace) -> set[Call]:
-    return {c for w in trace.windows if not conversation_of(w).auxiliary for c in w.calls}
-
-
-def _returned_call(trace: Trace, output: object) -> Call | None:
-    """The latest whose reply is the output, or else whose reply ends a window and is part of it."""
-    if output is None or isinstance(output, Real):
-        return None
-    answer = str(output).strip()
-    turns = sorted(_turns(trace), key=_end, reverse=True)
-    replies = {call: reply.text.strip() for call in turns if (reply := exchange_of(call).reply)}
-    ends = {window.calls[-1] for window in trace.windows if window.calls}
-    whole = (call for call in replies if answer and replies[call] == answer)
-    part = (call for call in replies if call in ends and has_words_of(answer, replies[call]))
-    main = _last_of_main_window(trace)
-    # A lead that ends on a tool call hands its answer in that way, beside its workers' words.
-    return next(whole, None) or (
-        None if main and exchange_of(main).open_calls else next(part, None)
-    )
-
-
-def _last_of_main_window(trace: Trace) -> Call | None:
-    turns = _turns(trace)
-    calls = [call for call in main_calls(trace) if call in turns] or trace.calls
-    return calls[-1] if calls and calls[-1].source != "declared" else None
-
-
-class _Run:
+class _CauseFinder:
     """A trial's calls, up to the one that answered."""
 
     def __init__(self, trace: Trace, last: Call, evidence: Evidence, *, is_guess: bool) -> None:
         self._is_guess = is_guess
         self._trace, self._last, self._finder = trace, last, Finder(evidence)
-        earlier = (call for call in trace.calls if _end(call) < _end(last))
+        earlier = (call for call in trace.calls if end_of(call) < end_of(last))
         answered = (call for call in earlier if not exchange_of(call).refused)
-        self._calls = [*sorted(answered, key=_end), last]
+        self._calls = [*sorted(answered, key=end_of), last]
         self._windows = {call: window for window in trace.windows for call in window.calls}
         self._texts = cache(texts_read)
 
@@ -233,7 +190,7 @@ class _Run:
         return self._never_read(document)
 
     def _unseen(self, document: Sought, call: Call, *, media: bool = False) -> Cause | None:
-        if hidden := _hidden_in(call, media=media):
+        if hidden := hidden_in(call, media=media):
             reason = f"{_title(document)} is not in the text of {self._name(call)}, but may be in"
             return Cause("unknown", f"{reason} {hidden}.", call)
         return None
@@ -243,9 +200,9 @@ class _Run:
         for call in self._calls:
             if unseen := self._unseen(document, call, media=True):
                 return unseen
-        for call in sorted(self._trace.calls, key=_end):
+        for call in sorted(self._trace.calls, key=end_of):
             exchange = exchange_of(call)
-            is_unread = _end(call) <= _end(last) and (exchange.edited or exchange.overflowed)
+            is_unread = end_of(call) <= end_of(last) and (exchange.edited or exchange.overflowed)
             if is_unread and document.share_in(exchange.prompt.texts()):
                 sent = f"{title} was sent in {self._name(call)}"
                 if exchange.overflowed:
@@ -300,11 +257,11 @@ class _Run:
         everything, so fewer do.
         """
         start, held = self._calls.index(first_reader), self._texts(self._last)
-        written = [text for call in self._calls[start:-1] for text in _texts_written(call)]
-        written += [block.text for block in _blocks_read(self._last) if block.kind == "compaction"]
+        written = [text for call in self._calls[start:-1] for text in texts_written(call)]
+        written += [block.text for block in blocks_read(self._last) if block.kind == "compaction"]
         if document.share_in(written) and document.share_in(held):
             return True
-        told = [text for call in self._calls[:start] for text in _texts_written(call)]
+        told = [text for call in self._calls[:start] for text in texts_written(call)]
         told += [q for text in self._texts(self._calls[0]) for q in questions_in(text)]
         if by_worker:
             kept = document.terms_in(written, only_names=False)
@@ -341,41 +298,6 @@ class _Run:
         if window is None or window is self._windows.get(self._last):
             return f"call {number_of(call, self._trace)}"
         return f"call {number_of(call, self._trace)} (in `{plain(window.name)}`)"
-
-
-def _blocks_read(call: Call) -> list[Block]:
-    """Its request, and the results of any tools that the server ran in the course of it."""
-    exchange = exchange_of(call)
-    said = exchange.reply.blocks if exchange.reply else ()
-    fetched = (block for block in said if block.on_server and block.kind != "tool_call")
-    return [*exchange.seen.history.blocks(), *fetched]
-
-
-def texts_read(call: Call) -> list[str]:
-    prompt = exchange_of(call).seen
-    said = (text for block in _blocks_read(call) for text in said_in(block))
-    return [*prompt.system, prompt.extra, *(tool.text for tool in prompt.tools), *said]
-
-
-def _texts_written(call: Call) -> Iterator[str]:
-    reply = exchange_of(call).reply
-    for block in reply.blocks if reply else ():
-        if block.kind in ("text", "tool_call", "compaction"):
-            yield from said_in(block)
-
-
-def _hidden_in(call: Call, *, media: bool) -> str:
-    """What the model read that the trace does not show, if anything."""
-    exchange = exchange_of(call)
-    if exchange.seen.partial:
-        return "what the server holds for it"
-    for block in _blocks_read(call):
-        if media and block.media:
-            return "an image or a file there"
-        if block.encrypted_chars and block.kind in ("tool_result", "compaction", "other"):
-            return "its encrypted content"
-    said = exchange.reply.tool_calls if exchange.reply else []
-    return "what the provider's own tools gave it" if any(b.on_server for b in said) else ""
 
 
 def _title(document: Sought) -> str:

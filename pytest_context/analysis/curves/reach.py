@@ -23,8 +23,8 @@ from statistics import fmean
 
 from pytest_context.analysis.curves.design import Design
 from pytest_context.analysis.curves.evidence import PASSAGE_WORDS, Finder, comparable_words, spaced
-from pytest_context.analysis.curves.failure import texts_read
 from pytest_context.analysis.curves.point import Point, TrialResult, evidence_in, is_measured
+from pytest_context.analysis.curves.trial_calls import texts_read
 from pytest_context.trace import exchange_of
 from pytest_context.windows.text_matching import DISTINCTIVE_LENGTH
 

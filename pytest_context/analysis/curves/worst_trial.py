@@ -9,7 +9,6 @@ from operator import attrgetter
 
 from pytest_context.analysis.budget.limits import blame
 from pytest_context.analysis.curves.design import Design
-from pytest_context.analysis.curves.failure import number_of
 from pytest_context.analysis.curves.point import (
     TrialResult,
     case_of,
@@ -19,6 +18,7 @@ from pytest_context.analysis.curves.point import (
     output_text,
     recording_of,
 )
+from pytest_context.analysis.curves.trial_calls import number_of
 from pytest_context.trace import Call, Trace, exchange_of
 from pytest_context.wording import excerpt
 

@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 from pytest_context import StaleRecording, TrialResult
 from pytest_context.analysis.curves.evidence import Evidence, Finder
-from pytest_context.analysis.curves.failure import find_cause, number_of
+from pytest_context.analysis.curves.failure import find_cause
 from pytest_context.analysis.curves.point import scored_by
+from pytest_context.analysis.curves.trial_calls import number_of
 from pytest_context.checks import CheckLog
 from pytest_context.content import Block, Media, Message
 from pytest_context.counting.build_trace import build_trace
