@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 Json: TypeAlias = dict[str, Any]
@@ -145,11 +144,19 @@ class History:
             yield history
             history = history.previous
 
+    def resume(self, known: Container[History]) -> tuple[History, list[History]]:
+        """Its longest start that is `known`, or else the root, and the steps from there."""
+        history, steps = self, []
+        while history.previous is not None and history not in known:
+            steps.append(history)
+            history = history.previous
+        return history, steps[::-1]
+
     def unvisited(self, visited: set[History]) -> list[Message]:
         """The messages after its longest start that is in `visited`, to which they are added."""
-        fresh = list(takewhile(lambda history: history not in visited, self.backwards()))
-        visited.update(fresh)
-        return [history.message for history in reversed(fresh)]
+        _, steps = self.resume(visited)
+        visited.update(steps)
+        return [step.message for step in steps]
 
     def messages(self) -> list[Message]:
         return [history.message for history in self.backwards()][::-1]

@@ -109,11 +109,8 @@ class RunningTotals:
 
 def resume(history: History, known: Mapping[History, Sums]) -> tuple[Sums, list[History]]:
     """The sums of the longest known start of `history`, and the steps from there."""
-    steps = []
-    while history.previous is not None and history not in known:
-        steps.append(history)
-        history = history.previous
-    return known.get(history, _NOTHING), steps[::-1]
+    start, steps = history.resume(known)
+    return known.get(start, _NOTHING), steps
 
 
 def starts_turn(message: Message) -> bool:

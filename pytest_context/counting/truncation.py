@@ -11,7 +11,6 @@ Example: a request of 40,000 words is reported as 4,096 tokens, so it was cut.
 import re
 from collections.abc import Callable
 from functools import cache
-from itertools import takewhile
 
 from pytest_context.content import History, Prompt
 
@@ -47,10 +46,10 @@ class _Tally:
         self._totals: dict[History, int] = {}
 
     def of(self, prompt: Prompt) -> int:
-        fresh = list(takewhile(lambda each: each not in self._totals, prompt.history.backwards()))
-        for history in reversed(fresh):
-            read = (b for b in history.message.blocks if b.kind in _ALWAYS_READ and not b.on_server)
-            earlier = self._totals.get(history.previous or history, 0)
-            self._totals[history] = earlier + sum(self._measure(block.text) for block in read)
+        start, steps = prompt.history.resume(self._totals)
+        total = self._totals.get(start, 0)
+        for step in steps:
+            read = (b for b in step.message.blocks if b.kind in _ALWAYS_READ and not b.on_server)
+            total = self._totals[step] = total + sum(self._measure(block.text) for block in read)
         fixed = (*prompt.system, *(tool.text for tool in prompt.tools))
-        return self._totals.get(prompt.history, 0) + sum(map(self._measure, fixed))
+        return total + sum(map(self._measure, fixed))

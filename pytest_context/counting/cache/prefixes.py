@@ -44,12 +44,9 @@ class Histories:
         self._known: dict[History, _Contents] = {}
 
     def contents(self, history: History) -> _Contents:
-        steps = []
-        while history.previous is not None and history not in self._known:
-            steps.append(history)
-            history = history.previous
-        found = self._known.get(history, _Contents())
-        for step in reversed(steps):
+        start, steps = history.resume(self._known)
+        found = self._known.get(start, _Contents())
+        for step in steps:
             blocks = step.message.blocks
             found = self._known[step] = _Contents(
                 found.tokens + self.tokens(blocks),
