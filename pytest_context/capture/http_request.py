@@ -9,11 +9,9 @@ from pytest_context.content import MALFORMED, Json
 from pytest_context.protocols.credentials import blank_credential_fields, credentials_in
 from pytest_context.protocols.registry import Endpoint, identify
 from pytest_context.protocols.unmeasured import is_model_request
-from pytest_context.protocols.wire import WireProtocol
+from pytest_context.protocols.wire import OUR_HEADER, WireProtocol
 from pytest_context.windows.call_site import WindowLabel
 
-# Marks a request that is ours, or that has been accounted for on its way to the proxy.
-OUR_HEADER = "x-pytest-context"
 # These identify the caller, and change nothing that the model reads.
 _CALLER_FIELDS = ("metadata", "user", "safety_identifier", "prompt_cache_key")
 

@@ -30,14 +30,14 @@ class Billing:
     """`calls` and `windows` are the trace's own lists, which may be filled in later."""
 
     def __init__(self, calls: Sequence[Call], windows: Sequence[Window], meter: Meter) -> None:
-        self._calls, self._windows, self._meter = calls, windows, meter
+        self._calls, self._windows, self.meter = calls, windows, meter
         self.prices = meter.prices
         self._uses: dict[Simulation, dict[Call, CacheUse]] = {}
 
     @cached_property
     def requests(self) -> dict[Call, Prefixes]:
         """The calls that can be simulated. A saved conversation does not hold its requests."""
-        histories = cache(lambda model: Histories(self._meter.offline_counter(model)))
+        histories = cache(lambda model: Histories(self.meter.offline_counter(model)))
         sent = (call for call in self._calls if exchange_of(call).prompt.caching is not None)
         return {call: Prefixes(call, histories) for call in sent if not exchange_of(call).refused}
 

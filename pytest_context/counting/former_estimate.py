@@ -22,4 +22,4 @@ def by_former_estimate(trace: Trace) -> Trace:
 
 def meter_of(trace: Trace) -> Meter:
     """The meter that weighed it. It must have a call."""
-    return billing_of(trace.calls[0])._meter
+    return billing_of(trace.calls[0]).meter

@@ -14,7 +14,7 @@ from pytest_context.protocols.event_streams import (
     write_stream,
 )
 from pytest_context.protocols.server_state import after_server_edits
-from pytest_context.protocols.wire import Folded, WireProtocol
+from pytest_context.protocols.wire import REFUSAL_STATUSES, Folded, WireProtocol
 
 # Punctuation is left open, since a message may arrive inside JSON or a `repr`.
 _OVERFLOW = re.compile(
@@ -77,7 +77,7 @@ def read_reply(protocol: WireProtocol | None, response: Response) -> Reply:
     """Without a protocol, only whether the request was refused."""
     if response.status >= 300:
         text = response.content.decode(errors="replace")
-        overflowed = response.status in (400, 413, 422) and mentions_overflow(text)
+        overflowed = response.status in REFUSAL_STATUSES and mentions_overflow(text)
         return Reply(error=f"HTTP {response.status} {text}", overflowed=overflowed)
     try:
         return _read_success(protocol, response) if protocol else Reply()

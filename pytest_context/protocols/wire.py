@@ -9,6 +9,10 @@ from pytest_context.exchange import Usage
 
 SERVER_SENT_EVENTS = "text/event-stream"
 AWS_EVENTS = "application/vnd.amazon.eventstream"
+# Marks a request that is ours, or that has been accounted for on its way to the proxy.
+OUR_HEADER = "x-pytest-context"
+# The statuses with which a provider refuses a request for what it holds.
+REFUSAL_STATUSES = (400, 413, 422)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pytest_context.capture.body_cache import BodyReader
-from pytest_context.capture.http_request import OUR_HEADER, HttpRequest, read_http_request
+from pytest_context.capture.http_request import HttpRequest, read_http_request
 from pytest_context.capture.patches.other_clients import already_seen
 from pytest_context.capture.patches.patcher import Patches
 from pytest_context.capture.proxy.addresses import split_path
@@ -19,6 +19,7 @@ from pytest_context.errors import ContextError
 from pytest_context.protocols.credentials import with_query_key
 from pytest_context.protocols.registry import SDKS
 from pytest_context.protocols.responses import Response
+from pytest_context.protocols.wire import OUR_HEADER
 
 if TYPE_CHECKING:
     from pytest_context.capture.pending_response import PendingResponse

@@ -19,7 +19,7 @@ from urllib.parse import unquote
 from pytest_context.capture.body_cache import BodyReader
 from pytest_context.capture.excluded import exclusion
 from pytest_context.capture.failures import STOPS
-from pytest_context.capture.http_request import OUR_HEADER, HttpRequest, read_http_request
+from pytest_context.capture.http_request import HttpRequest, read_http_request
 from pytest_context.capture.pending_response import PendingResponse
 from pytest_context.capture.proxy.client import Client
 from pytest_context.capture.proxy.incoming import Incoming, Refusal, decompressed
@@ -31,6 +31,7 @@ from pytest_context.capture.proxy.upstream import (
     headers_of,
 )
 from pytest_context.protocols.credentials import with_query_key
+from pytest_context.protocols.wire import OUR_HEADER
 from pytest_context.windows.call_site import label_of
 
 if TYPE_CHECKING:

@@ -11,10 +11,10 @@ from http.client import HTTPException, HTTPResponse, IncompleteRead
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-from pytest_context.capture.http_request import OUR_HEADER
 from pytest_context.capture.patches.other_clients import already_seen
 from pytest_context.capture.proxy import HTTPConnection, HTTPSConnection
 from pytest_context.capture.proxy.incoming import COMPRESSIONS, GZIP_OR_DEFLATE
+from pytest_context.protocols.wire import OUR_HEADER
 
 # What can go wrong between us and a provider.
 BROKEN_CONNECTION = (OSError, HTTPException, zlib.error)

@@ -14,7 +14,7 @@ from pytest_context.counting.request_counter import RequestCounter, keeps_thinki
 from pytest_context.counting.running_totals import starts_turn
 from pytest_context.trace import Call, exchange_of
 
-TOOLS, SYSTEM, MESSAGES = SECTIONS = range(3)
+TOOLS, SYSTEM, MESSAGES = range(3)
 _SECTION_NAMES = ("tools", "system", "messages")
 _DROPPED_THINKING = Block("thinking")
 

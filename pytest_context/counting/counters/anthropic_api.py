@@ -9,10 +9,11 @@ from pytest_context.content import Block, Json, Message, Prompt
 from pytest_context.counting.counters.estimate import Estimated, Estimator
 from pytest_context.counting.models import former_profile_of
 from pytest_context.extras import require
+from pytest_context.protocols.wire import OUR_HEADER, REFUSAL_STATUSES
 from pytest_context.wording import excerpt, plain
 
 # A request with this header passes, unmeasured and unrecorded.
-COUNTER_HEADER = {"x-pytest-context": "counter"}
+_HEADERS = {OUR_HEADER: "counter"}
 
 _COUNTED_FIELDS = (
     *("model", "system", "tools", "tool_choice", "thinking"),
@@ -29,8 +30,6 @@ _ONE_TOKEN = "a"
 # Characters. Where the total is known, a shorter text is not worth a call.
 _WORTH_A_CALL = 400
 _TIMEOUT_SECONDS = 30
-# These refuse one request; any other error would meet the next request too.
-_BAD_REQUEST = (400, 413, 422)
 
 
 class ApiCounter:
@@ -108,11 +107,13 @@ class ApiCounter:
         try:
             self._client = self._client or sdk.Anthropic(timeout=_TIMEOUT_SECONDS)
             answer = self._client.messages.count_tokens(
-                model=model, messages=messages, extra_body=request, extra_headers=COUNTER_HEADER
+                model=model, messages=messages, extra_body=request, extra_headers=_HEADERS
             )
         # The SDK raises TypeError where it finds no key.
         except (sdk.AnthropicError, TypeError, ValueError) as error:
-            self._given_up.add(key if getattr(error, "status_code", 0) in _BAD_REQUEST else model)
+            # Any other error would meet the next request too.
+            is_refusal = getattr(error, "status_code", 0) in REFUSAL_STATUSES
+            self._given_up.add(key if is_refusal else model)
             self._fall_back(f"count_tokens failed for {plain(model)}: {excerpt(str(error), 160)}")
             return None
         tokens = getattr(answer, "input_tokens", None)

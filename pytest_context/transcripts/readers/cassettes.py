@@ -31,7 +31,7 @@ from pytest_context.protocols.registry import identify
 from pytest_context.protocols.responses import Response, read_reply
 from pytest_context.protocols.server_state import ServerThreads
 from pytest_context.protocols.unmeasured import is_model_request
-from pytest_context.protocols.wire import WireProtocol
+from pytest_context.protocols.wire import REFUSAL_STATUSES, WireProtocol
 from pytest_context.redaction.blanker import Blanker
 from pytest_context.redaction.json_strings import map_strings
 from pytest_context.transcripts.builder import WindowBuilder
@@ -42,8 +42,6 @@ from pytest_context.transcripts.transcript import Transcript, builder_of
 from pytest_context.wording import counted
 
 _LISTS = ("interactions", "http_interactions")
-# The statuses with which a provider refuses a request for what it holds.
-_REFUSALS = (400, 413, 422)
 _UNSEEN: frozenset[Missing] = frozenset({"system", "tools", "messages"})
 _UNSIZED: frozenset[Missing] = frozenset({*_UNSEEN, "size"})
 
@@ -140,7 +138,7 @@ class _Cassette:
         if sent and not is_whole and not reply.usage:
             # Another service has the same path.
             return
-        if reply.error and not reply.overflowed and response.status not in _REFUSALS:
+        if reply.error and not reply.overflowed and response.status not in REFUSAL_STATUSES:
             self.outages += 1
             self.broken_off += response.status < 300
             return
