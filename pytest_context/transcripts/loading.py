@@ -14,6 +14,7 @@ from pytest_context.errors import UsageError
 from pytest_context.exchange import Conversation
 from pytest_context.protocols.server_state import continued
 from pytest_context.transcripts.builder import LoadState, WindowBuilder
+from pytest_context.transcripts.foreign_json import name_foreign_format
 from pytest_context.transcripts.messages import BadMessage, read_entries
 from pytest_context.transcripts.readers import (
     cassettes,
@@ -26,7 +27,6 @@ from pytest_context.transcripts.readers import (
 )
 from pytest_context.transcripts.source import SHAPE_ERRORS, TranscriptFile, items, open_source
 from pytest_context.transcripts.transcript import Transcript
-from pytest_context.transcripts.unsupported import name_foreign_format
 from pytest_context.wording import excerpt
 
 # Each is `trylast`, and pluggy calls those in the order in which they were registered.

@@ -7,6 +7,7 @@ from typing import Any
 import pluggy
 
 from pytest_context.content import Json
+from pytest_context.transcripts.foreign_json import name_foreign_format
 from pytest_context.transcripts.source import SHAPE_ERRORS, Malformed, as_data, items
 from pytest_context.transcripts.spans.collection import SpanCollection
 from pytest_context.transcripts.spans.span import (
@@ -18,7 +19,6 @@ from pytest_context.transcripts.spans.span import (
     read_time,
 )
 from pytest_context.transcripts.transcript import Transcript, builder_of
-from pytest_context.transcripts.unsupported import name_foreign_format
 
 # The fields under which exports list their spans or log records, or further lists of them.
 _OTLP_LISTS = (
