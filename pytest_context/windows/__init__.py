@@ -5,4 +5,5 @@
 3. Once the calls have ended, `branches` tells forks from their parents, `side_calls` sets titles
    and classifiers apart, and `parents` links the rest, with `background` and `sub_agents`.
 4. `message_flow` and `returned_text` say what passed between them, using `text_matching`.
+5. `main_window` picks the window that stands for the whole agent.
 """

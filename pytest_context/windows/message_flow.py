@@ -1,4 +1,15 @@
-"""Whose words reach whom, among the conversations of one trace."""
+"""Whose words reach whom, among the conversations of one trace.
+
+1. An answer is looked for by a dozen or so of its phrases of five words, preferring those that its
+   sender had not read. A shorter answer is looked for whole, and so is each short item of a list.
+2. It reaches a conversation that first reads one of these after the sender has ended, in a block
+   that it did not write itself.
+3. That is sure only for a phrase of over two words, which the sender had not read.
+4. A phrase that over 32 windows wrote and over 32 read, such as "Yes", reaches none.
+
+Example: a worker answers "The fleet left Cadiz in May", and a lead then reads that in a tool
+result. The answer has surely reached the lead, unless the worker copied it from a page.
+"""
 
 from __future__ import annotations
 

@@ -87,7 +87,8 @@ def _brief(child: Conversation) -> str:
 
 
 def _doubt(launch: Launch, child: Conversation, label: WindowLabel) -> tuple[bool, bool]:
+    """Sorts first the pairs that rule 1 singles out, and then those of rule 2."""
     told = "\n".join(launch.reports)
-    return not (label.agent_id and label.agent_id in told), spaced(answer_of(child)) not in spaced(
-        told
-    )
+    has_id = bool(label.agent_id) and label.agent_id in told
+    has_answer = spaced(answer_of(child)) in spaced(told)
+    return not has_id, not has_answer

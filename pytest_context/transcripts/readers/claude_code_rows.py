@@ -6,6 +6,7 @@ before it. Following those links gives what a call read, also after a rewind.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
@@ -127,7 +128,13 @@ class Log:
             self._places.setdefault(uuid, (thread, step))
 
     def _locate(self, row: Json) -> tuple[Thread, Step | None]:
-        """The row's thread, and the step that it follows."""
+        """The row's thread, and the step that it follows. The first rule that fits decides.
+
+        1. It names the tool call that started it, as in `stream-json`: that sub-agent's.
+        2. It is not marked as a side chain: the main one.
+        3. It has an agent's id, or follows a sub-agent's row: that sub-agent's.
+        4. Otherwise the latest unnamed sub-agent's, or a new one's if the row opens a conversation.
+        """
         parent_id = row.get("parentUuid")
         place = self._places.get(parent_id) if parent_id else None
         opens = parent_id is None and "parentUuid" in row and _can_open(row)
@@ -274,10 +281,8 @@ class Log:
 
     def _time(self, row: Json) -> float:
         """When the row was written. One without a readable time takes that of the row before."""
-        try:
+        with suppress(*SHAPE_ERRORS):
             self._clock = datetime.fromisoformat(row["timestamp"]).timestamp()
-        except SHAPE_ERRORS:
-            return self._clock
         return self._clock
 
 
