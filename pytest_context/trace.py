@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, TypeAlias
@@ -184,8 +184,12 @@ class Trace:
     @property
     def source(self) -> Source | None:
         """The least certain source among the calls, or None without a call."""
-        present = {call.source for call in self.calls}
-        return next((source for source in _SOURCES_WEAKEST_FIRST if source in present), None)
+        return weakest_source(self.calls)
+
+
+def weakest_source(calls: Iterable[Call]) -> Source | None:
+    present = {call.source for call in calls}
+    return next((source for source in _SOURCES_WEAKEST_FIRST if source in present), None)
 
 
 # What the figures were made from. These are functions, so that they stay out of the public classes.
@@ -211,3 +215,8 @@ def conversation_of(window: Window) -> Conversation:
 
 def largest_result_tool(parts: Parts) -> str:
     return parts._largest_result_tool
+
+
+def hidden_tool_prompt(parts: Parts) -> int:
+    """The tokens that the provider adds to the tools' definitions."""
+    return parts.tools - sum(parts.tools_by_name.values())

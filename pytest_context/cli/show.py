@@ -112,9 +112,9 @@ def _describe_call(trace: Trace, number: int, meter: Meter) -> str:
         _section(f"{block.title}, {counted(block.tokens, 'token')}", block.text)
         for block in context_blocks(call, meter)
     ]
-    if exchange.reply and exchange.reply.blocks:
+    if exchange.reply_blocks:
         sections.append(f"The reply is {counted(call.output_tokens, 'token')}.")
-        sections += [_section(f"reply: {title_of(b)}", b.text) for b in exchange.reply.blocks]
+        sections += [_section(f"reply: {title_of(b)}", b.text) for b in exchange.reply_blocks]
     else:
         sections.append(_section(f"reply {_why_no_reply(exchange)}", ""))
     return "\n\n".join(sections)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from pytest_context.counting.pieces import moved
-from pytest_context.trace import Parts, largest_result_tool
+from pytest_context.trace import Parts, hidden_tool_prompt, largest_result_tool
 
 
 def project(recorded: Parts, before: Parts, after: Parts) -> Parts:
@@ -17,7 +17,9 @@ def project(recorded: Parts, before: Parts, after: Parts) -> Parts:
         if name not in before.tool_results_by_name:
             results.setdefault(name, figure)
     system = moved(recorded.system - recorded.inferred, before.system, after.system)
-    tool_prompt = moved(_tool_prompt(recorded), _tool_prompt(before), _tool_prompt(after))
+    tool_prompt = moved(
+        hidden_tool_prompt(recorded), hidden_tool_prompt(before), hidden_tool_prompt(after)
+    )
     largest, tool = _largest(recorded, before, after, results)
     return Parts(
         system=system + recorded.inferred,
@@ -38,10 +40,6 @@ def _by_name(
     if before == after:
         return dict(recorded)
     return {n: moved(recorded.get(n, 0), before.get(n, 0), size) for n, size in after.items()}
-
-
-def _tool_prompt(parts: Parts) -> int:
-    return parts.tools - sum(parts.tools_by_name.values())
 
 
 def _largest(

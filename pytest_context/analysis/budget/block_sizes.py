@@ -12,13 +12,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_context.content import Block, Message, Prompt, Tool
+from pytest_context.content import Block, Prompt, Tool
 from pytest_context.counting.meter import Meter
 from pytest_context.counting.pieces import Piece, share
 from pytest_context.counting.request_counter import RequestCounter, keeps_thinking
 from pytest_context.counting.running_totals import KnownSizes, RunningTotals
 from pytest_context.protocols.fields import read_format
-from pytest_context.trace import Call, exchange_of
+from pytest_context.trace import Call, exchange_of, hidden_tool_prompt
 
 # With this much leeway the text is scaled, and the framing keeps its size.
 _TEXT_ERROR = 1.0
@@ -62,7 +62,7 @@ def context_blocks(call: Call, meter: Meter) -> list[SizedBlock]:
     served = list(_server_results(call, messages))
 
     hidden = _unseen("the provider's hidden tool prompt", Piece("tool_prompt"))
-    hidden.tokens = parts.tools - sum(parts.tools_by_name.values())
+    hidden.tokens = hidden_tool_prompt(parts)
     inferred = _unseen("inferred: what the transcript leaves out", Piece("system"))
     inferred.tokens = parts.inferred
     _share(parts.system - parts.inferred, system)
@@ -122,8 +122,7 @@ def _messages(prompt: Prompt, counter: RequestCounter) -> tuple[list[SizedBlock]
 
 def _server_results(call: Call, messages: Sequence[SizedBlock]) -> Iterator[SizedBlock]:
     """A guess is adjusted first, so each takes what the results in the request leave over."""
-    reply = exchange_of(call).reply or Message("assistant", ())
-    used = {block.tool for block in reply.blocks if block.on_server}
+    used = {block.tool for block in exchange_of(call).reply_blocks if block.on_server}
     sent = _by_name(messages, "result")
     for name in call.parts.tool_results_by_name:
         if name in used or name not in sent:

@@ -10,7 +10,7 @@ from pytest_context.analysis.budget.advice import advise
 from pytest_context.analysis.budget.block_sizes import context_blocks
 from pytest_context.analysis.budget.compactions import Cuts, compacted_from, cuts_of
 from pytest_context.analysis.budget.footprint import cache_sources
-from pytest_context.analysis.budget.measures import worst_call
+from pytest_context.analysis.budget.measures import highest_by_name, worst_call
 from pytest_context.content import Block, History, Message, answered_calls
 from pytest_context.counting.billing import sum_if_known
 from pytest_context.counting.meter import Meter
@@ -24,7 +24,7 @@ from pytest_context.results import (
     TurnData,
     WindowData,
 )
-from pytest_context.trace import Call, Trace, Window, billing_of, exchange_of
+from pytest_context.trace import Call, Trace, Window, billing_of, exchange_of, hidden_tool_prompt
 from pytest_context.windows.continuation import holds_reply
 from pytest_context.wording import call_name, excerpt
 
@@ -109,9 +109,7 @@ def _diagnose(trace: Trace, meter: Meter, store_text: bool) -> DiagnosisData:
     heaviest = partial(_heaviest, weigh=weigh, store_text=store_text)
     return {
         "tools": _tool_costs(trace, uses),
-        "hidden_tool_prompt": max(
-            (parts.tools - sum(parts.tools_by_name.values()) for parts in offered), default=0
-        ),
+        "hidden_tool_prompt": max(map(hidden_tool_prompt, offered), default=0),
         "largest_results": heaviest(results),
         "duplicates": heaviest(duplicates),
         "repeated_calls": heaviest(repeats),
@@ -126,10 +124,7 @@ def _diagnose(trace: Trace, meter: Meter, store_text: bool) -> DiagnosisData:
 
 
 def _tool_costs(trace: Trace, uses: Counter[str]) -> list[ToolCostData]:
-    costs: dict[str, int] = {}
-    for call in trace.calls:
-        for name, tokens in call.parts.tools_by_name.items():
-            costs[name] = max(tokens, costs.get(name, 0))
+    costs = highest_by_name(call.parts.tools_by_name for call in trace.calls)
     dearest_first = sorted(costs, key=lambda name: (-costs[name], name))
     return [{"name": name, "tokens": costs[name], "calls": uses[name]} for name in dearest_first]
 

@@ -177,16 +177,11 @@ def _came_or_went(each: Counterparts, tools: dict[str, int], *, grew: bool) -> C
         lines += list(marked(sign, f"{tool} ({tools[tool]:,}) {opening}"))[:1]
     if hidden := max(0, len(tools) - _SHOWN_TOOLS):
         lines.append(f"{sign} and {hidden:,} more")
-    called = _called_tools(each.windows)
+    called = measures.tools_called(each.windows).keys()
     advice = ""
     if grew and each.windows and len(tools) >= _MANY_TOOLS and called.isdisjoint(tools):
         advice = "This run calls none of them: load them on demand, or give each role its own."
     return Cause(f"{gist} ({tokens:,})", "\n".join(lines), advice, gist)
-
-
-def _called_tools(windows: Sequence[Window]) -> set[str]:
-    replies = (exchange_of(call).reply for window in windows for call in window.calls)
-    return {block.tool for reply in replies if reply for block in reply.tool_calls}
 
 
 def stored_definition(name: str, entry: Json, texts: Json) -> str:

@@ -12,7 +12,16 @@ from pytest_context.analysis.budget.unseen import REMEDY, range_of
 from pytest_context.checks import Check, Place
 from pytest_context.counting.prices import has_prices_extra
 from pytest_context.errors import UsageError
-from pytest_context.trace import PART_NAMES, Call, Trace, Window, billing_of, exchange_of, was_cut
+from pytest_context.trace import (
+    PART_NAMES,
+    Call,
+    Trace,
+    Window,
+    billing_of,
+    exchange_of,
+    was_cut,
+    weakest_source,
+)
 from pytest_context.validation import as_limit, did_you_mean
 from pytest_context.wording import counted, plain, table
 
@@ -102,14 +111,9 @@ def check_limits(trace: Trace, limits: Mapping[str, float], window: str | None =
     return Check(_CHECK, "failed", worst.line, "\n\n".join(filter(None, detail)), place=place)
 
 
-def blame(trace: Trace) -> str:
-    """What a trace's tokens were mostly spent on."""
-    return measures.spend_culprit(trace.calls)
-
-
 def provenance(calls: Sequence[Call]) -> str:
     """A note for a figure that the provider did not simply report, or nothing."""
-    source = Trace(list(calls), []).source
+    source = weakest_source(calls)
     notes: list[str] = [] if source is None or source == "reported" else [source]
     if any(call.upper_bound for call in calls):
         notes.append("an upper bound")
@@ -183,10 +187,10 @@ def _breach(trace: Trace, window: Window, name: str, value: float, limit: float)
         amount = f"{figure} tokens" if name == "effective_input" else _dollars(value, limit)
         line = f"{MEASURES[name].title} {amount} (simulated), limit {_limit(name, limit)}: "
         line += f"{counted(len(trace.calls), 'call')}, {trace.cache_share:.0%} of their input "
-        line += f"cached; {blame(trace)}"
+        line += f"cached; {measures.spend_culprit(trace.calls)}"
     elif name == "total":
         line = f"total spend {figure} tokens{provenance(trace.calls)}, limit {limit:,}: "
-        line += f"{counted(len(trace.calls), 'call')}; {blame(trace)}"
+        line += f"{counted(len(trace.calls), 'call')}; {measures.spend_culprit(trace.calls)}"
     else:
         calls = window.calls if name == "growth_per_turn" else [measures.worst_call(window, name)]
         where = f" in {place}" if len(trace.windows) > 1 else ""
@@ -197,9 +201,7 @@ def _breach(trace: Trace, window: Window, name: str, value: float, limit: float)
 
 
 def _busiest_tool(window: Window) -> str:
-    replies = (exchange_of(call).reply for call in window.calls)
-    names = [block.tool for reply in replies if reply for block in reply.tool_calls]
-    tool, times = measures.largest({name: names.count(name) for name in set(names)})
+    tool, times = measures.largest(measures.tools_called([window]))
     return f", and called `{tool}` {counted(times, 'time')}" if times else ""
 
 

@@ -11,7 +11,14 @@ from pytest_context.analysis.budget.measure_table import MEASURES, WINDOW_MEASUR
 from pytest_context.analysis.budget.spills import spills_of
 from pytest_context.content import Json
 from pytest_context.protocols.claude_code.spills import Spill
-from pytest_context.trace import PART_NAMES, Call, Window, exchange_of, largest_result_tool
+from pytest_context.trace import (
+    PART_NAMES,
+    Call,
+    Window,
+    exchange_of,
+    hidden_tool_prompt,
+    largest_result_tool,
+)
 from pytest_context.wording import counted, plain
 
 # A tool whose results are at least this share of a context is worth naming in any case.
@@ -61,11 +68,22 @@ def figures_of(window: Window) -> Json:
     """Every measure, and the tokens of each tool and of its results, at their highest."""
     figures: Json = {name: round(measure_of(window, name)) for name in WINDOW_MEASURES}
     for key in ("tools_by_name", "tool_results_by_name"):
-        highest: dict[str, int] = figures.setdefault(key, {})
-        for call in window.calls:
-            for name, tokens in getattr(call.parts, key).items():
-                highest[name] = max(tokens, highest.get(name, 0))
+        figures[key] = highest_by_name(getattr(call.parts, key) for call in window.calls)
     return figures
+
+
+def highest_by_name(tokens_of_calls: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    highest: dict[str, int] = {}
+    for by_name in tokens_of_calls:
+        for name, tokens in by_name.items():
+            highest[name] = max(tokens, highest.get(name, 0))
+    return highest
+
+
+def tools_called(windows: Iterable[Window]) -> Counter[str]:
+    """How often their models called each tool."""
+    exchanges = (exchange_of(call) for window in windows for call in window.calls)
+    return Counter(block.tool for exchange in exchanges for block in exchange.tool_calls)
 
 
 def largest(by_name: Mapping[str, int]) -> tuple[str, int]:
@@ -138,7 +156,7 @@ def _inside(part: str, call: Call) -> str:
         return f"`{tool}` returned {tokens:,} of them in {counted(calls, 'call')}"
     if part == "tools":
         tool, tokens = largest(call.parts.tools_by_name)
-        hidden = call.parts.tools - sum(call.parts.tools_by_name.values())
+        hidden = hidden_tool_prompt(call.parts)
         text = (
             f"{counted(len(call.parts.tools_by_name), 'tool')}, the largest `{tool}` at {tokens:,}"
         )

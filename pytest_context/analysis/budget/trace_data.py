@@ -199,7 +199,7 @@ def _kept_turns(window: Window, opening: Call | None) -> list[int]:
 def _describe_turn(
     number: int, call: Call, new_blocks: NewBlocks, table: _BlockTable
 ) -> TurnBlocksData:
-    blocks, reply = context_blocks(call, table.meter), exchange_of(call).reply
+    blocks = context_blocks(call, table.meter)
     return {
         "number": number,
         "parts": [getattr(call.parts, name) for name in PART_NAMES],
@@ -209,5 +209,5 @@ def _describe_turn(
         "output_tokens": call.output_tokens,
         "blocks": list(table.add_context(call, blocks, new_blocks.of(call, blocks))),
         "tokens": [block.tokens for block in blocks],
-        "reply": [table.add_reply(block) for block in reply.blocks] if reply else [],
+        "reply": [table.add_reply(block) for block in exchange_of(call).reply_blocks],
     }

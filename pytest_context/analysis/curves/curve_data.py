@@ -23,7 +23,7 @@ from pytest_context.analysis.curves.point import (
 )
 from pytest_context.analysis.curves.score_checks import describe_elbow
 from pytest_context.analysis.curves.statistics import standard_error
-from pytest_context.trace import Trace, exchange_of
+from pytest_context.trace import exchange_of, weakest_source
 from pytest_context.wording import plain
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def describe_curve(curve: Curve) -> CurveData:
         "unit": design.plan.unit,
         "filler": design.filler,
         "seed": design.plan.seed,
-        "source": Trace(calls, []).source,
+        "source": weakest_source(calls),
         "points": [_describe_point(point) for point in curve.points],
         "elbow": None,
     }

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Sequence
 from operator import attrgetter
 
-from pytest_context.analysis.budget.limits import blame
+from pytest_context.analysis.budget.measures import spend_culprit
 from pytest_context.analysis.curves.design import Design
 from pytest_context.analysis.curves.point import (
     TrialResult,
@@ -25,7 +25,7 @@ from pytest_context.wording import excerpt
 
 def culprit(trace: Trace) -> str:
     """What the tokens went on, to end a headline. Declared tokens have no parts to blame."""
-    return "" if trace.source == "declared" else f": {blame(trace)}"
+    return "" if trace.source == "declared" else f": {spend_culprit(trace.calls)}"
 
 
 def worst_trial(trials: Sequence[TrialResult], design: Design) -> str:

@@ -127,11 +127,9 @@ def _ids_read(worker: Worker) -> str:
     A worker that was offered no tool but its output schema was given its sources in its prompt.
     """
     conversation = conversation_of(window_of(worker))
-    replies = (turn.reply for turn in conversation.turns if turn.reply)
+    written = (block for turn in conversation.turns for block in turn.reply_blocks)
     blocks = [each.block for each in received_blocks(conversation)]
-    blocks += [
-        b for reply in replies for b in reply.blocks if b.kind in ("tool_call", "tool_result")
-    ]
+    blocks += [block for block in written if block.kind in ("tool_call", "tool_result")]
     answered = {block.call_id for block in blocks if block.kind == "tool_result"}
     if answered or set(worker.tools) - {call.tool for call in conversation.turns[-1].open_calls}:
         blocks = [block for block in blocks if block.call_id in answered]

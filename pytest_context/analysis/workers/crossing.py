@@ -83,11 +83,9 @@ class Boundary:
         self._weigh = weigh
         self._turns = parent.turns if parent else []
         self._received = _received_by(parent) if parent else []
-        self._own_calls = {
-            call.call_id for turn in self._turns if turn.reply for call in turn.reply.tool_calls
-        }
+        self._own_calls = {call.call_id for turn in self._turns for call in turn.tool_calls}
         theirs = {each.block for child in children for each in received_blocks(child)}
-        theirs |= {b for child in children for t in child.turns if t.reply for b in t.reply.blocks}
+        theirs |= {b for child in children for t in child.turns for b in t.reply_blocks}
         # Calls that code made in the parent's name, as in an agent that follows a fixed plan.
         self._scripted = [
             each
@@ -120,7 +118,7 @@ class Boundary:
     def _handed_down(self, worker: Conversation) -> list[Block]:
         """The turns of earlier workers that it started with, as where all share `messages`."""
         earlier = (child for child in self._children if child.finished < worker.started)
-        written = {b for child in earlier for t in child.turns if t.reply for b in t.reply.blocks}
+        written = {b for child in earlier for t in child.turns for b in t.reply_blocks}
         calls = {block.call_id for block in written if block.kind == "tool_call"}
         opening = worker.turns[0].prompt.history.blocks()
         return [block for block in opening if block in written or block.call_id in calls]
@@ -152,8 +150,8 @@ class Boundary:
 
     def _history_before(self, worker: Conversation) -> list[Block]:
         read = [each.block for each in self._received if each.tick < worker.started]
-        replies = (t.reply for t in self._turns if t.reply and t.finished < worker.started)
-        return read + [block for reply in replies for block in reply.blocks]
+        earlier = (turn for turn in self._turns if turn.finished < worker.started)
+        return read + [block for turn in earlier for block in turn.reply_blocks]
 
     def _follow(
         self, worker: Conversation, pieces: list[Block], before: list[Block], crossing: Crossing
@@ -201,7 +199,7 @@ class Boundary:
         On Gemini, two calls with the same arguments have the same id. A signature is known only by
         its length, so it crosses only together with something else.
         """
-        calls = {call for turn in self._turns if turn.reply for call in turn.reply.tool_calls}
+        calls = {call for turn in self._turns for call in turn.tool_calls}
         in_common = {call.call_id for call in calls & blocks}
         own = {block for block in blocks if block.call_id not in in_common}
         crossed = own & {each.block for each in self._received if each.tick > worker.started}
@@ -327,7 +325,7 @@ def _workings(worker: Conversation, parents: set[Block]) -> list[Block]:
         or (each.role == "assistant" and each.block not in endings)
     ]
     read += results_in_text(worker).values()
-    *earlier, last = (turn.reply.blocks if turn.reply else () for turn in worker.turns)
+    *earlier, last = (turn.reply_blocks for turn in worker.turns)
     answer = {block for block in last if not block.on_server}
     blocks = dict.fromkeys([*read, *(block for reply in (*earlier, last) for block in reply)])
     return [block for block in blocks if block not in parents and block not in answer]

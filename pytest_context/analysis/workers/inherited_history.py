@@ -20,7 +20,7 @@ def inherited(parent: Conversation, worker: Conversation) -> list[Block]:
     messages = [*last.prompt.history.messages()[1:], briefing]
     blocks = (block for message in messages for block in message.blocks)
     history = [block for block in blocks if block.text and block.kind not in ("thinking", "extra")]
-    spoken = {block for turn in earlier if turn.reply for block in turn.reply.blocks}
+    spoken = {block for turn in earlier for block in turn.reply_blocks}
     held = {
         block
         for message in first.history.messages()

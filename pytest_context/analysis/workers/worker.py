@@ -66,8 +66,7 @@ def find_workers(trace: Trace, meter: Meter) -> list[Worker]:
         and (window.parent or not (window in parents or conversation_of(window).auxiliary))
     ]
     boundaries: dict[Window | None, Boundary] = {}
-    replies = (exchange_of(call).reply for call in trace.calls)
-    made_by_models = {call for reply in replies if reply for call in reply.tool_calls}
+    made_by_models = {block for call in trace.calls for block in exchange_of(call).tool_calls}
     workers = []
     for window in windows:
         parent = window.parent
@@ -131,7 +130,7 @@ def _brief(window: Window) -> str:
 def _tool_calls(window: Window, made_by_models: set[Block]) -> int:
     """Those that its model made, and those that code made in its name."""
     conversation = conversation_of(window)
-    made = [call for turn in conversation.turns if turn.reply for call in turn.reply.tool_calls]
+    made = [call for turn in conversation.turns for call in turn.tool_calls]
     read = (each.block for each in received_blocks(conversation))
     scripted = sum(block.kind == "tool_call" and block not in made_by_models for block in read)
     return len(made) - len(structured_output(conversation)) + scripted

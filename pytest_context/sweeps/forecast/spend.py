@@ -22,7 +22,7 @@ from pytest_context.counting.build_trace import build_trace
 from pytest_context.counting.prices import listed_window
 from pytest_context.exchange import Exchange
 from pytest_context.sweeps.forecast.arithmetic import slope_of
-from pytest_context.trace import Call, billing_of, exchange_of, was_cut
+from pytest_context.trace import Call, billing_of, exchange_of, hidden_tool_prompt, was_cut
 
 if TYPE_CHECKING:
     from pytest_context.capture.planning import PlannedObservation, PlannedScope
@@ -62,8 +62,7 @@ class Spend:
         if _may_overflow(call):
             return 0
         if usage is None and exchange.reply is None:
-            hidden = call.parts.tools - sum(call.parts.tools_by_name.values())
-            return int(_SURE_SHARE * (call.input_tokens - hidden))
+            return int(_SURE_SHARE * (call.input_tokens - hidden_tool_prompt(call.parts)))
         if usage is None or not usage.final:
             return call.input_tokens
         if was_cut(call) or not exchange.recorded:
