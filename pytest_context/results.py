@@ -7,6 +7,7 @@ from typing import Literal, NotRequired, TypeAlias, TypedDict
 RESULT_VERSION = 1
 
 Outcome: TypeAlias = Literal["passed", "failed", "inconclusive", "not judged"]
+UNDECIDED = ("inconclusive", "not judged")
 Failure: TypeAlias = Literal[
     "overflow", "cut off", "repeating", "not retrieved", "dropped", "ignored", "unknown"
 ]

@@ -1,6 +1,6 @@
-"""What two texts or lists have in common at their ends."""
+"""What texts or lists have in common at their ends."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import takewhile
 from operator import eq
 
@@ -8,6 +8,11 @@ from operator import eq
 def common_start(old: Sequence[object], new: Sequence[object]) -> int:
     """How many items the two share at their start."""
     return sum(takewhile(bool, map(eq, old, new)))
+
+
+def start_of_all(texts: Collection[str]) -> int:
+    """How many characters all of the texts share at their start."""
+    return common_start(min(texts), max(texts))
 
 
 def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:

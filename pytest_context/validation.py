@@ -11,7 +11,7 @@ from typing import Any, NoReturn, SupportsIndex, TypeGuard
 
 from pytest_context.errors import UsageError
 from pytest_context.redaction import redact
-from pytest_context.wording import plain
+from pytest_context.wording import clipped, plain
 
 # Floating-point slack, so that 4/5 ties with 0.8.
 TIE = 1e-9
@@ -19,8 +19,7 @@ TIE = 1e-9
 
 def shown(value: object) -> str:
     """A user's value, short enough for a message."""
-    text = plain(redact(repr(value))[:400])
-    return text if len(text) <= 60 else f"{text[:57]}..."
+    return clipped(plain(redact(repr(value))[:400]), 60)
 
 
 def to_float(value: Any) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from pytest_context.redaction import redact
 
-_WIDEST_ARGUMENT = 40
+_WIDEST_CALL, _WIDEST_ARGUMENT = 80, 40
 
 
 def counted(number: int, noun: str) -> str:
@@ -39,14 +39,18 @@ def printable_lines(text: str) -> str:
     )
 
 
+def clipped(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
 def excerpt(text: str, width: int = 70) -> str:
     """The start of a user's text, in quotation marks."""
     # Redacted whole, since part of a secret may not be recognised.
     shown = plain(redact(text).lstrip()[: width * 4 + 200])
-    return f'"{shown}"' if len(shown) <= width else f'"{shown[: width - 3]}..."'
+    return f'"{clipped(shown, width)}"'
 
 
-def call_name(tool: str, arguments: str, width: int = 80) -> str:
+def call_name(tool: str, arguments: str) -> str:
     """`read(id="doc-76")`, from a call's arguments as JSON. Long values lose their middle."""
     try:
         # Redacted whole, since a key such as "password" is what marks its value as a secret.
@@ -61,7 +65,7 @@ def call_name(tool: str, arguments: str, width: int = 80) -> str:
     else:
         inside = plain(arguments)
     name = f"{plain(tool)}({inside})"
-    return name if len(name) <= width else f"{name[: width - 4]}...)"
+    return name if len(name) <= _WIDEST_CALL else f"{name[: _WIDEST_CALL - 4]}...)"
 
 
 def _argument(value: object) -> str:

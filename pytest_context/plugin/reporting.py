@@ -10,7 +10,7 @@ import pytest
 from pytest_context.errors import UsageError
 from pytest_context.explorer_data import ExplorerData
 from pytest_context.extras import require
-from pytest_context.results import RESULT_VERSION, RunData, TestData
+from pytest_context.results import RESULT_VERSION, UNDECIDED, RunData, TestData
 from pytest_context.storage.paths import DEFAULT_MODEL
 from pytest_context.storage.versioned_json import write_atomically
 
@@ -88,7 +88,7 @@ def summarise(terminal: pytest.TerminalReporter, result: RunData, notes: Sequenc
 def _print_undecided(terminal: pytest.TerminalReporter, result: RunData) -> None:
     for test in result["tests"]:
         for check in test["checks"]:
-            if check["outcome"] in ("not judged", "inconclusive"):
+            if check["outcome"] in UNDECIDED:
                 line = f"{check['outcome']}: {check['name']} in {test['nodeid']}"
                 terminal.line(line, yellow=True)
 

@@ -1,5 +1,6 @@
 """The few figures of a test that go into JUnit's properties."""
 
+from pytest_context.report.numbers import curve_tokens
 from pytest_context.results import CurveData, TestData
 
 
@@ -29,13 +30,12 @@ def headline_figures(test: TestData) -> list[tuple[str, object]]:
 
 def _curve_figures(curve: CurveData) -> dict[str, object]:
     scores = [point["score"] for point in curve["points"] if point["score"] is not None]
-    tokens = [point["tokens"] for point in curve["points"] if point["tokens"] is not None]
     judged = scores and len(scores) == len(curve["points"])
     return {
         "elbow_last_good": curve["elbow"]["last_good"] if curve["elbow"] else None,
         "elbow_first_bad": curve["elbow"]["first_bad"] if curve["elbow"] else None,
         "lowest_score": round(min(scores), 4) if judged else None,
-        "sweep_tokens": sum(tokens) if tokens else None,
+        "sweep_tokens": curve_tokens(curve),
         "sweep_source": curve["source"],
     }
 

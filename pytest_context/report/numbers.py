@@ -1,6 +1,6 @@
 """Numbers as every report writes them."""
 
-from pytest_context.results import PointData
+from pytest_context.results import CurveData, PointData
 
 ABSENT = "-"
 
@@ -57,6 +57,12 @@ def score(point: PointData) -> str:
         return "not judged"
     error = point["standard_error"]
     return f"{point['score']:.2f}" + ("" if error is None else f" +/-{error:.2f}")
+
+
+def curve_tokens(curve: CurveData) -> int | None:
+    """Of all its trials, and None if nothing was measured."""
+    sums = [point["tokens"] for point in curve["points"] if point["tokens"] is not None]
+    return sum(sums) if sums else None
 
 
 def per_trial(total: float | None, point: PointData) -> float | None:

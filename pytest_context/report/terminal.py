@@ -25,8 +25,6 @@ from pytest_context.report.terminal_table import table_lines
 from pytest_context.results import CheckData, RunData, TestData
 from pytest_context.wording import counted
 
-__all__ = ["Line", "render_terminal"]
-
 # Later failures get their headline alone.
 _MOST_DETAILED = 3
 _MOST_NAMED = 3

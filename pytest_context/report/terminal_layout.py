@@ -8,7 +8,7 @@ from wcwidth import wcswidth
 
 from pytest_context import wording
 from pytest_context.report.outline import Bar, Cell, Element, HeatMap, Note, Section, Style, Table
-from pytest_context.sequences import common_start
+from pytest_context.sequences import start_of_all
 
 WIDTH = 80
 _GAP = 2
@@ -174,7 +174,7 @@ def _told_apart(names: Sequence[str], numbers: Sequence[int], width: int) -> lis
 
     def label(name: str) -> str:
         alike = {other for other in names if shortened(other, width) == shortened(name, width)}
-        start = common_start(min(alike), max(alike)) - width // 5 if len(alike) > 1 else 0
+        start = start_of_all(alike) - width // 5 if len(alike) > 1 else 0
         return shortened(f"...{name[start:]}" if start > 0 else name, width)
 
     labels = list(map(label, names))

@@ -18,7 +18,7 @@ from pytest_context.report.outline import Note
 from pytest_context.report.sections import outcomes, overview
 from pytest_context.report.terminal_layout import Line, Paint, note_lines, shortened
 from pytest_context.results import TestData
-from pytest_context.sequences import common_start
+from pytest_context.sequences import start_of_all
 from pytest_context.wording import plain
 
 _NARROWEST_NAME = 16
@@ -104,7 +104,7 @@ def _labels(names: Sequence[str], room: int) -> list[str | None]:
 
 def _apart(alike: Sequence[str], room: int) -> Iterator[tuple[str, str]]:
     kept = room // 4
-    start = common_start(min(alike), max(alike)) - 2 if len(alike) > 1 else 0
+    start = start_of_all(alike) - 2 if len(alike) > 1 else 0
     for name in alike:
         if start <= kept or wcswidth(name) <= room:
             yield name, shortened(name, room)

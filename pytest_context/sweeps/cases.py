@@ -25,7 +25,7 @@ from typing import Any
 from pytest_context.analysis.curves.design import Case
 from pytest_context.errors import UsageError
 from pytest_context.redaction import redact
-from pytest_context.sequences import common_start
+from pytest_context.sequences import start_of_all
 from pytest_context.sweeps.case_content import as_data, fingerprint, leaves_of, members_of
 from pytest_context.sweeps.document import digest
 from pytest_context.validation import field_of, shown
@@ -118,7 +118,7 @@ def _labelled(cases: Sequence[Case]) -> tuple[Case, ...]:
     labels = {}
     for label, group in alike.items():
         names = [plain(str(case.name)) for case in group]
-        shared = min(common_start(names[0], name) for name in names)
+        shared = start_of_all(names)
         start = max(names[0].rfind(" ", 0, shared) + 1, shared - _LONGEST_LABEL // 2)
         for case, name in zip(group, names, strict=True):
             labels[case] = _label(f"...{name[start:]}") if len(group) > 1 else label

@@ -24,7 +24,7 @@ from pytest_context.analysis.curves.point import (
 from pytest_context.analysis.curves.score_checks import describe_elbow
 from pytest_context.analysis.curves.statistics import standard_error
 from pytest_context.trace import exchange_of, weakest_source
-from pytest_context.wording import plain
+from pytest_context.wording import clipped, plain
 
 if TYPE_CHECKING:
     from pytest_context.results import CurveData, PointData, ScoresData
@@ -125,5 +125,4 @@ def _is_id(name: str) -> bool:
 
 def _shortened(name: str) -> str:
     """Redacted whole, since part of a secret may not be recognised."""
-    shown = plain(name)
-    return shown if len(shown) <= _LONGEST_NAME else f"{shown[: _LONGEST_NAME - 3]}..."
+    return clipped(plain(name), _LONGEST_NAME)

@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple
 from pytest_context.report.numbers import ABSENT, percent
 from pytest_context.report.sections.spend import spends_of
 from pytest_context.results import ChangeData, TestData
+from pytest_context.trace import PART_NAMES
 
 _CHECK = "assert_no_regression"
 _SCORE = "score"
@@ -36,7 +37,6 @@ _NAMES = {
     "total": "tokens",
     "effective_input": "eff.input",
 }
-_PARTS = ("system", "tools", "history", "tool_results")
 
 
 class Change(NamedTuple):
@@ -108,7 +108,7 @@ def _word(change: ChangeData) -> str:
 
 def _rank(change: ChangeData) -> int:
     """The parts rank alike, so the one that grew most leads, as in the failure's headline."""
-    word = _PARTS[0] if _word(change) in _PARTS else _word(change)
+    word = PART_NAMES[0] if _word(change) in PART_NAMES else _word(change)
     return list(_NAMES).index(word) if word in _NAMES else len(_NAMES)
 
 

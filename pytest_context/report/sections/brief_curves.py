@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from pytest_context.counting.billing import sum_if_known
 from pytest_context.report import numbers
 from pytest_context.report.numbers import ABSENT, dollars, whole
 from pytest_context.report.outline import Element, Note, Section, Table
@@ -119,16 +120,11 @@ def _failed_trials(curve: CurveData) -> list[str]:
     return [f"{failures.total():,} of {trials} scored under 1 ({kinds})."] if failures else []
 
 
-def _token_sum(curve: CurveData) -> int | None:
-    sums = [point["tokens"] for point in curve["points"] if point["tokens"] is not None]
-    return sum(sums) if sums else None
-
-
 def _spent(curve: CurveData) -> str:
-    if (tokens := _token_sum(curve)) is None:
+    if (tokens := numbers.curve_tokens(curve)) is None:
         return "Tokens were not measured."
-    costs = [point.get("dollars") for point in curve["points"] if point["tokens"] is not None]
-    cost = "" if None in costs else f" and {dollars(sum(filter(None, costs), 0.0))}"
+    total = sum_if_known(p.get("dollars") for p in curve["points"] if p["tokens"] is not None)
+    cost = "" if total is None else f" and {dollars(total)}"
     return f"It spent {tokens:,} tokens ({curve['source']}){cost} in all."
 
 
@@ -139,7 +135,7 @@ def _one_row_each(members: Sequence[tuple[str, _Member]]) -> Section:
         return " ".join(ABSENT if score is None else f"{score:.2f}" for score in picked)
 
     rows = [
-        [test, name, scores(curve["points"]), whole(_token_sum(curve))]
+        [test, name, scores(curve["points"]), whole(numbers.curve_tokens(curve))]
         for test, (name, curve, _) in members
     ]
     return Section(

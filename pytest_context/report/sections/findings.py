@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from pytest_context.report.outline import Note
 from pytest_context.report.sections import outcomes
-from pytest_context.results import CheckData, TestData
+from pytest_context.results import UNDECIDED, CheckData, TestData
 
 # The test's id is quoted for a shell where it must be.
 _COMMAND = re.compile(r"""pytest (?:'[^']*::[^']*'(?:"'"'[^']*')*|[^\s']+::\S+)(?= --context-)""")
@@ -99,7 +99,7 @@ def _sightings(test: TestData) -> dict[_Key, Sighting]:
 
 def _notes(test: TestData) -> Iterator[Sighting]:
     for check in test["checks"]:
-        if check["outcome"] in ("inconclusive", "not judged") or (
+        if check["outcome"] in UNDECIDED or (
             check["outcome"] == "failed" and outcomes.has_failed(test)
         ):
             yield Sighting(test, outcomes.check_note(check, test), check)

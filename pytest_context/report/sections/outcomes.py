@@ -10,7 +10,14 @@ from pytest_context.report.sections.budget import budget_sections
 from pytest_context.report.sections.curves import curve_sections, shrink_section, telling_points
 from pytest_context.report.sections.scores import score_sections
 from pytest_context.report.sections.workers import boundary_section
-from pytest_context.results import ChangeData, CheckData, ComparisonData, RunData, TestData
+from pytest_context.results import (
+    UNDECIDED,
+    ChangeData,
+    CheckData,
+    ComparisonData,
+    RunData,
+    TestData,
+)
 from pytest_context.storage.paths import DEFAULT_MODEL
 from pytest_context.wording import counted
 
@@ -28,7 +35,7 @@ def has_failed_check(test: TestData) -> bool:
 
 
 def has_reservations(test: TestData) -> bool:
-    undecided = any(c["outcome"] in ("inconclusive", "not judged") for c in test["checks"])
+    undecided = any(c["outcome"] in UNDECIDED for c in test["checks"])
     return undecided or bool(test["warnings"])
 
 

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from pytest_context.counting.billing import sum_if_known
 from pytest_context.report.numbers import ABSENT, dollars, percent, share_of, source_words, whole
 from pytest_context.report.outline import Note
 from pytest_context.report.sections.baseline_change import (
@@ -41,10 +42,9 @@ class Figures(NamedTuple):
     cache_share: float | None = None
     dollars: float | None = None
     change: Change | None = None
-    # Whose peak it is: the window's name, its model, and the most tokens that this model reads.
+    # Whose peak it is: the window's name, and its model.
     window: str | None = None
     model: str | None = None
-    model_window: int | None = None
 
 
 def figures_of(test: TestData) -> Figures:
@@ -54,18 +54,16 @@ def figures_of(test: TestData) -> Figures:
     limit = largest["model_window"]
     cached = [run for run in runs if run["cache_sources"]]
     read, sent = (sum(run[name] for run in cached) for name in ("cache_read", "input_tokens"))
-    costs = [run["dollars"] for run in runs]
     return Figures(
         peak=largest["peak"],
         window_share=largest["peak"] / limit if limit else None,
         fixed=largest["fixed"],
         growth=largest["growth_per_turn"],
         cache_share=share_of(read, sent) if cached else None,
-        dollars=None if None in costs else sum(filter(None, costs), 0.0),
+        dollars=sum_if_known(run["dollars"] for run in runs),
         change=change_of(test),
         window=largest["window"],
         model=largest["model"],
-        model_window=limit,
     )
 
 
