@@ -4,6 +4,9 @@
 2. A test's recording explains its change. Its baselines do only if that shows none.
 3. A sweep's trials are added up, and the one whose tokens moved most explains the change.
 4. The baseline of a sweep is only said to have changed.
+
+Example: a longer system prompt changes a test's recording and its baseline. By rule 2 the change is
+told once, from the recording.
 """
 
 from collections import defaultdict

@@ -1,6 +1,16 @@
 """The elbow search: bisection that refits the whole curve after each probe.
 
-Refitting lets later trials undo a wrong turn, which plain bisection cannot.
+Refitting lets later trials undo a wrong turn, which plain bisection cannot. The first rule that
+fits picks the next length, until the trials run out.
+
+1. The first probe is at `low`. If quality fails there, the search is over.
+2. While no length has failed, go halfway to `high`. Try `high` itself from within a quarter of it,
+   or with the last probe.
+3. While the bracket is over 10% wide, try its middle.
+4. While noise could put either end of the bracket on the other side, add repeats at its ends.
+
+Example: a deterministic system holds through 30 documents. From 0 to 100, the search tries 0, 50,
+25, 35, 30 and 32.
 """
 
 from __future__ import annotations

@@ -11,6 +11,9 @@ Against a baseline, a cache has broken if the first of these holds.
 4. Something that is `unsteady` has come into the tools or the system prompt.
 
 An edit of a prompt is none of these: each side is simulated from a cold cache.
+
+Example: the system prompt of a long conversation begins to give the time at each call. The cached
+share falls from 82% to 0%, and all of that is lost to the system prompt: rule 1.
 """
 
 from __future__ import annotations

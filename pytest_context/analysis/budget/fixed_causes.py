@@ -1,4 +1,23 @@
-"""Why a system prompt or the tool definitions have grown or shrunk, from their stored texts."""
+"""Why a system prompt or the tool definitions have grown or shrunk, from their stored texts.
+
+The first rule that fits decides. For the system prompt:
+
+1. It holds the old one twice or more.
+2. Its gain is mostly base64, escapes or indentation.
+3. Its text has gained too little to explain the rise, and the request has a setting that counts
+   with it, such as an output format.
+4. Otherwise, the largest passage that it gained or lost is quoted.
+
+For the tools:
+
+1. One was renamed.
+2. One is sent twice.
+3. Some came or went, and they account for as much as all the edits of the others.
+4. Otherwise, the definition that changed the most is quoted.
+
+Example: `fetch` is added at 300 tokens, and the description of `read` gains 40. Rule 3 names
+`fetch`.
+"""
 
 import json
 from collections import Counter
@@ -93,7 +112,6 @@ def _without_texts(windows: Sequence[Window]) -> str:
 
 
 def tools_cause(each: Counterparts) -> Cause:
-    """Tools that came or went, unless the edit of one definition accounts for more."""
     grew = each.after["tools"] > each.before["tools"]
     fewer, more = (each.before, each.after) if grew else (each.after, each.before)
     small, large = fewer["tools_by_name"], more["tools_by_name"]

@@ -4,6 +4,9 @@
 2. Otherwise the part of a context that has grown the most leads. If it is within its tolerance,
    the figure that is not leads, with that part's cause.
 3. Where the cause concerns a whole window, such as a compaction that has stopped, its peak leads.
+
+Example: the system prompt gains 200 tokens and the tool results 3,000, and the cache works as it
+did. By rule 2 the tool results lead, though the system prompt is over its tolerance too.
 """
 
 from __future__ import annotations

@@ -1,4 +1,14 @@
-"""The claims in a distillate, and the ids that they cite."""
+"""The claims in a distillate, and the ids that they cite.
+
+1. A claim is a list item, or a paragraph outside a list. A heading is none, and nor is anything in
+   an ignored section. In JSON, each key is a heading and each item of a list is a claim.
+2. With a `pattern`, each of its matches is an id.
+3. Otherwise the ids are in square brackets, split at commas and semicolons. A link's text, a tick
+   box, `[sic]` and `[redacted]` are no ids, unless they are among the known ones.
+
+Example: "Findings:", "- Five ships sailed [log, doc-2]", "Gaps:", "- Their names" has one claim if
+"Gaps" is ignored. It cites `log` and `doc-2`.
+"""
 
 import json
 import re

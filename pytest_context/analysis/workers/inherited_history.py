@@ -1,4 +1,19 @@
-"""What of a parent's history a worker starts with."""
+"""What of a parent's history a worker starts with.
+
+The worker's first request is compared with the parent's last turn before it. The task that opens
+the parent's history may be shared. The first rule that fits gives what is inherited.
+
+1. The parent's replies, tool calls and results that the request holds unchanged. Worked examples
+   that open both windows do not count.
+2. All that the parent's request has gained since its first, if the worker's holds all of that and
+   the parent's first block. A supervisor that passes its state on whole does this.
+3. The texts of the history that stand word for word in the request, if they are 80% of them or
+   more, and one of the parent's own turns is retold. What the parent wrote in the brief does not
+   count.
+
+Example: a lead has read five pages, and its code pastes the whole transcript into one message for a
+worker. That is rule 3. Pasting the one page that the worker needs is a brief, and inherits nothing.
+"""
 
 from pytest_context.content import Block, Message, Prompt
 from pytest_context.exchange import Conversation
@@ -11,7 +26,6 @@ _MOST = 0.8
 
 
 def inherited(parent: Conversation, worker: Conversation) -> list[Block]:
-    """The parent's turns in the worker's first request. A task that they share is not one."""
     earlier = [turn for turn in parent.turns if turn.finished < worker.started]
     if not earlier:
         return []
@@ -28,13 +42,12 @@ def inherited(parent: Conversation, worker: Conversation) -> list[Block]:
         if block.kind != "text" or message.role == "assistant"
     }
     copied = [block for block in history if block in held]
-    # Examples that open both windows, each before its own question, are a shared prompt.
     # A saved log takes each example's reply for a call, but has usage only for the real ones.
     opening = next((turn for turn in earlier if turn.usage), earlier[0]).prompt.history
     are_examples = set(copied) <= set(opening.blocks()) and first.history.since(opening) is None
     if copied and not are_examples:
         return copied
-    # A supervisor's state, passed on whole: other workers' answers stand in it as the user's.
+    # In a supervisor's state, other workers' answers are the user's text, so rule 1 misses them.
     given = set(first.history.blocks())
     opened_with = opening.blocks()
     added = [block for block in last.prompt.history.blocks() if block not in opened_with]
@@ -46,7 +59,7 @@ def inherited(parent: Conversation, worker: Conversation) -> list[Block]:
 def _flattened(
     history: list[Block], spoken: set[Block], briefing: Message, first: Prompt
 ) -> list[Block]:
-    """Findings may be passed on in a brief. With the parent's own turns, they are its history."""
+    """Rule 3. Findings alone are a brief. With the parent's own turns, they are its history."""
     given = spaced("\n".join(text for block in briefing.blocks for text in said_in(block)))
     older = [b for b in history if b not in briefing.blocks and spaced(b.text) not in given]
     haystack = spaced("\n".join(first.texts()))
