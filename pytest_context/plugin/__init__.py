@@ -1,4 +1,16 @@
-"""The pytest plugin. pytest imports this on every run, so all the rest loads on first use."""
+"""The pytest plugin. pytest imports this on every run, so all the rest loads on first use.
+
+1. `options` starts the `run`. `collection` finds the tests that use us and checks their `markers`,
+   and `keyless` lets them be imported with no key.
+2. `lifecycle` gives each such test an `observed_test`. Its `observed_calls` are recorded or
+   replayed, and make a `combined_trace` with any loaded transcripts.
+3. `fixtures` hands out `budget`, `systems` and the sweep; `proxy` is a fixture of its own. Their
+   checks go to a `whole_run` log, which has the test's `baselines`.
+4. `reporting` prints and writes the results.
+
+The calls of `shared_fixtures` make `shared_runs`, and `fixture_log` knows which tests use each.
+`plan` and `plan_guards` serve `--context-plan`, and `listing` serves `pytest-context prune`.
+"""
 
 from pytest_context.plugin.collection import pytest_ignore_collect, pytest_make_collect_report
 from pytest_context.plugin.fixtures import (
