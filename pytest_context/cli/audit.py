@@ -16,7 +16,7 @@ from pytest_context.errors import UsageError
 from pytest_context.redaction import redact_data
 from pytest_context.report.sections.budget import render_budget
 
-AUDIT_VERSION = 1
+_VERSION = 1
 
 _OVER_A_LIMIT = 1
 _NO_MODEL = (
@@ -79,7 +79,7 @@ def _run(options: argparse.Namespace) -> int:
     if options.json:
         result = {
             "format": "pytest-context-audit",
-            "version": AUDIT_VERSION,
+            "version": _VERSION,
             "budget": budget,
             "checks": [check.data()] if check else [],
             "warnings": loader.warnings,

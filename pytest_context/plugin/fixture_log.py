@@ -93,7 +93,11 @@ def _label(position: str, value: object) -> str:
 
 
 def _content(value: object) -> str:
-    """The plain data in a value, which is the same on every machine, as its `repr` may not be."""
+    """The plain data in a value, which is the same on every machine, as its `repr` may not be.
+
+    Users' folders are named by its hash. Unlike `case_content.as_data`, it does not look into an
+    object such as a client, whose fields may hold a key or a port.
+    """
     if isinstance(value, str | int | float | None):
         return repr(value)
     if is_dataclass(value) and not isinstance(value, type):

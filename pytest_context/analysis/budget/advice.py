@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pytest_context.trace import PART_NAMES, Call, exchange_of
 
-ADVICE = {
+_BY_PART = {
     "tool_results": (
         "distraction and poisoning: irrelevant or wrong text misleads the model",
         "compress the results, keep them in files, or have workers read them",
@@ -36,4 +36,4 @@ def advise(call: Call, among: Iterable[str] = PART_NAMES) -> tuple[str, str, str
     is_inferred = part == "system" and 2 * parts.inferred > parts.system
     if is_inferred and "messages" in exchange_of(call).prompt.missing:
         return part, *_FOR_UNSEEN
-    return part, *(_FOR_INFERRED if is_inferred else ADVICE[part])
+    return part, *(_FOR_INFERRED if is_inferred else _BY_PART[part])

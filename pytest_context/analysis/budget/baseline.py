@@ -56,7 +56,7 @@ def cache_warnings(now: Snapshot, tolerance: Tolerance) -> Iterator[str]:
     if place := now.cache.openings.edited_value():
         yield f"a cached prompt differs from the recorded one, at {place}. {unless_edited}"
     if now.cache.openings.reordered_words():
-        yield (f"the system prompt has its recorded words in another order. {unless_edited}")
+        yield f"the system prompt has its recorded words in another order. {unless_edited}"
 
 
 class Comparison:
@@ -111,7 +111,7 @@ class Comparison:
         spend = ComparedSpend("", old["total"], new["total"], old.get("cost"), new.get("cost"))
         check = replace(tolerance.check(moves, finding, diff.effect(finding), note), spend=spend)
         accepted = self._with_known_variation(new)
-        if dropped := self.dropped_prompt(tolerance, note):
+        if dropped := self._dropped_prompt(tolerance, note):
             also = f"also {check.headline}\n\n" if check.outcome == "failed" else ""
             detail = f"{also}{check.detail}".strip()
             check = Check(check.name, "failed", dropped, detail, check.changes, spend=spend)
@@ -133,8 +133,8 @@ class Comparison:
             is_outdated=bool(fall or lacking or added or self._has_lost_a_window()),
             fall="; ".join(filter(None, [fall.sentence(), diff.effect()])) if fall else "",
             addition=added,
-            lowered=self.lowered(tolerance),
-            renewed=self.renewed(),
+            lowered=self._lowered(tolerance),
+            renewed=self._renewed(),
             accepted=accepted,
             is_incomplete=bool(lacking),
         )
@@ -150,13 +150,13 @@ class Comparison:
         paired = {key for each in self.counterparts for key in each.keys}
         return not self._is_version_1 and paired != self._old["windows"].keys()
 
-    def lowered(self, tolerance: Tolerance) -> Json:
+    def _lowered(self, tolerance: Tolerance) -> Json:
         """The stored figures, with those that have fallen past the tolerance lowered."""
         pairs = [(key, each.after) for each in self.counterparts for key in each.keys]
         windows = version_1.by_name(pairs)
         return tolerance.lowered(self._old, {**self._now.figures, "windows": windows})
 
-    def renewed(self) -> Json:
+    def _renewed(self) -> Json:
         """Today's windows with the reviewed figures, so that small rises cannot add up."""
         if self._is_version_1:
             return self._now.figures
@@ -175,7 +175,7 @@ class Comparison:
             renewed | {"cache": renewed["cache"] | {"tool_orders": orders}}
         )
 
-    def dropped_prompt(self, tolerance: Tolerance, note: str) -> str:
+    def _dropped_prompt(self, tolerance: Tolerance, note: str) -> str:
         """A sentence, if a conversation loses most of its system prompt and did not before."""
         if self._is_version_1 or not tolerance.judges("system"):
             return ""

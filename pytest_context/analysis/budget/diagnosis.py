@@ -105,7 +105,7 @@ def _diagnose(trace: Trace, meter: Meter, store_text: bool) -> DiagnosisData:
     repeats = (f for window in windows for f in _find_repeats(window, tool_calls[window]))
     uses = Counter(block.tool for block in {b for calls in tool_calls.values() for b in calls})
     offered = [call.parts for call in trace.calls if call.parts.tools]
-    weigh = _scales(meter, compactions)
+    weigh = _weigher(meter, compactions)
     heaviest = partial(_heaviest, weigh=weigh, store_text=store_text)
     return {
         "tools": _tool_costs(trace, uses),
@@ -171,7 +171,7 @@ def _find_repeats(window: Window, tool_calls: list[Block]) -> Iterator[_Finding]
             yield Block("tool_call", arguments, tool), count, window
 
 
-def _scales(meter: Meter, compactions: dict[Window, list[CompactionData]]) -> _Weigh:
+def _weigher(meter: Meter, compactions: dict[Window, list[CompactionData]]) -> _Weigh:
     """A result gets its share of a reported total, so that it agrees with the table of turns."""
 
     @cache
@@ -190,7 +190,7 @@ def _scales(meter: Meter, compactions: dict[Window, list[CompactionData]]) -> _W
 def _heaviest(findings: Iterable[_Finding], weigh: _Weigh, store_text: bool) -> list[ContentData]:
     weighed = [
         (weigh(block, window), block, times, window)
-        for block, times, window in nlargest(_WEIGHED, findings, key=_bulk)
+        for block, times, window in nlargest(_WEIGHED, findings, key=_bytes_in)
     ]
     described = []
     for tokens, block, times, window in nlargest(_LISTED, weighed, key=lambda w: w[0] * w[2]):
@@ -216,7 +216,7 @@ def _call_behind(block: Block, window: Window) -> Block | None:
     )
 
 
-def _bulk(finding: _Finding) -> int:
+def _bytes_in(finding: _Finding) -> int:
     block, times, _ = finding
     text = block.text
     size = len(text) if text.isascii() else len(text.encode(errors="replace"))

@@ -104,8 +104,8 @@ def check_limits(trace: Trace, limits: Mapping[str, float], window: str | None =
     worst, *others = sorted(breaches, key=lambda breach: -breach.excess)
     detail = [
         "\n".join(f"also {line}" for line in [*(breach.line for breach in others), *doubts]),
-        turns_table(worst.window),
-        lever(worst.window, worst.measure),
+        _turns_table(worst.window),
+        _advice(worst.window, worst.measure),
     ]
     place = Place(measures.worst_call(worst.window, worst.measure), MEASURES[worst.measure].parts)
     return Check(_CHECK, "failed", worst.line, "\n\n".join(filter(None, detail)), place=place)
@@ -124,12 +124,12 @@ def provenance(calls: Sequence[Call]) -> str:
     return f" ({', '.join(notes)})" if notes else ""
 
 
-def lever(window: Window, measure: str) -> str:
+def _advice(window: Window, measure: str) -> str:
     _, failure, remedy = advise(measures.worst_call(window, measure), MEASURES[measure].parts)
     return f"The risk is {failure}.\nTo fix: {remedy}."
 
 
-def turns_table(window: Window) -> str:
+def _turns_table(window: Window) -> str:
     """The first turns, the peak and the last."""
     last = len(window.calls) - 1
     peak = window.calls.index(measures.worst_call(window, "peak"))

@@ -55,15 +55,15 @@ class Move:
     def _in_place(self) -> str:
         return f" in `{plain(self.place)}`" if self.place else ""
 
-    def finding(self, note: str = "") -> Finding:
+    def finding(self, note: str) -> Finding:
         subject = _TITLES.get(self.figure, self.figure).replace("_", " ")
         verb = "grew" if self.rise > 0 else "fell"
         told = f', the one told "{plain(self.told)}"' if self.told else ""
         figures = f"{self.old:,.0f} -> {self.new:,.0f}"
         return Finding(f"{subject} {verb} {figures}{note}{self._in_place}{told}", self.cause)
 
-    def sentence(self, note: str = "") -> str:
-        return self.finding(note).sentence
+    def sentence(self) -> str:
+        return self.finding("").sentence
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Tolerance:
         __tracebackhide__ = True
         self.growth = as_limit(growth, "growth")
         self.slack = as_limit(slack, "slack")
-        self.only = None if only is None else _read_only(only, known)
+        self.only = None if only is None else _figures_named(only, known)
 
     def exceeded(self, old: float, new: float) -> bool:
         return new - old > max(self.growth * old, self.slack) + 1e-9
@@ -113,7 +113,7 @@ class Tolerance:
             for move in moves
             if move.rise
         ]
-        rows = [[*m.row, "over" * self.fails(m)] for m in moves if m.rise]
+        rows = [[*m.row, "over" if self.fails(m) else ""] for m in moves if m.rise]
         figures = table(rows, ["figure", "baseline", "now", "change", ""]) if rows else ""
         allowance = f"{self.growth * 100:g}% or {self.slack:,} tokens"
         if finding is None:
@@ -157,13 +157,13 @@ class Tolerance:
 
 
 def _least(old: Any, new: Any) -> Any:
-    """For the figures that only explain others. One that is left out is zero."""
+    """For the figures that only explain others. One that either side lacks is dropped, as zero."""
     if isinstance(old, dict):
         return {key: _least(old[key], new[key]) for key in old.keys() & new.keys()}
     return min(old, new)
 
 
-def _read_only(only: Iterable[str], known: Collection[str]) -> list[str]:
+def _figures_named(only: Iterable[str], known: Collection[str]) -> list[str]:
     __tracebackhide__ = True
     names = [only] if isinstance(only, str) or not isinstance(only, Iterable) else list(only)
     choices = f"use {', '.join(known)}"

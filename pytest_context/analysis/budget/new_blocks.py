@@ -34,7 +34,7 @@ from pytest_context.storage.baselines import hash_and_size
 from pytest_context.trace import Call, Window, exchange_of
 from pytest_context.wording import listing, plain
 
-BASELINE, RECORDING = "the baseline", "the recording"
+_BASELINE, _RECORDING = "the baseline", "the recording"
 
 
 class _Past(NamedTuple):
@@ -64,7 +64,7 @@ class NewBlocks:
 
     @property
     def compared_with(self) -> list[str]:
-        known = {BASELINE: self._baseline, RECORDING: self._recorded}
+        known = {_BASELINE: self._baseline, _RECORDING: self._recorded}
         return [name for name, past in known.items() if past]
 
     @property
@@ -98,7 +98,7 @@ class NewBlocks:
     @cached_property
     def _past(self) -> _Past | None:
         if each := self._baseline:
-            return _Past(BASELINE, each.before, each.old_texts)
+            return _Past(_BASELINE, each.before, each.old_texts)
         return _as_stored(self._recorded) if self._recorded else None
 
     @cached_property
@@ -172,12 +172,12 @@ def _touches(at: int, added: str, start: int, end: int) -> bool:
 
 def _message_change(earlier: Block, block: Block) -> BlockChange | None:
     if not (earlier.text or earlier.media or earlier.call_id):
-        note = f"This block is not in {RECORDING}."
+        note = f"This block is not in {_RECORDING}."
         return BlockChange("new", note, len(block.text)) if block.text or block.media else None
     passages = changed_passages(steady(earlier.text), steady(block.text))
     if not passages and earlier.media == block.media:
         return None
-    note = f"In {RECORDING} it had {len(earlier.text):,} characters."
+    note = f"In {_RECORDING} it had {len(earlier.text):,} characters."
     return BlockChange.of_passages(note, passages)
 
 
@@ -190,4 +190,4 @@ def _as_stored(prompts: Sequence[Prompt]) -> _Past:
         "tool_definitions": [store.add_tool(tool) for tool in tools],
         "tools_by_name": dict.fromkeys(tool.name for tool in tools),
     }
-    return _Past(RECORDING, entry, store.texts)
+    return _Past(_RECORDING, entry, store.texts)

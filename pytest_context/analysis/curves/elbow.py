@@ -11,7 +11,7 @@ from pytest_context.analysis.curves.statistics import Scores, repeats_needed
 from pytest_context.errors import UsageError
 from pytest_context.validation import TIE, as_share
 
-DEFAULT_KEEP = 0.8
+_DEFAULT_KEEP = 0.8
 _DRAWS = 400
 
 
@@ -31,7 +31,7 @@ class Elbow:
 class Threshold:
     """What a score must reach: `keep` times the score at the shortest length, and `floor`."""
 
-    keep: float | None = DEFAULT_KEEP
+    keep: float | None = _DEFAULT_KEEP
     floor: float | None = None
 
     def replaced(self, keep: float | None, floor: float | None) -> Threshold:

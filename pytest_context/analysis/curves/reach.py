@@ -67,12 +67,12 @@ def _grew(shortest: Point, longest: Point) -> bool:
 def _was_reached(trial: TrialResult, without_filler: Sequence[str]) -> bool:
     evidence, sent = evidence_in(trial), _texts_sent([trial])
     others = [evidence.task, *(text for _, text in evidence.documents), *without_filler]
-    if holds_filler(sent, evidence.filler, others):
+    if _holds_filler(sent, evidence.filler, others):
         return True
     return evidence.is_mix_read and any(each.share_in(sent) for each in Finder(evidence).documents)
 
 
-def holds_filler(sent: Sequence[str], filler: Sequence[str], others: Sequence[str]) -> bool:
+def _holds_filler(sent: Sequence[str], filler: Sequence[str], others: Sequence[str]) -> bool:
     """Rule 3. What the `others` hold too may have come from them."""
     held, common = ([comparable_words(text) for text in texts] for texts in (sent, others))
     passages = set(_passages(held)).difference(_passages(common))

@@ -21,7 +21,7 @@ from pytest_context.wording import counted, excerpt, table
 
 TOO_FEW = "too few repeats to tell from noise"
 ADD_REPEATS = "Add repeats to be sure"
-MORE_TRIALS = "Raise repeats= or max_repeats=, or pass deterministic=True if scores never vary."
+_MORE_TRIALS = "Raise repeats= or max_repeats=, or pass deterministic=True if scores never vary."
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Finding:
     @classmethod
     def of(cls, name: str, held: bool, headline: str, detail: str, noise: str) -> Finding:
         if noise:
-            headline, detail = f"{headline} ({noise})", f"{detail}\n\n{MORE_TRIALS}"
+            headline, detail = f"{headline} ({noise})", f"{detail}\n\n{_MORE_TRIALS}"
         check = Check(name, "passed" if held else "failed", headline, "" if held else detail)
         return cls(check, bool(noise))
 

@@ -32,13 +32,13 @@ def standard_error(scores: Sequence[float]) -> float | None:
     return sqrt(squared_deviations(scores) / (count - 1) / count) if count > 1 else None
 
 
-def is_pass_fail(scores: Sequence[float]) -> bool:
+def _is_pass_fail(scores: Sequence[float]) -> bool:
     return all(score in (0, 1) for score in scores)
 
 
 def repeats_needed(scores: Sequence[float]) -> int:
     """The fewest repeats whose spread says anything about noise."""
-    return 5 if is_pass_fail(scores) else 3
+    return 5 if _is_pass_fail(scores) else 3
 
 
 def margin(scores: Sequence[float]) -> float:
@@ -47,7 +47,7 @@ def margin(scores: Sequence[float]) -> float:
     if count < repeats_needed(scores):
         return inf
     squares = squared_deviations(scores)
-    if is_pass_fail(scores):
+    if _is_pass_fail(scores):
         return Z * sqrt(squares + DOUBT) / count
     return _student(count - 1) * sqrt(squares / (count - 1) / count)
 

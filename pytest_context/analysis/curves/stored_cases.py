@@ -44,7 +44,7 @@ class StoredCases:
             self.shared = {"": figures}
 
     @property
-    def are_same(self) -> bool:
+    def _are_same(self) -> bool:
         return bool(self.shared) and not (self._added or self._removed or self._edited)
 
     def not_comparable(self) -> Review:
@@ -56,7 +56,7 @@ class StoredCases:
         To add a case accepts no figure, so `--context-update=new` may. To drop or edit one may
         hide a regression, and takes `all`.
         """
-        if self.are_same:
+        if self._are_same:
             return review
         check = review.check
         if check.outcome == "failed":

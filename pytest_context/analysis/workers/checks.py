@@ -46,7 +46,7 @@ def leak_summary(leaks: Sequence[LeakedBlock]) -> str:
     return f"{' and '.join(what)}, the largest {source}{excerpt(worst.text, 50)}"
 
 
-def crossing_note(worker: Worker) -> str:
+def _crossing_note(worker: Worker) -> str:
     parent = window_of(worker).parent
     calls = [*window_of(worker).calls, *(parent.calls if parent else ())]
     return provenance([call for call in calls if call.source == "projected"])
@@ -61,7 +61,7 @@ def oversized(workers: Sequence[Worker], at_most: float) -> Iterator[str]:
                 else f"its distillate begins {excerpt(worker.distillate, 50)}"
             )
             yield (
-                f"crossing {worker.crossing:,} tokens{crossing_note(worker)} from worker "
+                f"crossing {worker.crossing:,} tokens{_crossing_note(worker)} from worker "
                 f"{_named(worker)}, limit {at_most:,}: {cause}"
             )
 
@@ -72,7 +72,7 @@ def breaches_of_isolation(workers: Sequence[Worker]) -> Iterator[str]:
         if leaks_of(worker):
             target = f"to {_named(parent)}" if parent else "in what it returns"
             yield (
-                f"worker {_named(worker)} leaks {worker.leaked:,} tokens{crossing_note(worker)} "
+                f"worker {_named(worker)} leaks {worker.leaked:,} tokens{_crossing_note(worker)} "
                 f"{target}: {leak_summary(leaks_of(worker))}"
             )
         if inherited_by(worker) and parent:

@@ -45,10 +45,10 @@ from pytest_context.windows.text_matching import (
 )
 
 # About three sentences. Anything longer, word for word, is the source and not a quotation of it.
-QUOTATION_TOKENS = 100
+_QUOTATION_TOKENS = 100
 
 # The most that code may attach to an answer in short quotations.
-_ALL_QUOTATIONS_TOKENS = 4 * QUOTATION_TOKENS
+_ALL_QUOTATIONS_TOKENS = 4 * _QUOTATION_TOKENS
 # A piece of which this share crossed has crossed whole.
 _WHOLE = 0.8
 # Beside a known way back, a shorter match elsewhere is the subject's vocabulary and no transfer.
@@ -242,7 +242,7 @@ class Boundary:
             tokens = (
                 size if is_present else min(size, sum(map(self._tokens, passages + quotations)))
             )
-            if any(self._tokens(each) > QUOTATION_TOKENS for each in passages + quotations):
+            if any(self._tokens(each) > _QUOTATION_TOKENS for each in passages + quotations):
                 long.append(LeakedBlock(piece, tokens))
             elif is_present or (passages and tokens >= _WHOLE * size):
                 whole.append(LeakedBlock(piece, tokens))
@@ -254,7 +254,7 @@ class Boundary:
         is_transcript = has_ids or _is_transcript([leak.block for leak in whole])
         if (
             is_transcript
-            or sum(leak.tokens for leak in whole) > QUOTATION_TOKENS
+            or sum(leak.tokens for leak in whole) > _QUOTATION_TOKENS
             or sum(leak.tokens for leak in partial) > _ALL_QUOTATIONS_TOKENS
         ):
             return long + whole + partial

@@ -123,7 +123,10 @@ def telling_checks(test: TestData) -> list[CheckData]:
 
 
 def detail_of(check: CheckData) -> str:
-    """The table and the lever under a headline: printable, with their layout kept."""
+    """What follows a headline. Each control character but a new line becomes a space.
+
+    `printable_lines` would keep the tabs, and `markdown.CUT` relies on there being none.
+    """
     detail = redact(check["detail"])
     if len(detail) > _LONGEST_DETAIL:
         detail = f"{detail[:_LONGEST_DETAIL]} ..."

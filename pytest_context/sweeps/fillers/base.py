@@ -18,7 +18,7 @@ Weigh: TypeAlias = Callable[[Sequence[Document]], int]
 # Gives a document at a size from 1 to the length of its text, which is the whole of it.
 Cutter: TypeAlias = Callable[[int], Document]
 
-TOLERANCE = 0.05
+_TOLERANCE = 0.05
 # Whole documents keep a shorter filler an exact subset, so they win when they come this close.
 _CLOSE_ENOUGH = 0.03
 # Documents are counted in batches, since a counter may make a request for each text.
@@ -86,7 +86,7 @@ class Filler(ABC):
                 )
             taken += batch
             tokens += weight
-        if tokens < length * (1 - TOLERANCE):
+        if tokens < length * (1 - _TOLERANCE):
             raise self._too_small(tokens, length, "token")
         return taken
 

@@ -40,8 +40,8 @@ class _Identity:
         self._shape: object = type(value)
         if id(value) in enclosing:
             self._shape, self._parts = enclosing.index(id(value)), ()
-        elif anatomy := _anatomy(value):
-            self._shape, parts = anatomy
+        elif found := _shape_and_parts(value):
+            self._shape, parts = found
             self._parts = tuple(_Identity(part, (*enclosing, id(value))) for part in parts)
 
     def __hash__(self) -> int:
@@ -61,8 +61,8 @@ class _Identity:
             return False
 
 
-def _anatomy(value: Any) -> tuple[object, list[object]] | None:
-    """The shape and the parts of what may be rebuilt for each sweep and still be the same."""
+def _shape_and_parts(value: Any) -> tuple[object, list[object]] | None:
+    """For what a test may build again for each sweep, such as a lambda. None for all else."""
     if isinstance(value, FunctionType):
         captured = []
         for cell in value.__closure__ or ():
