@@ -134,6 +134,7 @@ def test_an_empty_reply_that_the_server_holds_is_not_the_agents_fault(model, cli
         *("anthropic_long.jsonl.xz", "openai_long.jsonl.xz"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*which Claude Code saved to a file")
 def test_every_real_request_that_was_accepted_passes(name, shared_data, model, token_budget):
     with (lzma.open if name.endswith(".xz") else open)(shared_data / name, "rb") as lines:
         rows = [row for row in map(json.loads, lines) if row["status"] == 200]
