@@ -25,7 +25,6 @@ Example: `read_file(path)`, "Read a file.", has become `fetch_file(name)`, "Fetc
 It has not become `delete_file(path)`, "Delete a file.", nor `read_mail(path)`, "Read a mail."
 """
 
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -34,6 +33,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from pytest_context.content import Json, Prompt, Tool
+from pytest_context.protocols.blocks import definition_of
 from pytest_context.windows.text_matching import words
 
 _Item = TypeVar("_Item")
@@ -133,7 +133,7 @@ def _pair_off(
 
 
 def _definitions(tools: Sequence[Tool]) -> dict[str, _Definition]:
-    shown = [_shown(tool) for tool in tools]
+    shown = [definition_of(tool) for tool in tools]
     descriptions = [_meanings(str(each.get("description") or "")) for each in shown]
     uses = Counter(descriptions)
     return {
@@ -145,13 +145,6 @@ def _definitions(tools: Sequence[Tool]) -> dict[str, _Definition]:
         )
         for tool, each, description in zip(tools, shown, descriptions, strict=True)
     }
-
-
-def _shown(tool: Tool) -> Json:
-    try:
-        return _object(json.JSONDecoder().raw_decode(tool.text)[0])
-    except ValueError:
-        return {}
 
 
 def _object(value: object) -> Json:

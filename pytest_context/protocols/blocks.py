@@ -3,6 +3,7 @@
 Each reader takes the fields that it knows out of a copy. `fields` decides about what is left.
 """
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -23,6 +24,15 @@ def read_system(system: object) -> tuple[str, ...]:
 
 def read_tools(tools: Iterable[Mapping[str, Any]]) -> tuple[Tool, ...]:
     return tuple(tool for raw in tools for tool in _read_definition({**raw}))
+
+
+def definition_of(tool: Tool) -> Json:
+    """A function's name, description and parameters. Empty for a built-in tool or a heading."""
+    try:
+        definition, _ = json.JSONDecoder().raw_decode(tool.text)
+    except ValueError:
+        return {}
+    return definition if isinstance(definition, dict) else {}
 
 
 def _read_definition(rest: Json) -> tuple[Tool, ...]:

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_context.content import Json, Prompt, Tool
+from pytest_context.protocols.blocks import definition_of
 from pytest_context.protocols.fields import FORMAT_FIELDS, read_format
 
 # smolagents, Pydantic AI, the Claude Agent SDK, LangChain, LiteLLM and Google's ADK.
@@ -49,7 +50,9 @@ class Demands:
 
 
 def read_demands(prompt: Prompt) -> Demands:
-    tools = tuple(dict.fromkeys((*prompt.tools, *prompt.declared_tools)))
+    offered = dict.fromkeys((*prompt.tools, *prompt.declared_tools))
+    # The heading of a namespace cannot be called.
+    tools = tuple(tool for tool in offered if tool.builtin or definition_of(tool))
     mode, names = _read_choice(prompt.settings)
     if mode == "none" or names:
         tools = tuple(tool for tool in tools if tool.name in names)
@@ -58,9 +61,7 @@ def read_demands(prompt: Prompt) -> Demands:
 
 
 def parameters_of(tool: Tool) -> Json:
-    schema: Json = (
-        {} if tool.builtin else json.JSONDecoder().raw_decode(tool.text)[0].get("parameters", {})
-    )
+    schema: Json = definition_of(tool).get("parameters", {})
     return {"type": "object"} | schema
 
 

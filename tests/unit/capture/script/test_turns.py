@@ -79,6 +79,13 @@ def test_a_tool_with_a_capital_is_no_answer_tool_unless_a_call_is_forced():
     assert play(['{"a": 1}'], (1, offering("Read", "Bash"))) == ['{"a": 1}']
 
 
+@pytest.mark.parametrize("name", ["archive", "Archive"])
+def test_the_heading_of_a_namespace_is_no_tool(name):
+    namespace = {"type": "namespace", "name": name, "tools": [tool("read", "id")]}
+    [[call]] = play(['{"id": "a"}'], (1, offering(namespace, tool_choice=ANY)))
+    assert (call.full_name, call.arguments) == (f"{name}.read", {"id": "a"})
+
+
 @pytest.mark.parametrize("turn", ["", " ", [], None, {"a": 1}, ["text"], [READ_A, "text"]])
 def test_anything_else_is_no_turn(turn):
     with pytest.raises(UsageError, match="a turn of a script is a non-blank string"):
