@@ -100,7 +100,8 @@ def _take_block(rest: Json) -> Block:
     if kind == "compaction":
         # Anthropic's summary is its content, which is signed. OpenAI's is the encrypted payload.
         text = as_text(rest.pop("content", None) or "")
-        encrypted, _ = rest.pop("encrypted_content", None) or "", rest.pop("signature", None)
+        encrypted = rest.pop("encrypted_content", None) or ""
+        rest.pop("signature", None)
         return Block("compaction", text, encrypted_chars=0 if text else len(encrypted))
     if kind in ("image", "document", "audio"):
         return _take_media(rest)

@@ -11,9 +11,9 @@ from pytest_context.windows.call_site import CallSite
 _DEEPEST = 12
 
 
-def handed_back(site: CallSite | None) -> Callable[[], str] | None:
+def handed_back(site: CallSite) -> Callable[[], str] | None:
     """The site's output without what it was given, read only if it is asked for."""
-    if site is None or site.returned is None:
+    if site.returned is None:
         return None
 
     @cache

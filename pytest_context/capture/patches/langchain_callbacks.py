@@ -173,8 +173,7 @@ def _request_of(model: _ModelRun) -> Json:
     messages = [langchain.translate_message(message) for message in model.messages]
     system = []
     while messages and messages[0]["role"] == "system":
-        content = messages.pop(0)["content"]
-        system += content if isinstance(content, list) else [content]
+        system += messages.pop(0)["content"]
     return {
         "model": model.parameters.get("model") or model.parameters.get("model_name"),
         "system": system,

@@ -88,7 +88,7 @@ def _read_list(items: list[Any]) -> Request | None:
     items = [item for item in items if not _is_definition(item)]
     if not all(isinstance(item, dict) for item in items) or not any(map(_is_message, items)):
         return None
-    messages = _joined([message for item in items for message in _read_item(item)])
+    messages = _joined([_read_item(item) for item in items])
     opening = list(takewhile(lambda message: message["role"] == "system", messages))
     system = [block for message in opening for block in message["content"]]
     return Request(_with_paired_ids(messages[len(opening) :]), system or None, read_tools(tools))
@@ -106,9 +106,9 @@ def _is_definition(item: Any) -> bool:
     return False
 
 
-def _read_item(item: Json) -> list[Json]:
+def _read_item(item: Json) -> Json:
     if not item:
-        return [{"role": "user", "content": read_blocks(LEFT_OUT)}]
+        return {"role": "user", "content": read_blocks(LEFT_OUT)}
     if langchain.is_message(item):
         item = langchain.translate_message(item)
     elif "role" not in item and "parts" not in item:
@@ -133,7 +133,7 @@ def _read_item(item: Json) -> list[Json]:
     blocks = [b for b in blocks if b.get("type") != "tool_use" or b["id"] not in ids] + calls
     if not blocks and role != "assistant" and "content" not in item:
         blocks = read_blocks(LEFT_OUT)
-    return [{"role": "user" if role == "tool" else role, "content": blocks}]
+    return {"role": "user" if role == "tool" else role, "content": blocks}
 
 
 def _joined(messages: list[Json]) -> list[Json]:
@@ -229,5 +229,4 @@ def _reply_blocks(item: Any) -> list[Json]:
         case _:
             return read_blocks(item)
     is_bare = "role" not in item and "type" not in item
-    messages = _read_item({**item, "role": "assistant"} if is_bare else item)
-    return [block for message in messages for block in message["content"]]
+    return list(_read_item({**item, "role": "assistant"} if is_bare else item)["content"])
