@@ -60,18 +60,18 @@ class Browser:
             self._send(f"{domain}.enable")
         self._send("Emulation.setFocusEmulationEnabled", enabled=True)
 
-    def open(self, path, *, width=1200, height=900, dark=False, scripts=True):
+    def open(self, path, *, width=1200, dark=False, scripts=True):
         scheme = {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}
         self._send("Emulation.setEmulatedMedia", features=[scheme])
         self._send("Emulation.setScriptExecutionDisabled", value=not scripts)
         self._go("about:blank")
-        self._set_size(width, height)
+        self._set_width(width)
         self.requests.clear()
         self._go(path.as_uri())
         return self
 
-    def resize(self, width, height=900):
-        self._set_size(width, height)
+    def resize(self, width):
+        self._set_width(width)
         self.run(TWO_FRAMES)
 
     def run(self, expression):
@@ -119,10 +119,11 @@ class Browser:
         self._send("Input.insertText", text=text)
 
     def save_picture(self, path):
+        """For taking `docs/explorer.png` again."""
         path.write_bytes(base64.b64decode(self._send("Page.captureScreenshot")["data"]))
 
-    def _set_size(self, width, height):
-        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+    def _set_width(self, width):
+        size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
         self._send("Emulation.setDeviceMetricsOverride", **size)
 
     def _go(self, url):

@@ -35,11 +35,11 @@ def gemini_client(url, **options):
     return genai.Client(http_options={"base_url": url, **_WITHOUT_CERTIFICATES}, **options)
 
 
-def bedrock_client(url, service="bedrock-runtime"):
+def bedrock_client(url):
     config = Config(retries={"total_max_attempts": 1})
     session = botocore.session.get_session()
     session.register_component("data_loader", _LOADER)
-    return session.create_client(service, "us-east-1", endpoint_url=url, config=config)
+    return session.create_client("bedrock-runtime", "us-east-1", endpoint_url=url, config=config)
 
 
 def gemini_agent(url, read, *, stream=False, name="read", model=GEMINI, aio=False, **options):

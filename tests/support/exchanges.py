@@ -51,8 +51,8 @@ def node(name, inside, *, sent=False):
     return CallSite("node", name, inside, sent=sent)
 
 
-def tool_run(call_id, inside=None):
-    return CallSite("tool", "act", inside, call_id=call_id)
+def tool_run(call_id):
+    return CallSite("tool", "act", None, call_id=call_id)
 
 
 def named(name, inside=None):

@@ -37,10 +37,10 @@ def agent(brief, system="", *, name="agent", reads=(), tools=()):
 LARGE = agent("Write the report.", prose("lead", 600), name="lead", reads=[text("page", 4_000)] * 9)
 
 
-def snapshot(*agents, store=None):
+def snapshot(*agents):
     made = Calls()
     trace = build_trace([converse(made) for converse in agents], word_meter())
-    return Snapshot(trace, store or TextStore())
+    return Snapshot(trace, TextStore())
 
 
 def review(before, after):

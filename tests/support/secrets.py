@@ -16,9 +16,9 @@ def jwt(seed=0, claims=60):
     return ".".join([*encoded, noise(43, seed)])
 
 
-def pem(seed=0, lines=4):
+def pem(seed=0):
     alphabet = string.ascii_letters + string.digits + "+/"
-    body = [*(noise(64, (seed, line), alphabet) for line in range(lines)), noise(12, seed)]
+    body = [*(noise(64, (seed, line), alphabet) for line in range(4)), noise(12, seed)]
     label = "RSA PRIVATE" + " KEY-----"
     return "\n".join([f"-----BEGIN {label}", *body, f"-----END {label}"])
 
