@@ -5,7 +5,7 @@
 2. `lifecycle` gives each such test an `observed_test`. Its `observed_calls` are recorded or
    replayed, and make a `combined_trace` with any loaded transcripts.
 3. `fixtures` hands out `budget`, `systems` and the sweep; `proxy` is a fixture of its own. Their
-   checks go to a `whole_run` log, which has the test's `baselines`.
+   checks go to a `whole_run` log, which has the test's `baselines` and their `predecessors`.
 4. `reporting` prints and writes the results.
 
 The calls of `shared_fixtures` make `shared_runs`, and `fixture_log` knows which tests use each.
