@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pytest_context import api
-from pytest_context.analysis.budget.baseline import cache_warnings, models_called, review_budget
+from pytest_context.analysis.budget.baseline import enforce_snapshot, review_budget
 from pytest_context.analysis.budget.caching import check_cached
 from pytest_context.analysis.budget.history_checks import check_requests, check_retained
 from pytest_context.analysis.budget.limits import check_limits, nothing_measured, provenance
 from pytest_context.analysis.budget.moves import Tolerance
 from pytest_context.analysis.budget.snapshot import Snapshot, TextStore
 from pytest_context.analysis.budget.unseen import check_shown
-from pytest_context.checks import Check, Measurement
+from pytest_context.checks import Check
 from pytest_context.validation import as_number
 from pytest_context.wording import plain
 
@@ -96,20 +97,10 @@ class TokenBudget:
         ):
             self._check_log.enforce(unseen)
         self._check_log.calls_compared = len(trace.calls)
-        store = TextStore()
-        now = Snapshot(trace, store, recorded=self._check_log.recorded_texts)
-        note = provenance(trace.calls)
-        self._check_log.enforce_baseline(
-            self._check_log.baseline_key("budget", name, now.figures),
-            Measurement(
-                models_called(trace.calls),
-                now.figures,
-                lambda stored: review_budget(stored, now, tolerance, note),
-                store.texts,
-            ),
-        )
-        for warning in cache_warnings(now, tolerance):
-            self._check_log.warn(warning)
+        now = Snapshot(trace, TextStore(), recorded=self._check_log.recorded_texts)
+        review = partial(review_budget, now=now, tolerance=tolerance, note=provenance(trace.calls))
+        key = self._check_log.baseline_key("budget", name, now.figures)
+        enforce_snapshot(self._check_log, key, trace, now, tolerance, review)
 
     def assert_cached(self, at_least: float) -> None:
         """Fail if less than this share of the input is read from a cache that starts cold."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from pytest_context.analysis.budget import block_list, lost_prompt, version_1
@@ -14,10 +14,18 @@ from pytest_context.analysis.budget.moves import Move, Tolerance
 from pytest_context.analysis.budget.pairing import Pairing, pair
 from pytest_context.analysis.budget.run_diff import RunDiff, leading_part
 from pytest_context.analysis.budget.snapshot import Snapshot, TextStore, stored_traits
-from pytest_context.checks import MODELS_CALLED, Check, ComparedSpend, Review, Stored
+from pytest_context.checks import (
+    MODELS_CALLED,
+    Check,
+    CheckLog,
+    ComparedSpend,
+    Measurement,
+    Review,
+    Stored,
+)
 from pytest_context.content import Json
 from pytest_context.counting.former_estimate import by_former_estimate
-from pytest_context.trace import Call
+from pytest_context.trace import Call, Trace
 from pytest_context.wording import plain
 
 _OF_THE_RUN = ("total", "effective_input", "cache", "cost")
@@ -40,7 +48,24 @@ def _review(stored: Stored, now: Snapshot, tolerance: Tolerance, note: str) -> R
     return comparison.review(moves, leading_part(moves, tolerance), tolerance, note)
 
 
-def cache_warnings(now: Snapshot, tolerance: Tolerance) -> Iterator[str]:
+def enforce_snapshot(
+    log: CheckLog,
+    key: str,
+    trace: Trace,
+    now: Snapshot,
+    tolerance: Tolerance,
+    judge: Callable[[Stored], Review],
+) -> None:
+    """Hold `now`, which has some or all of the trace's windows, to the baseline with that key."""
+    __tracebackhide__ = True
+    log.enforce_baseline(
+        key, Measurement(models_called(trace.calls), now.figures, judge, now.texts)
+    )
+    for warning in _cache_warnings(now, tolerance):
+        log.warn(warning)
+
+
+def _cache_warnings(now: Snapshot, tolerance: Tolerance) -> Iterator[str]:
     """For a check that has passed: what still keeps one run from reading another's cache."""
     if not tolerance.judges("effective_input"):
         return

@@ -24,17 +24,13 @@ WORKER_FIGURES = (*_OF_A_WORKER, *BUDGET_FIGURES)
 
 
 def snapshot_of(
-    workers: Sequence[Worker],
-    whole: Trace | None,
-    store: TextStore,
-    recorded: Callable[[], Iterable[str]],
+    workers: Sequence[Worker], whole: Trace | None, recorded: Callable[[], Iterable[str]]
 ) -> Snapshot:
     """The windows of the `whole` run, or else only those of the workers."""
     windows = [window_of(worker) for worker in workers]
     trace = whole or Trace([call for window in windows for call in window.calls], windows)
-    return Snapshot(
-        trace, store, {window_of(worker): _figures(worker) for worker in workers}, recorded
-    )
+    extra = {window_of(worker): _figures(worker) for worker in workers}
+    return Snapshot(trace, TextStore(), extra, recorded)
 
 
 def _figures(worker: Worker) -> Json:

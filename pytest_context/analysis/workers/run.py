@@ -8,12 +8,11 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pytest_context.analysis.budget import version_1
-from pytest_context.analysis.budget.baseline import cache_warnings, models_called
+from pytest_context.analysis.budget.baseline import enforce_snapshot
 from pytest_context.analysis.budget.footprint import describe_footprint
 from pytest_context.analysis.budget.limits import nothing_measured, provenance
 from pytest_context.analysis.budget.measures import name_matches
 from pytest_context.analysis.budget.moves import Tolerance
-from pytest_context.analysis.budget.snapshot import TextStore
 from pytest_context.analysis.budget.unseen import check_shown
 from pytest_context.analysis.workers import checks
 from pytest_context.analysis.workers.baseline import WORKER_FIGURES, review_workers, snapshot_of
@@ -25,7 +24,7 @@ from pytest_context.analysis.workers.worker import (
     where_it_crosses,
     window_of,
 )
-from pytest_context.checks import Check, CheckLog, Measurement, Review, Stored
+from pytest_context.checks import Check, CheckLog, Review, Stored
 from pytest_context.content import Missing
 from pytest_context.counting.former_estimate import by_former_estimate, meter_of
 from pytest_context.errors import UsageError
@@ -192,10 +191,8 @@ class OrchestratedRun:
         __tracebackhide__ = True
         tolerance = Tolerance(growth, slack, only, WORKER_FIGURES)
         workers = self._select("assert_no_regression", worker)
-        store = TextStore()
-        now = snapshot_of(
-            workers, self.trace if worker is None else None, store, self._check_log.recorded_texts
-        )
+        whole = self.trace if worker is None else None
+        now = snapshot_of(workers, whole, self._check_log.recorded_texts)
         note = provenance(self.trace.calls)
 
         def review(stored: Stored) -> Review:
@@ -204,22 +201,13 @@ class OrchestratedRun:
                 return review_workers(stored, now, workers, tolerance, note)
             found = find_workers(former, meter_of(former))
             chosen = [each for each in found if name_matches(window_of(each), worker)]
-            then = snapshot_of(chosen, former if worker is None else None, TextStore(), tuple)
+            then = snapshot_of(chosen, former if worker is None else None, tuple)
             judged = review_workers(stored, then, chosen, tolerance, note)
             return version_1.on_former_estimate(judged, renewed=now.figures)
 
         kind = f"workers-{worker}" if worker else "workers"
-        self._check_log.enforce_baseline(
-            self._check_log.baseline_key(kind, name, now.figures),
-            Measurement(
-                models_called(self.trace.calls),
-                now.figures,
-                review,
-                store.texts,
-            ),
-        )
-        for warning in cache_warnings(now, tolerance):
-            self._check_log.warn(warning)
+        key = self._check_log.baseline_key(kind, name, now.figures)
+        enforce_snapshot(self._check_log, key, self.trace, now, tolerance, review)
 
     def _select(self, check: str, pattern: str | None) -> list[Worker]:
         __tracebackhide__ = True
