@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from pytest_context.plugin.collection import COLLECTED
+from pytest_context.plugin.run import FILE_OPTIONS
 
 # A project's `addopts` may ask for these files, and a run without tests would empty them.
-_REPORTS = ("context_json", "context_markdown", "context_html", "xmlpath")
+_REPORTS = (*FILE_OPTIONS, "xmlpath")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -18,6 +18,7 @@ from pytest_context.plugin.collection import uses_us
 from pytest_context.plugin.observed_test import bare_result
 from pytest_context.plugin.plan_guards import lead_children_to
 from pytest_context.plugin.reporting import MARKUP
+from pytest_context.plugin.run import FILE_KINDS, Run
 from pytest_context.report.plan import PlannedTest, PlanRow, RunPlan, Stop, render_plan
 from pytest_context.sweeps.forecast.rows import rows_of_shared_run, rows_of_test
 from pytest_context.wording import plain
@@ -25,13 +26,11 @@ from pytest_context.wording import plain
 if TYPE_CHECKING:
     from pytest_context.plugin.observed_calls import ObservedCalls
     from pytest_context.plugin.observed_test import ObservedTest
-    from pytest_context.plugin.run import Run
 
 _STOPS = pytest.StashKey[list[Stop]]()
 _SKIPPED = pytest.StashKey[bool]()
 # pytest's own plugins that would remember a planned test as one that has run without failing.
 _REMEMBERING = ("lfplugin", "nfplugin", "stepwiseplugin")
-_FILES = ("json", "markdown", "html")
 _LONGEST_ERROR = 200
 
 
@@ -127,7 +126,7 @@ class Planner:
             is_whole=is_empty or exitstatus == pytest.ExitCode.OK,
             has_prices=has_prices_extra(),
             cap=options.context_max_tokens,
-            unwritten=[f"--context-{k}" for k in _FILES if getattr(options, f"context_{k}")],
+            unwritten=[f"--context-{k}" for k in FILE_KINDS if getattr(options, f"context_{k}")],
         )
         terminalreporter.section("context plan")
         for text, style in render_plan(plan):

@@ -10,6 +10,7 @@ import pytest
 from pytest_context.errors import UsageError
 from pytest_context.explorer_data import ExplorerData
 from pytest_context.extras import require
+from pytest_context.plugin.run import FILE_KINDS
 from pytest_context.results import RESULT_VERSION, UNDECIDED, RunData, TestData
 from pytest_context.storage.paths import DEFAULT_MODEL
 from pytest_context.storage.versioned_json import write_atomically
@@ -46,7 +47,7 @@ def write_files(
 ) -> tuple[list[str], bool]:
     """A line about each file that was asked for, and whether all could be written."""
     lines, all_written = [], True
-    for kind in ("json", "markdown", "html"):
+    for kind in FILE_KINDS:
         if target := config.getoption(f"context_{kind}"):
             try:
                 path = config.invocation_params.dir / target

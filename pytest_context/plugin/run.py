@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from pytest_context.results import RunData, TestData
     from pytest_context.storage.paths import TestFolder
 
-_FILE_OPTIONS = ("context_json", "context_markdown", "context_html")
+# Each has an option that asks for it, such as --context-json.
+FILE_KINDS = ("json", "markdown", "html")
+FILE_OPTIONS = tuple(f"context_{kind}" for kind in FILE_KINDS)
 
 
 class Run:
@@ -54,7 +56,7 @@ class Run:
     @property
     def wants_result(self) -> bool:
         """Whether anything will read the full result, which takes time to work out."""
-        options = (*_FILE_OPTIONS, "context_report", "xmlpath")
+        options = (*FILE_OPTIONS, "context_report", "xmlpath")
         if self.is_planning:
             return False
         return any(self.config.getoption(name, None) for name in options) or bool(
