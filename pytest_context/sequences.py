@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from itertools import takewhile
-from operator import eq
+from operator import eq, is_
 
 
 def common_start(old: Sequence[object], new: Sequence[object]) -> int:
@@ -13,6 +13,11 @@ def common_start(old: Sequence[object], new: Sequence[object]) -> int:
 def start_of_all(texts: Collection[str]) -> int:
     """How many characters all of the texts share at their start."""
     return common_start(min(texts), max(texts))
+
+
+def identical_start(old: Sequence[object], new: Sequence[object]) -> int:
+    """How many items at their start are the very same objects."""
+    return sum(takewhile(bool, map(is_, old, new)))
 
 
 def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,7 @@ from pytest_context.redaction.json_strings import map_strings
 
 _CONVERSATION = re.compile(rf'"({"|".join(sorted(CONVERSATION_FIELDS))})": ?\[')
 _SEPARATOR = re.compile(r"\s*,?\s*")
+_DECODER = json.JSONDecoder()
 _REMEMBERED = 16
 # A cache breakpoint moves from turn to turn, which changes the last few messages.
 _UNSETTLED = 3
@@ -18,7 +20,7 @@ _UNSETTLED = 3
 
 @dataclass(frozen=True, eq=False)
 class _Start:
-    """A body's `text` as far as the last of `items`. `opening` is the part before the first."""
+    """A body's `text` as far as the comma after `items`. `opening` is the part before them."""
 
     field: str
     opening: str
@@ -26,6 +28,16 @@ class _Start:
     items: list[object]
     # What the items were blanked by.
     blanker: Blanker
+    # Where the text after each item begins.
+    ends: list[int]
+
+    def shared_with(self, text: str) -> "_Start | None":
+        """The part of it that the text begins with, as when an old result has been cleared."""
+        if not text.startswith(self.text[: self.ends[0]]):
+            return None
+        count = bisect(self.ends, False, key=lambda end: not text.startswith(self.text[:end]))
+        ends = self.ends[:count]
+        return replace(self, text=self.text[: ends[-1]], items=self.items[:count], ends=ends)
 
 
 class BodyReader:
@@ -37,8 +49,12 @@ class BodyReader:
     def read(self, text: str, credentials: Iterable[str]) -> object:
         """What `json.loads` gives for the text, with its secrets blanked."""
         blanker = self._blanker = self._blanker.updated(credentials)
-        known = (s for s in self._starts if s.blanker is blanker and text.startswith(s.text))
-        start = next(known, None) or _first_start(text, blanker)
+        known = [each for each in self._starts if each.blanker is blanker]
+        start = (
+            next((each for each in known if text.startswith(each.text)), None)
+            or next(filter(None, (each.shared_with(text) for each in known)), None)
+            or _first_start(text, blanker)
+        )
         if start is None:
             return map_strings(json.loads(text), blanker.blank)
         position = _skip_separator(text, len(start.text))
@@ -46,9 +62,11 @@ class BodyReader:
         settled = body[start.field][:-_UNSETTLED]
         body[start.field] = start.items + body[start.field]
         if settled:
+            ends = list(start.ends)
             for _ in settled:
-                _, position = json.JSONDecoder().raw_decode(text, _skip_separator(text, position))
-            longer = replace(start, text=text[:position], items=start.items + settled)
+                position = _skip_separator(text, _DECODER.raw_decode(text, position)[1])
+                ends.append(position)
+            longer = replace(start, text=text[:position], items=start.items + settled, ends=ends)
             others = [each for each in self._starts if each is not start]
             self._starts = [longer, *others][:_REMEMBERED]
         return body
@@ -60,7 +78,7 @@ def _first_start(text: str, blanker: Blanker) -> _Start | None:
         opening = text[: found.end()]
         try:
             if found[1] in json.loads(opening + "]}"):
-                return _Start(found[1], opening, opening, [], blanker)
+                return _Start(found[1], opening, opening, [], blanker, [])
         except ValueError:
             pass
     return None

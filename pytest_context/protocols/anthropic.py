@@ -17,6 +17,7 @@ from pytest_context.protocols.server_state import continued
 from pytest_context.protocols.wire import (
     WireProtocol,
 )
+from pytest_context.sequences import identical_start
 
 # In a request that has been put into this format: the name of the protocol that it was sent in.
 API_FIELD = "(api)"
@@ -37,6 +38,8 @@ class PromptReader:
         self._root = History()
         self._caching = CachingReader()
         self._last_step: dict[History, tuple[Json, History]] = {}
+        # The last request's messages, and the history before each and after the last.
+        self._last_read: tuple[list[Json], list[History]] = ([], [self._root])
         self._last_tools: tuple[object, tuple[Tool, ...]] = (None, ())
 
     def read(self, body: Mapping[str, Any]) -> Prompt:
@@ -68,13 +71,17 @@ class PromptReader:
             return self.read({"model": body.get("model"), "messages": whole})
 
     def _history(self, messages: list[Json]) -> History:
-        history = self._root
-        for raw in messages:
+        known, histories = self._last_read
+        resent = identical_start(known, messages)
+        history, histories = histories[resent], histories[: resent + 1]
+        for raw in messages[resent:]:
             step = self._last_step.get(history)
             if step is None or step[0] != raw:
                 step = raw, continued(history, _read_sent_message(raw))
                 self._last_step[history] = step
             history = step[1]
+            histories.append(history)
+        self._last_read = messages, histories
         return history
 
 

@@ -2,12 +2,22 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_context.content import Breakpoint, Caching, Json, SentTool
 from pytest_context.protocols.blocks import read_system
+from pytest_context.sequences import identical_start
 
 MARKERS = ("cache_control", "prompt_cache_breakpoint")
+
+
+class _Notable(NamedTuple):
+    """A message that has a marker, or a call whose keys have moved."""
+
+    place: int
+    # The lifetime of each marker, by the index of its block.
+    markers: dict[int, str]
+    reordered: dict[str, str]
 
 
 class CachingReader:
@@ -17,23 +27,39 @@ class CachingReader:
         self._last_tools: tuple[str, tuple[SentTool, ...]] = ("", ())
         # The arguments of each tool call, as they were first sent.
         self._arguments: dict[str, object] = {}
+        self._last_read: tuple[Sequence[Json], list[_Notable]] = ((), [])
 
     def read(self, body: Mapping[str, Any], messages: Sequence[Json]) -> Caching:
         """`messages` are those of the body that the model reads."""
         tools = [tool for tool in body.get("tools") or () if not tool.get("defer_loading")]
         if (text := _in_order(tools)) != self._last_tools[0]:
             self._last_tools = text, tuple(map(_sent_tool, tools))
-        breakpoints, reordered = list(_fixed_breakpoints(tools, body.get("system"))), {}
-        for after, message in enumerate(reversed(messages)):
-            content = message.get("content")
+        breakpoints = list(_fixed_breakpoints(tools, body.get("system")))
+        reordered: dict[str, str] = {}
+        for each in self._notable(messages):
+            after = len(messages) - 1 - each.place
+            breakpoints += (Breakpoint("messages", after, *mark) for mark in each.markers.items())
+            reordered |= each.reordered
+        return Caching(tuple(breakpoints), self._last_tools[1], reordered)
+
+    def _notable(self, messages: Sequence[Json]) -> list[_Notable]:
+        """The latest first. What the last request began with is not searched again."""
+        known, earlier = self._last_read
+        resent, found = identical_start(known, messages), []
+        for place in reversed(range(resent, len(messages))):
+            content, markers, reordered = messages[place].get("content"), {}, {}
             for index, block in enumerate(content if isinstance(content, list) else ()):
                 if not isinstance(block, dict):
                     continue
                 if marker := _marker_in(block):
-                    breakpoints.append(Breakpoint("messages", after, index, _lifetime(marker)))
+                    markers[index] = _lifetime(marker)
                 if "input" in block and self._is_reordered(block):
                     reordered[str(block.get("id"))] = _in_order(block["input"])
-        return Caching(tuple(breakpoints), self._last_tools[1], reordered)
+            if markers or reordered:
+                found.append(_Notable(place, markers, reordered))
+        found += (each for each in earlier if each.place < resent)
+        self._last_read = tuple(messages), found
+        return found
 
     def _is_reordered(self, call: Json) -> bool:
         """As after a round trip through a store that sorts keys."""

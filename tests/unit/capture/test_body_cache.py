@@ -34,6 +34,21 @@ def test_a_resent_message_is_not_parsed_again():
     assert second["messages"][0] is first["messages"][0]
 
 
+def test_what_comes_before_an_edited_message_is_not_parsed_again():
+    reader, messages = BodyReader(), [{"n": n} for n in range(12)]
+    first = reader.read(json.dumps({"messages": messages}), [])["messages"]
+    messages[5] = {"n": "cleared"}
+    second = reader.read(json.dumps({"messages": messages}), [])["messages"]
+    assert second == messages
+    assert second[4] is first[4]
+
+
+def test_a_number_is_not_taken_for_one_that_it_begins_with():
+    reader = BodyReader()
+    for tokens in ([1, 12, 3, 4, 5], [1, 123, 3, 4, 5]):
+        assert reader.read(json.dumps({"input": tokens}), []) == {"input": tokens}
+
+
 def test_a_message_is_blanked_again_once_its_secret_is_known_and_stays_so(monkeypatch):
     reader, text = BodyReader(), json.dumps({"messages": [{"content": "h7Kq2mXw9"}] * 6})
     assert "h7Kq2mXw9" in str(reader.read(text, []))
