@@ -38,8 +38,13 @@ _KEYS = {
     "PyPI, Docker, Atlassian, Vault": (["pypi-Ag", "dckr_pat_", "ATATT", "hvs."], r"[\w=-]{24,}"),
     "JWT": (["eyJ"], r"[\w-]{8,1000}\.[\w-]*(?:\.[\w-]+){0,3}(?<!\.)"),
 }
+_KEY_FORMS = [re.escape(prefix) + rest for prefixes, rest in _KEYS.values() for prefix in prefixes]
+# A search tries each alternative in turn, so those with one first letter are put behind it.
 _KEY = re.compile(
-    "|".join(re.escape(prefix) + rest for prefixes, rest in _KEYS.values() for prefix in prefixes),
+    "|".join(
+        f"{letter}(?:{'|'.join(form[1:] for form in _KEY_FORMS if form[0] == letter)})"
+        for letter in dict.fromkeys(form[0] for form in _KEY_FORMS)
+    ),
     re.ASCII,
 )
 # A word also starts after an escape: JSON's, a URL's, or a terminal's colour code.
