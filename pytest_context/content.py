@@ -173,6 +173,21 @@ class History:
             history = history.previous
         return added[::-1] if history is earlier else None
 
+    def changes_from(self, earlier: History) -> tuple[list[Message], list[Message]]:
+        """What follows the start that the two share: in `earlier`, and in this history."""
+        dropped, added = [], []
+        history = self
+        while history is not earlier:
+            if earlier.previous and earlier.length >= history.length:
+                dropped.append(earlier.message)
+                earlier = earlier.previous
+            elif history.previous:
+                added.append(history.message)
+                history = history.previous
+            else:
+                break
+        return dropped[::-1], added[::-1]
+
     def _named(self, message: Message) -> Message:
         if all(block.kind != "tool_result" or block.tool for block in message.blocks):
             return message

@@ -14,11 +14,10 @@ compaction by rule 1. The second drops a call and a result that no request ever 
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from pytest_context.content import Message
+from pytest_context.content import History, Message
 from pytest_context.exchange import Exchange
 from pytest_context.trace import Window, conversation_of, exchange_of
 from pytest_context.windows.continuation import PromptText, asks_for_summary, holds_reply
@@ -46,7 +45,8 @@ def cuts_of(windows: Iterable[Window]) -> dict[Window, Cuts]:
 
 
 def _cuts_in(window: Window, lone: Sequence[Exchange]) -> Cuts:
-    size = cache(_traffic_in)
+    sent: set[Message] = set()
+    visited: set[History] = set()
     known = sorted(conversation_of(window).summaries, key=_started)
     dropping, summarised, fresh_starts = [], [], 0
     for turn, (earlier, later) in enumerate(pairwise(map(exchange_of, window.calls)), 2):
@@ -60,12 +60,21 @@ def _cuts_in(window: Window, lone: Sequence[Exchange]) -> Cuts:
         if now.length == 1 and not (earlier.open_calls or later.edited or known):
             fresh_starts += 1
             continue
-        old, new = before.messages(), now.messages()
-        replies = [n for n, each in enumerate(new) if each.role == "assistant"]
-        kept = new[: replies[-1]] if replies and new[replies[-1]] not in old else new
-        if sum(map(size, old)) - sum(map(size, kept)) > _LEAST_DROPPED:
+        sent.update(before.unvisited(visited))
+        if _traffic_lost(before, now, sent) > _LEAST_DROPPED:
             dropping.append(turn)
     return Cuts(dropping, summarised, fresh_starts)
+
+
+def _traffic_lost(before: History, now: History, sent: set[Message]) -> int:
+    """A new reply, and what follows it, makes up for nothing. `sent` holds all of `before`."""
+    reply = next((step for step in now.backwards() if step.message.role == "assistant"), None)
+    if reply and reply.previous:
+        earlier = (step.message for step in before.backwards())
+        if reply.message not in sent or reply.message not in earlier:
+            now = reply.previous
+    dropped, added = now.changes_from(before)
+    return sum(map(_traffic_in, dropped)) - sum(map(_traffic_in, added))
 
 
 def _lone_summaries(windows: Iterable[Window]) -> list[Exchange]:

@@ -139,16 +139,20 @@ def _sizes_as_made(prompts: Iterable[Prompt]) -> dict[str, list[int]]:
     repeats: Counter[str] = Counter()
     last = History()
     for prompt in prompts:
-        added = prompt.history.since(last)
-        if added is None:
-            added, repeats = prompt.history.messages(), Counter()
+        dropped, added = prompt.history.changes_from(last)
         last = prompt.history
-        for block in (b for message in added for b in message.blocks if b.kind == "tool_result"):
+        for block in _results_in(dropped):
+            repeats[block.call_id] -= not block.is_running
+        for block in _results_in(added):
             # Results that are marked as running are one with the last of their call.
             repeats[block.call_id] += not block.is_running
             key = block.call_id, repeats[block.call_id] + block.is_running
             sizes[RESULT + block.tool].setdefault(key, len(block.text))
     return {source: list(by_call.values()) for source, by_call in sizes.items()}
+
+
+def _results_in(messages: list[Message]) -> Iterator[Block]:
+    return (b for message in messages for b in message.blocks if b.kind == "tool_result")
 
 
 def _tasks(history: History) -> int:

@@ -11,7 +11,7 @@ from pytest_context.analysis.budget.block_sizes import context_blocks
 from pytest_context.analysis.budget.compactions import Cuts, compacted_from, cuts_of
 from pytest_context.analysis.budget.footprint import cache_sources
 from pytest_context.analysis.budget.measures import highest_by_name, worst_call
-from pytest_context.content import Block, History, Message, answered_calls
+from pytest_context.content import Block, History, Message, Prompt, answered_calls
 from pytest_context.counting.billing import sum_if_known
 from pytest_context.counting.meter import Meter
 from pytest_context.results import (
@@ -152,16 +152,35 @@ def _fullest_calls(window: Window, compactions: list[CompactionData]) -> list[Ca
 def _find_duplicates(window: Window, compactions: list[CompactionData]) -> Iterator[_Finding]:
     """Texts that one request holds twice, sought where the window was at its fullest."""
     found: dict[str, _Finding] = {}
+    # For the request in hand: the blocks that have each long text, and the place of the first.
+    copies: dict[str, list[Block]] = {}
+    places: dict[str, int] = {}
+    last = Prompt("", History())
     for call in _fullest_calls(window, compactions):
         prompt = exchange_of(call).seen
-        copies: dict[str, list[Block]] = {}
-        for block in (*(Block("text", text) for text in prompt.system), *prompt.history.blocks()):
-            if len(block.text) >= _SHORTEST_DUPLICATE and block.kind != "tool_call":
-                copies.setdefault(block.text, []).append(block)
-        for text, blocks in copies.items():
-            if len(blocks) > (found[text][1] if text in found else 1):
-                found[text] = blocks[0], len(blocks), window
+        if prompt.system == last.system:
+            dropped, added = prompt.history.changes_from(last.history)
+        else:
+            system = Message("system", tuple(Block("text", text) for text in prompt.system))
+            copies, dropped, added = {}, [], [system, *prompt.history.messages()]
+        last = prompt
+        for block in _long_blocks(dropped):
+            copies[block.text].pop()
+            if not copies[block.text]:
+                del copies[block.text]
+        for block in _long_blocks(added):
+            if block.text not in copies:
+                places[block.text] = len(copies)
+            copies.setdefault(block.text, []).append(block)
+        for text in sorted({block.text for block in _long_blocks(added)}, key=places.__getitem__):
+            if len(copies[text]) > (found[text][1] if text in found else 1):
+                found[text] = copies[text][0], len(copies[text]), window
     return iter(found.values())
+
+
+def _long_blocks(messages: list[Message]) -> Iterator[Block]:
+    blocks = (block for message in messages for block in message.blocks)
+    return (b for b in blocks if len(b.text) >= _SHORTEST_DUPLICATE and b.kind != "tool_call")
 
 
 def _find_repeats(window: Window, tool_calls: list[Block]) -> Iterator[_Finding]:

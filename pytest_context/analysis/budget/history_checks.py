@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 
 from pytest_context.analysis.budget.history_rules import (
     Fault,
@@ -33,7 +34,7 @@ def check_retained(trace: Trace, texts: Sequence[str]) -> Check:
     calls = main_calls(trace)
     if not calls:
         return nothing_measured(name)
-    lost = [text for text in texts if not _holds(calls[-1], text)]
+    lost = [text for text in texts if not _holds(calls[-1], text, set())]
     if lost and (unseen := check_shown(name, calls[-1:], "messages")):
         return unseen
     if not lost and was_cut(calls[-1]):
@@ -52,15 +53,21 @@ def check_retained(trace: Trace, texts: Sequence[str]) -> Check:
     return Check(name, "failed", first, "\n".join([*others, lever]), place=place)
 
 
-def _holds(call: Call, text: str) -> bool:
+def _holds(call: Call, text: str, searched: set[History]) -> bool:
+    """The starts that have been `searched` in vain are left out."""
     prompt = exchange_of(call).seen
-    arguments = (value for block in prompt.history.blocks() for value in values_of(block))
-    return any(holds(held, text) for held in (*prompt.texts(), *arguments))
+    blocks = [block for message in prompt.history.unvisited(searched) for block in message.blocks]
+    texts = (block.text for block in blocks if block.kind != "extra")
+    arguments = (value for block in blocks for value in values_of(block))
+    return any(holds(held, text) for held in chain(prompt.system, texts, arguments))
 
 
 def _last_to_hold(text: str, calls: list[Call]) -> int:
     """The number of that call, from 1, or 0 if none did."""
-    return next((n for n in range(len(calls) - 1, 0, -1) if _holds(calls[n - 1], text)), 0)
+    searched: set[History] = set()
+    return next(
+        (n for n in range(len(calls) - 1, 0, -1) if _holds(calls[n - 1], text, searched)), 0
+    )
 
 
 def _loss(text: str, calls: list[Call]) -> str:
@@ -102,11 +109,15 @@ def check_messages(history: History, strictness: Strictness) -> Check:
 
 
 def _checker_for(prompt: Prompt, last: HistoryChecker | None) -> HistoryChecker:
-    """The window's last one, where this request only adds to what that has read."""
+    """The window's last one, unless this request is held to other rules."""
     strictness = strictness_of(prompt)
-    if last and last.strictness is strictness and prompt.history.since(last.history) is not None:
-        return last
     began_unseen = any(map(prompt.settings.get, ("thread", "previous_response_id", "conversation")))
+    if (
+        last
+        and last.strictness is strictness
+        and (last.began_unseen == began_unseen or prompt.history.since(last.history) is not None)
+    ):
+        return last
     return HistoryChecker(prompt.history.root, strictness, began_unseen=began_unseen)
 
 

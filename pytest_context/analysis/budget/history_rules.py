@@ -15,8 +15,9 @@ Example: in [task, call, "Summary so far", result] the result does not come stra
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -63,8 +64,23 @@ def strictness_of(prompt: Prompt) -> Strictness:
     return _BY_API.get(prompt.api, Strictness.TURNS)
 
 
+@dataclass
+class _State:
+    """Where the checker stands. Its values are replaced and never changed, so a copy is cheap."""
+
+    may_answer_unseen: bool
+    # The calls that have no result yet. An id is repeated if parallel calls share it.
+    awaited: tuple[str, ...] = ()
+    first_late: Block | None = None
+    running: frozenset[str] = frozenset()
+    in_assistants_turn: bool = False
+    user_has_spoken: bool = False
+    is_compacted: bool = False
+    empty_reply: bool = False
+
+
 class HistoryChecker:
-    """Reads one history as it grows, each message once.
+    """Reads one history as it changes. It goes back only as far as a message that is gone.
 
     A history that `began_unseen`, on the server, may open with the results of calls made there. So
     may what follows an item that we cannot read, such as a reference to one on the server.
@@ -73,20 +89,21 @@ class HistoryChecker:
     def __init__(self, root: History, strictness: Strictness, *, began_unseen: bool) -> None:
         self.history = root
         self.strictness = strictness
-        self._began_unseen = began_unseen
+        self.began_unseen = began_unseen
         self._calls: dict[str, Block] = {}
-        # Counted, because some servers give parallel calls one id.
-        self._awaited: Counter[str] = Counter()
-        self._late: list[Block] = []
-        self._running: set[str] = set()
-        self._in_assistants_turn = self._user_has_spoken = self._is_compacted = False
-        self._empty_reply = False
+        self._state = _State(began_unseen)
+        # For each message: the state before it, and what `_calls` had under the ids in it.
+        self._before: list[tuple[_State, dict[str, Block | None]]] = []
 
     def read(self, history: History) -> Iterator[Fault]:
-        """The faults in what `history` adds to the last one, and in how it ends."""
-        start, added = self.history.length, history.since(self.history) or []
+        """The faults in what `history` does not share with the last one, and in how it ends."""
+        dropped, added = history.changes_from(self.history)
         self.history = history
-        for number, message in enumerate(added, start + 1):
+        for _ in dropped:
+            self._step_back()
+        for number, message in enumerate(added, len(self._before) + 1):
+            calls = {block.call_id: self._calls.get(block.call_id) for block in message.blocks}
+            self._before.append((copy(self._state), calls))
             if self.strictness is Strictness.CLAUDE:
                 yield from self._emptiness(message, number)
             yield from self._reply(message) if message.role == "assistant" else self._input(message)
@@ -94,69 +111,81 @@ class HistoryChecker:
         if not history.length and self.strictness is Strictness.CLAUDE:
             yield Fault("there are no messages, and a request needs one", _KEEP_SOMETHING)
 
+    def _step_back(self) -> None:
+        self._state, calls = self._before.pop()
+        for call_id, call in calls.items():
+            if call:
+                self._calls[call_id] = call
+            else:
+                self._calls.pop(call_id, None)
+
     def _reply(self, message: Message) -> Iterator[Fault]:
-        is_new_turn = not self._in_assistants_turn or self.strictness is Strictness.CHAT
+        state = self._state
+        is_new_turn = not state.in_assistants_turn or self.strictness is Strictness.CHAT
         if is_new_turn and self.strictness >= Strictness.TURNS:
             yield from self._end_of_turn()
             # A result that comes later still is not a second fault.
-            self._running.update(+self._awaited)
-            self._awaited.clear()
-            self._late.clear()
-        self._in_assistants_turn, self._user_has_spoken = True, False
+            if state.awaited:
+                state.running = state.running.union(state.awaited)
+            state.awaited, state.first_late = (), None
+        state.in_assistants_turn, state.user_has_spoken = True, False
         is_unread = any(block.kind == "other" for block in message.blocks)
-        self._began_unseen = is_unread and self.strictness is Strictness.PAIRS
+        state.may_answer_unseen = is_unread and self.strictness is Strictness.PAIRS
         is_claude = self.strictness is Strictness.CLAUDE
         for block in message.blocks:
-            self._is_compacted |= block.kind == "compaction"
+            state.is_compacted |= block.kind == "compaction"
             is_known = block.call_id in self._calls
             if block.kind == "tool_call":
                 if is_claude and is_known:
                     yield Fault(f"tool call {_named(block)} has an earlier call's id", _ONE_CALL)
                 self._calls[block.call_id] = block
-                self._awaited[block.call_id] += not block.on_server
-            elif is_claude and block.kind == "tool_result" and not (is_known or self._is_compacted):
+                state.awaited += () if block.on_server else (block.call_id,)
+            elif is_claude and block.kind == "tool_result" and not (is_known or state.is_compacted):
                 yield _orphan(block)
 
     def _input(self, message: Message) -> Iterator[Fault]:
-        self._in_assistants_turn = False
-        self._user_has_spoken |= message.role == "system" and self.strictness is Strictness.CHAT
+        state = self._state
+        state.in_assistants_turn = False
+        state.user_has_spoken |= message.role == "system" and self.strictness is Strictness.CHAT
         for block in message.blocks:
             if block.kind == "tool_result" and not block.on_server:
                 yield from self._result(block)
             elif message.role == "user" and block.kind != "extra":
-                self._user_has_spoken = True
+                state.user_has_spoken = True
 
     def _result(self, block: Block) -> Iterator[Fault]:
+        state = self._state
         call_id, keeps_order = block.call_id, self.strictness >= Strictness.ORDER
-        if self._awaited[call_id]:
-            self._awaited[call_id] -= 1
-            if keeps_order and self._user_has_spoken:
-                self._late.append(block)
-        elif call_id not in self._calls and not self._began_unseen:
+        if call_id in state.awaited:
+            place = state.awaited.index(call_id)
+            state.awaited = state.awaited[:place] + state.awaited[place + 1 :]
+            if keeps_order and state.user_has_spoken:
+                state.first_late = state.first_late or block
+        elif call_id not in self._calls and not state.may_answer_unseen:
             yield _orphan(block)
-        elif keeps_order and call_id in self._calls and call_id not in self._running:
+        elif keeps_order and call_id in self._calls and call_id not in state.running:
             yield Fault(f"tool call {_named(block)} has a second result", _ONE_RESULT)
         self._calls.setdefault(call_id, block)
-        if block.is_running:
-            self._running.add(call_id)
-        else:
-            self._running.discard(call_id)
+        if block.is_running != (call_id in state.running):
+            state.running ^= {call_id}
 
     def _end_of_turn(self) -> Iterator[Fault]:
         """Text in the place of a missing result is one fault, although it comes before others."""
-        for block in () if +self._awaited else self._late[:1]:
+        state = self._state
+        if (block := state.first_late) and not state.awaited:
             text = f"tool result {_named(block)} comes after other content, and must come first"
             yield Fault(text, _RESULTS_FIRST)
-        for call_id in +self._awaited:
+        for call_id in dict.fromkeys(state.awaited):
             text = f"tool call {_named(self._calls[call_id])} has no result after it"
             yield Fault(text, _CUT_BETWEEN_TURNS)
 
     def _emptiness(self, message: Message, number: int) -> Iterator[Fault]:
         """The last message may be an empty one of the assistant's."""
-        if self._empty_reply:
+        state = self._state
+        if state.empty_reply:
             yield Fault(f"message {number - 1} is empty", _LEAVE_OUT)
         is_empty = all(block.kind == "text" and not block.text.strip() for block in message.blocks)
-        self._empty_reply = is_empty and message.role == "assistant"
+        state.empty_reply = is_empty and message.role == "assistant"
         if is_empty and message.role == "user":
             yield Fault(f"message {number} is empty", _LEAVE_OUT)
         for block in () if is_empty else message.blocks:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import NamedTuple
 
 from pytest_context.content import Block, Breakpoint, Caching, History, Message, Prompt
@@ -36,12 +37,21 @@ class _Contents(NamedTuple):
     has_thinking: bool = False
 
 
+class _Thoughtless(NamedTuple):
+    """A history without thinking: in any turn, and in those before the last."""
+
+    throughout: History
+    before_last_turn: History
+
+
 class Histories:
     """What the histories of one model's requests hold. Each message is looked at once."""
 
     def __init__(self, counter: RequestCounter) -> None:
         self.counter = counter
         self._known: dict[History, _Contents] = {}
+        self._thoughtless: dict[History, _Thoughtless] = {}
+        self._starts: dict[int, dict[History, History]] = defaultdict(dict)
 
     def contents(self, history: History) -> _Contents:
         start, steps = history.resume(self._known)
@@ -54,6 +64,27 @@ class Histories:
                 found.has_thinking or any(block.kind == "thinking" for block in blocks),
             )
         return found
+
+    def without_old_thinking(self, history: History) -> History:
+        """Dropped thinking leaves a placeholder, so that the blocks keep their numbers."""
+        start, steps = history.resume(self._thoughtless)
+        found = self._thoughtless.get(start, _Thoughtless(start, start))
+        for step in steps:
+            own = step.message.blocks
+            blocks = tuple(_DROPPED_THINKING if b.kind == "thinking" else b for b in own)
+            before = found.throughout if starts_turn(step.message) else found.before_last_turn
+            found = self._thoughtless[step] = _Thoughtless(
+                _followed_by(found.throughout, step, blocks), _followed_by(before, step, own)
+            )
+        return found.before_last_turn
+
+    def start(self, history: History, length: int) -> History:
+        """Its first messages. A breakpoint may stay far behind the end of a long conversation."""
+        known, step = self._starts[length], history
+        while step.length > length and step.previous and step not in known:
+            step = step.previous
+        known[history] = known.get(step, step)
+        return known[history]
 
     def tokens(self, blocks: tuple[Block, ...]) -> int:
         return sum(self.counter.block(b).size for b in blocks if b is not _DROPPED_THINKING)
@@ -72,14 +103,15 @@ class Prefixes:
     @cached_property
     def history(self) -> History:
         """Without the thinking that the model drops, and with tool calls in their own key order."""
-        history, reordered = self.prompt.history, self.caching.reordered_calls
+        history = self.prompt.history
         drops = not keeps_thinking(self.prompt) and self._histories.contents(history).has_thinking
-        if not (drops or reordered):
-            return history
-        messages = history.messages()
-        turn = max((n for n, each in enumerate(messages) if drops and starts_turn(each)), default=0)
-        changed = (_as_cached(each, reordered, n < turn) for n, each in enumerate(messages))
-        return reduce(History.add, changed, history.root)
+        if self.caching.reordered_calls:
+            history = _reordered(history, self.caching.reordered_calls)
+        return self._histories.without_old_thinking(history) if drops else history
+
+    @property
+    def first_message(self) -> Message:
+        return self._histories.start(self.history, 1).message
 
     @cached_property
     def settings(self) -> list[dict[str, str]]:
@@ -94,7 +126,8 @@ class Prefixes:
 
     def _setting(self, name: str) -> str:
         value = setting(self.prompt.settings, *name.split("."))
-        return json.dumps(value or self.rules.defaults.get(name), default=str)
+        value = value or self.rules.defaults.get(name)
+        return "null" if value is None else json.dumps(value, default=str)
 
     @cached_property
     def cache(self) -> Hashable:
@@ -151,12 +184,12 @@ class Prefixes:
     def _position(self, breakpoint: Breakpoint) -> Position:
         if breakpoint.section != "messages":
             return Position(_SECTION_NAMES.index(breakpoint.section), breakpoint.index)
-        for after, step in enumerate(self.history.backwards()):
-            if after == breakpoint.index:
-                blocks = min(breakpoint.block + 1, len(step.message.blocks))
-                return Position(MESSAGES, step.length, blocks, step)
-        # The server has compacted that message away.
-        return Position(TOOLS, 0)
+        if breakpoint.index >= self.history.length:
+            # The server has compacted that message away.
+            return Position(TOOLS, 0)
+        step = self._histories.start(self.history, self.history.length - breakpoint.index)
+        blocks = min(breakpoint.block + 1, len(step.message.blocks))
+        return Position(MESSAGES, step.length, blocks, step)
 
     def searched_from(self, breakpoint: Position) -> Iterator[Position]:
         """The positions at which the provider looks for an entry, the longest first.
@@ -216,12 +249,23 @@ class Prefixes:
         return parts.tools + round(parts.system * sum(sizes[: position.count]) / (sum(sizes) or 1))
 
 
-def _as_cached(message: Message, reordered: Mapping[str, str], drops_thinking: bool) -> Message:
-    """Dropped thinking leaves a placeholder, so that the blocks keep their numbers."""
-
+def _reordered(history: History, arguments: Mapping[str, str]) -> History:
     def change(block: Block) -> Block:
-        if block.kind == "tool_call" and block.call_id in reordered:
-            return replace(block, text=f"{reordered[block.call_id]} (its keys have moved)")
-        return _DROPPED_THINKING if drops_thinking and block.kind == "thinking" else block
+        if block.kind == "tool_call" and block.call_id in arguments:
+            return replace(block, text=f"{arguments[block.call_id]} (its keys have moved)")
+        return block
 
-    return Message(message.role, tuple(map(change, message.blocks)))
+    changed, steps = history.resume(())
+    for step in steps:
+        changed = _followed_by(changed, step, tuple(map(change, step.message.blocks)))
+    return changed
+
+
+def _followed_by(history: History, step: History, blocks: tuple[Block, ...]) -> History:
+    """`history`, and then the message of `step` with these blocks.
+
+    An unchanged step stays itself. Its results have been named, so adding it would make another.
+    """
+    if history is step.previous and blocks == step.message.blocks:
+        return step
+    return history.add(Message(step.message.role, blocks))

@@ -20,7 +20,7 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from pytest_context.counting.cache.difference import first_difference
-from pytest_context.counting.cache.prefixes import Prefixes
+from pytest_context.counting.cache.prefixes import Position, Prefixes
 from pytest_context.trace import Call, exchange_of
 
 # Where any prefix is cached, a request is compared with this many of the latest ones, and with
@@ -88,9 +88,7 @@ class _Cache:
             shared = self._longest_shared(request, previous)
             step = request.rules.step if self._has_minimum else 1
             return CacheUse(shared - shared % step if shared >= least else 0), {}
-        searched = [at for each in request.breakpoints for at in request.searched_from(each)]
-        searched += [] if request.is_explicit or not searched else [request.opening]
-        found = max((at for at in searched if request.key(at) in self._sizes), default=None)
+        found = self._longest_entry(request)
         read = min(self._sizes[request.key(found)], request.total) if found else 0
         cached = long = read
         entries = {}
@@ -100,6 +98,15 @@ class _Cache:
                 cached = entries[request.key(position)] = max(size, cached)
                 long = cached if is_long else long
         return CacheUse(read, cached - read, long - read), entries
+
+    def _longest_entry(self, request: Prefixes) -> Position | None:
+        searches = [request.searched_from(each) for each in request.breakpoints]
+        if searches and not request.is_explicit:
+            searches.append(iter([request.opening]))
+        hits = (
+            next((at for at in each if request.key(at) in self._sizes), None) for each in searches
+        )
+        return max(filter(None, hits), default=None)
 
     def _longest_shared(self, request: Prefixes, previous: Prefixes | None) -> int:
         alike = self._by_opening.get(_opening_of(request))
@@ -112,7 +119,5 @@ class _Cache:
 
 
 def _opening_of(request: Prefixes) -> Hashable:
-    first = request.history
-    while first.length > 1 and first.previous:
-        first = first.previous
-    return request.cache, request.key(request.opening), first.message.text[:_OPENING_CHARACTERS]
+    opening = request.first_message.text[:_OPENING_CHARACTERS]
+    return request.cache, request.key(request.opening), opening

@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pytest_context.counting.build_trace import build_trace
 from pytest_context.counting.cache.rules import rules_of
+from pytest_context.exchange import Conversation
 from tests.support.agents import document
 from tests.support.cached_agents import (
     CLAUDE,
@@ -18,6 +20,7 @@ from tests.support.cached_agents import (
     trace_of,
     turn,
 )
+from tests.support.metering import Requests, default_meter, exchange
 
 SYSTEM = [text(RULES, **MARK)]
 BULKY_TOOLS = [TOOLS[0], {**TOOLS[1], "description": document("notes", 100), **MARK}]
@@ -131,6 +134,17 @@ def test_an_older_model_loses_its_messages_with_their_thinking(model, kept):
         for each in (messages, messages + later)
     )
     assert second_read(first, second) == kept
+
+
+def test_the_first_thinking_in_a_loop_loses_nothing_before_it():
+    thought = {"type": "thinking", "thinking": "And the next.", "signature": "x" * 400}
+    use, result = turn(2)
+    before = [{"role": "user", "content": "Go."}, *turn(0), *turn(1)]
+    after = [*before, {**use, "content": [thought, *use["content"]]}, result]
+    request = Requests(model="claude-sonnet-4-5", system=RULES)
+    turns = [exchange(request(*marked(messages))) for messages in (before, after)]
+    first, second = build_trace([Conversation("agent", turns)], default_meter()).calls
+    assert second.cache_read == first.cache_written > 0
 
 
 def test_a_prefix_under_the_minimum_is_not_cached():
