@@ -20,7 +20,6 @@ from pytest_context.content import MALFORMED, History, Json, Message, Prompt
 from pytest_context.protocols.responses import (
     Reply,
     Response,
-    read_reply,
     response_to,
     whole_body,
 )
@@ -49,8 +48,11 @@ class FittedReply:
     is_passed_over: bool = False
 
 
-def fit_reply(protocol: WireProtocol, response: Response, old: Prompt, new: Prompt) -> FittedReply:
-    reply, tools = read_reply(protocol, response), tool_changes(old, new)
+def fit_reply(
+    protocol: WireProtocol, response: Response, reply: Reply, old: Prompt, new: Prompt
+) -> FittedReply:
+    """`reply` is what the recorded `response` says."""
+    tools = tool_changes(old, new)
     recorded = _relabelled(after_server_edits(old, reply.message, reply.body) or old, tools)
     changes = [*_describe_renames(tools), *_describe_delivery(old, new)]
     is_delivered_alike = _delivery(old) == _delivery(new)

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from pytest_context.capture import request_diff
 from pytest_context.capture.claude_code_replay import ClaudeCodeReplay
+from pytest_context.capture.completion_order import CompletionOrder
 from pytest_context.capture.counterparts import Counterparts
 from pytest_context.capture.fitted_reply import FittedReply, Unfit, fit_reply
 from pytest_context.capture.observed_call import ObservedCall
@@ -24,6 +25,7 @@ from pytest_context.protocols.responses import Reply, Response, read_reply
 from pytest_context.protocols.server_state import after_server_edits
 from pytest_context.protocols.wire import WireProtocol
 from pytest_context.storage.recording import RecordedCall, Recording, digest
+from pytest_context.windows.call_site import EXCLUDED_KEY
 from pytest_context.windows.grouping import OpenWindow
 from pytest_context.wording import counted, excerpt, plain
 
@@ -72,6 +74,7 @@ class Replayer:
         self._unused = dict(enumerate(recording.calls))
         # The position of the recorded call that answered each window's latest.
         self._latest: dict[OpenWindow, int] = {}
+        self._completion_order = CompletionOrder()
         self._index(recording)
 
     def _normalise(self, body: Json) -> Json:
@@ -85,6 +88,8 @@ class Replayer:
         self._bodies: dict[int, Json] = {}
         self._prompts: dict[int, Prompt] = {}
         self._normalised_prompts: dict[int, Prompt] = {}
+        self._answers: dict[int, tuple[Response, Reply]] = {}
+        self._search: Counterparts | None = None
         for index, body in recording.bodies():
             call = recording.calls[index]
             self._by_key[digest([call.api, self._normalise(body)])].append(index)
@@ -177,47 +182,51 @@ class Replayer:
         self._pair(window, index)
         old, old_body = self._normalised_prompt(index), self._normalise(self._bodies[index])
         replies = _replies(other for other in others if other is not window)
-        is_reordered = request_diff.differs_in_completion_order(old, asked, replies)
-        if is_reordered and request_diff.holds_the_same(old_body, normalised):
+        is_reordered = self._completion_order.differs(old, asked, replies)
+        if is_reordered and self._completion_order.holds_the_same(old_body, normalised):
             return self._same(index, prompt, is_normalised)
         place = f"call {len(window.exchanges) + 1} of `{plain(window.name)}`"
-        change = "; ".join(fitted.changes) or request_diff.first_difference(
-            old, asked, old_body, normalised
-        )
+        change = "; ".join(fitted.changes)
+        # Quoting a change redacts both texts whole. Only the first is shown, and a judge's.
+        if not change and (not self.changes or window.label.key == EXCLUDED_KEY):
+            change = request_diff.first_difference(old, asked, old_body, normalised)
+        change = change or "the request has changed"
         return Match(self._unused.pop(index), change=f"in {place}, {change}", fitted=fitted)
 
     def _counterpart(
         self, protocol: WireProtocol, prompt: Prompt, asked: Prompt, window: OpenWindow
     ) -> tuple[int, FittedReply]:
         """The call that answers a changed request, which reads as `asked` once normalised."""
-        calls, prompt_at = self.recording.calls, self._normalised_prompt
-        search = Counterparts(asked, window.label, calls, self._regrouped, self._unused, prompt_at)
-        index, changes = self._next_call(search, prompt, window)
+        calls = self.recording.calls
+        search = self._search = self._search or Counterparts(
+            calls, self._regrouped, self._unused, self._normalised_prompt
+        )
+        index, changes = self._next_call(search, prompt, asked, window)
         while True:
             recorded = self._prompt(index)
             if reason := _other_kind(calls[index].api, recorded, protocol.name, prompt):
                 raise NoCounterpart(reason, self._exchange(index))
             try:
-                fitted = fit_reply(protocol, _response_of(calls[index]), recorded, prompt)
+                fitted = fit_reply(protocol, *self._answer(index), recorded, prompt)
             except Unfit as unfit:
                 raise NoCounterpart(str(unfit), self._last_of_window(index)) from None
             changes = list(dict.fromkeys([*changes, *fitted.changes]))
             if not fitted.is_passed_over:
                 return index, replace(fitted, changes=tuple(changes))
             del self._unused[index]
-            if (following := search.following(index)) is None:
+            if (following := search.following(index, asked)) is None:
                 reason = f"{changes[-1]}, and window `{plain(window.name)}` has no later reply"
                 raise NoCounterpart(reason, self._last_of_window(index))
             index = following
 
     def _next_call(
-        self, search: Counterparts, prompt: Prompt, window: OpenWindow
+        self, search: Counterparts, prompt: Prompt, asked: Prompt, window: OpenWindow
     ) -> tuple[int, list[str]]:
         """Its position, and in words any change to the shape of the conversation."""
         windows, name = self._regrouped, plain(window.name)
         latest = self._latest.get(window)
         if latest is None:
-            if (index := search.first()) is None:
+            if (index := search.first(asked, window.label)) is None:
                 last = prompt.history.message
                 said = last.text or " ".join(block.text for block in last.blocks)
                 raise NoCounterpart(
@@ -226,10 +235,10 @@ class Replayer:
                 )
             was_carried = self._prompt(index).history.length > prompt.history.length
             return index, [_NOT_CARRIED] if was_carried and index != windows.of[index][0] else []
-        if (index := search.following(latest)) is not None:
+        if (index := search.following(latest, asked)) is not None:
             passed = (i for i in windows.summaries if latest < i < index and i in self._unused)
             return index, [_NOT_COMPACTED] if any(i in windows.of[index] for i in passed) else []
-        if (index := search.next_task()) is not None:
+        if (index := search.next_task(asked, window.label)) is not None:
             return index, [_CARRIED]
         recorded = len(windows.of[latest])
         raise NoCounterpart(
@@ -247,13 +256,20 @@ class Replayer:
 
     def _exchange(self, index: int) -> Exchange:
         call, prompt = self.recording.calls[index], self._prompt(index)
-        reply = read_reply(protocol_named(call.api), _response_of(call))
+        _, reply = self._answer(index)
         exchange = Exchange(prompt, "replayed", reply.message, reply.usage, seconds=call.seconds)
         exchange.started, exchange.finished = 2 * index, 2 * index + 1
         exchange.edited = after_server_edits(prompt, reply.message, reply.body)
         exchange.overflowed = reply.overflowed
         exchange.rejected = bool(reply.error) and not reply.overflowed
         return exchange
+
+    def _answer(self, index: int) -> tuple[Response, Reply]:
+        if index not in self._answers:
+            call = self.recording.calls[index]
+            response = _response_of(call)
+            self._answers[index] = response, read_reply(protocol_named(call.api), response)
+        return self._answers[index]
 
     def _last_of_window(self, index: int) -> Exchange:
         return self._exchange(self._regrouped.of[index][-1])

@@ -1,14 +1,11 @@
 """How a request differs from a recorded one."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, zip_longest
 
 from pytest_context.content import Block, Json, Prompt
-from pytest_context.protocols.caching import MARKERS
 from pytest_context.protocols.fields import read_format
 from pytest_context.sequences import common_start
-from pytest_context.windows.text_matching import likeness, spaced, words
 from pytest_context.wording import counted, excerpt, plain
 
 _LEAD_IN, _LONGEST_LEAD_IN, _SHOWN = 15, 28, 40
@@ -95,74 +92,6 @@ def _tool_difference(old: Prompt, new: Prompt) -> str:
     return "the tools are in another order"
 
 
-def resemblance(old: Prompt, new: Prompt) -> tuple[float, float]:
-    """How alike two windows' first requests are: in their messages, and in their role."""
-
-    def said(prompt: Prompt) -> str:
-        return "\n".join(block.text for block in prompt.history.blocks())
-
-    def role(prompt: Prompt) -> str:
-        return "\n".join((*prompt.system, *(tool.name for tool in prompt.declared_tools)))
-
-    return likeness(said(old), said(new)), likeness(role(old), role(new))
-
-
-def holds_the_same(old_body: Json, new_body: Json) -> bool:
-    """Whether each field has the same characters in all, and the cache marks have not moved."""
-    return _contents(old_body) == _contents(new_body)
-
-
-def _contents(body: Json) -> dict[tuple[object, ...], Counter[str]]:
-    contents: defaultdict[tuple[object, ...], Counter[str]] = defaultdict(Counter)
-
-    def add(value: object, names: tuple[str, ...], position: tuple[int, ...]) -> None:
-        if isinstance(value, dict) and value:
-            for name, inner in value.items():
-                add(inner, (*names, name), position)
-        elif isinstance(value, list) and value:
-            for index, inner in enumerate(value):
-                add(inner, names, (*position, index))
-        else:
-            is_mark = any(name in MARKERS for name in names)
-            contents[names, position[:1] if is_mark else ()].update(str(value))
-
-    add(body, (), ())
-    return contents
-
-
-def differs_in_completion_order(old: Prompt, new: Prompt, replies: Iterable[str]) -> bool:
-    """Whether the same tool results, or other windows' `replies`, were joined in another order.
-
-    Any other reordering, such as moving a document, is a real change to the prompt.
-    """
-    if (old.declared_tools, old.settings) != (new.declared_tools, new.settings):
-        return False
-    if old.system == new.system and _results_sorted(old) == _results_sorted(new):
-        return old.history.blocks() != new.history.blocks()
-    texts = ["\n".join(prompt.texts()) for prompt in (old, new)]
-    before, after = map(words, texts)
-    if Counter(before) != Counter(after) or Counter(texts[0]) != Counter(texts[1]):
-        return False
-    replies = list(replies)
-    authors: dict[str, int | None] = {}
-    for author, reply in enumerate(replies):
-        for word in set(words(reply)):
-            authors[word] = None if word in authors else author
-
-    def order(sequence: Sequence[str]) -> list[int]:
-        return [author for word in sequence if (author := authors.get(word)) is not None]
-
-    return order(before) != order(after) or _only_replies_moved(texts[0], texts[1], replies)
-
-
-def _only_replies_moved(old: str, new: str, replies: Sequence[str]) -> bool:
-    """For replies as short as yes or no, which have no word of their own to be followed by."""
-    said = [spaced(reply) for reply in replies if words(reply)]
-    lines = zip(old.splitlines(), new.splitlines(), strict=False)
-    moved = [spaced(now) for was, now in lines if was != now]
-    return len(moved) > 1 and all(any(reply in line for reply in said) for line in moved)
-
-
 def differs_in_size(old: Prompt, new: Prompt) -> bool:
     def size(prompt: Prompt) -> int:
         texts = [tool.text for tool in prompt.declared_tools]
@@ -171,9 +100,3 @@ def differs_in_size(old: Prompt, new: Prompt) -> bool:
         return sum(map(len, [*prompt.system, prompt.extra, *formats, *texts]))
 
     return abs(size(old) - size(new)) > _JITTER
-
-
-def _results_sorted(prompt: Prompt) -> tuple[list[Block], list[Block]]:
-    blocks = prompt.history.blocks()
-    results = sorted((b for b in blocks if b.kind == "tool_result"), key=lambda b: b.call_id)
-    return [block for block in blocks if block.kind != "tool_result"], results

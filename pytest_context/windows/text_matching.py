@@ -1,6 +1,7 @@
 """Finding one text inside another, through whatever quoting, escaping and spacing."""
 
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
@@ -46,10 +47,20 @@ def spaced(text: str) -> str:
     return f" {' '.join(words(text))} "
 
 
+def vocabulary(text: str) -> frozenset[str]:
+    """Its distinct words. Interned, since many such sets may be kept and compared."""
+    # Splitting at spaces is much the faster, and leaves little of a long text to be searched.
+    return frozenset(map(sys.intern, words(" ".join(set(text.split())))))
+
+
+def overlap(ours: frozenset[str], theirs: frozenset[str]) -> float:
+    """The share of their words that two vocabularies have in common, from 0 to 1."""
+    shared = len(ours & theirs)
+    return shared / (len(ours) + len(theirs) - shared) if ours or theirs else 1.0
+
+
 def likeness(first: str, second: str) -> float:
-    """The share of their words that two texts have in common, from 0 to 1."""
-    ours, theirs = set(words(first)), set(words(second))
-    return len(ours & theirs) / len(ours | theirs) if ours or theirs else 1.0
+    return overlap(vocabulary(first), vocabulary(second))
 
 
 def phrases(sequence: Sequence[str], size: int = PHRASE_WORDS) -> Iterator[Phrase]:
