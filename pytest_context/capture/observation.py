@@ -25,7 +25,6 @@ from pytest_context.capture.patches.retries import stop_retries_of_refusals
 from pytest_context.capture.patches.threads import carry_into_threads
 from pytest_context.capture.pending_response import PendingResponse
 from pytest_context.capture.scope import Measure, Scope, ScopeConfig, current_scope
-from pytest_context.capture.script.player import Player
 from pytest_context.capture.trial_attempt import Attempt
 from pytest_context.checks import Check, record_again
 from pytest_context.content import Json
@@ -170,6 +169,8 @@ class Observation:
             raise UsageError(_NO_SCRIPTED_TRIALS)
         if self.scope.closed:
             raise UsageError(f"{self.scope.subject} has ended, so a script has nothing to answer")
+        from pytest_context.capture.script.player import Player
+
         player = self.scope.script or Player(self.meter)
         player.add(turns)
         if self.scope.script is None:

@@ -19,7 +19,8 @@ _LEAST_SHARE, _LEAST_LOSS = 0.8, 1_000
 _BYTES_PER_TOKEN = 6
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _PUNCTUATION = r"!-/:-@\[-`{-~"
-_TOKEN = re.compile(rf"[{_UNSPACED}]{{1,2}}|\d{{1,3}}|[^\s\d{_UNSPACED}{_PUNCTUATION}]+")
+# Slow to compile, and seldom needed.
+_TOKEN = rf"[{_UNSPACED}]{{1,2}}|\d{{1,3}}|[^\s\d{_UNSPACED}{_PUNCTUATION}]+"
 # A server may drop old thinking, and the rest is mostly media or encrypted.
 _ALWAYS_READ = ("text", "tool_call", "tool_result")
 
@@ -29,7 +30,7 @@ class TruncationDetector:
 
     def __init__(self) -> None:
         self._bytes = _Tally(lambda text: len(text.encode(errors="replace")))
-        self._fewest_tokens = _Tally(lambda text: len(_TOKEN.findall(text)))
+        self._fewest_tokens = _Tally(lambda text: len(re.findall(_TOKEN, text)))
 
     def was_cut(self, prompt: Prompt, reported: int) -> bool:
         if reported * _BYTES_PER_TOKEN >= self._bytes.of(prompt):

@@ -1,4 +1,7 @@
-"""The `token_budget` fixture."""
+"""The `token_budget` fixture.
+
+Each check imports its own code, so that a test does not wait for the checks that it never makes.
+"""
 
 from __future__ import annotations
 
@@ -7,13 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from pytest_context import api
-from pytest_context.analysis.budget.baseline import enforce_snapshot, review_budget
-from pytest_context.analysis.budget.caching import check_cached
-from pytest_context.analysis.budget.history_checks import check_requests, check_retained
 from pytest_context.analysis.budget.limits import check_limits, nothing_measured, provenance
-from pytest_context.analysis.budget.moves import Tolerance
-from pytest_context.analysis.budget.snapshot import Snapshot, TextStore
 from pytest_context.analysis.budget.unseen import check_shown
 from pytest_context.checks import Check
 from pytest_context.validation import as_number
@@ -68,11 +65,15 @@ class TokenBudget:
     def assert_retained(self, *texts: str) -> None:
         """Fail unless the main window's last request still holds each of these texts."""
         __tracebackhide__ = True
+        from pytest_context.analysis.budget.history_checks import check_retained
+
         self._check_log.enforce(check_retained(self._calls.to_judge(), texts))
 
     def assert_well_formed(self) -> None:
         """Fail if any request's history breaks one of its provider's rules."""
         __tracebackhide__ = True
+        from pytest_context.analysis.budget.history_checks import check_requests
+
         self._check_log.enforce(check_requests(self._calls.to_judge()))
 
     def assert_no_regression(
@@ -88,6 +89,10 @@ class TokenBudget:
         A prompt cache that has broken fails it too. `only` lists the figures that may fail it.
         """
         __tracebackhide__ = True
+        from pytest_context.analysis.budget.baseline import enforce_snapshot, review_budget
+        from pytest_context.analysis.budget.moves import Tolerance
+        from pytest_context.analysis.budget.snapshot import Snapshot, TextStore
+
         tolerance, trace = Tolerance(growth, slack, only), self._calls.to_judge()
         if not trace.calls:
             self._check_log.enforce(nothing_measured("assert_no_regression"))
@@ -105,12 +110,16 @@ class TokenBudget:
     def assert_cached(self, at_least: float) -> None:
         """Fail if less than this share of the input is read from a cache that starts cold."""
         __tracebackhide__ = True
+        from pytest_context.analysis.budget.cached_share import check_cached
+
         floor = as_number(at_least, "at_least", low=0, high=1)
         self._check_log.enforce(check_cached(self._calls.to_judge(), floor))
 
     def count(self, *, model: str | None = None, **request: Any) -> Parts:
         """The parts of a request that is not sent. It takes any field of a Messages request."""
         __tracebackhide__ = True
+        from pytest_context import api
+
         return api.count(model=model, **request)
 
     def load(self, source: object) -> Trace:

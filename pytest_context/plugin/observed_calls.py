@@ -16,7 +16,6 @@ import pytest
 
 from pytest_context.capture.failures import ForcedStop
 from pytest_context.capture.observation import Observation
-from pytest_context.capture.planning import PlannedObservation
 from pytest_context.checks import record_again
 from pytest_context.content import Json
 from pytest_context.errors import ContextError, ContextRegression, StaleRecording, UsageError
@@ -68,7 +67,7 @@ class ObservedCalls:
             prices=config.getini("context_prices"),
         )
         self.extensions = self._extend(config.getini("context_counter"))
-        self.observation = (PlannedObservation if run.is_planning else Observation)(
+        self.observation = _observation_class(run)(
             mode=mode,
             folder=recordings or folder,
             meter=self.extensions.meter(),
@@ -218,6 +217,14 @@ class ObservedCalls:
             # Weighing fills the cache, for any report that a replay is later asked for.
             self.trace.build()
             save_counts(self.folder.counts, self._counts)
+
+
+def _observation_class(run: Run) -> type[Observation]:
+    if not run.is_planning:
+        return Observation
+    from pytest_context.capture.planning import PlannedObservation
+
+    return PlannedObservation
 
 
 def _command(item: pytest.Item, model: str | None) -> str:

@@ -17,23 +17,20 @@ from pytest_context.protocols.server_state import after_server_edits
 from pytest_context.protocols.wire import REFUSAL_STATUSES, Folded, WireProtocol
 
 # Punctuation is left open, since a message may arrive inside JSON or a `repr`.
-_OVERFLOW = re.compile(
-    "|".join(
-        (
-            r"(prompt|input) is too long|request_too_large",  # Anthropic
-            r"context_length_exceeded|maximum context length",  # OpenAI
-            r"exceeds? (the )?(available )?context (limit|window|size|length)|exceed_context_size",
-            r"(longer than|exceeds) the maximum (model|allowed) length",  # vLLM, SGLang
-            r"(longer|greater) than the (model\S{1,7} )?context length",  # SGLang, LM Studio
-            r"exceeds the maximum number of tokens allowed|input token count is \d+ but",  # Gemini
-            r"too many (input tokens|total text bytes)|exceeds? model (maximum|token)",  # Bedrock
-            r"input tokens exceeded",  # Nova
-            r"inputs\W* tokens \+ \W*max_new_tokens|inputs\W* must have less than",  # TGI
-            r"current length is \d+ while limit is|maximum prompt length",  # Cerebras, xAI
-            r"reduce the length of the messages|(entity|payload|content) too large",
-        )
-    ),
-    re.IGNORECASE,
+_OVERFLOW = "|".join(
+    (
+        r"(prompt|input) is too long|request_too_large",  # Anthropic
+        r"context_length_exceeded|maximum context length",  # OpenAI
+        r"exceeds? (the )?(available )?context (limit|window|size|length)|exceed_context_size",
+        r"(longer than|exceeds) the maximum (model|allowed) length",  # vLLM, SGLang
+        r"(longer|greater) than the (model\S{1,7} )?context length",  # SGLang, LM Studio
+        r"exceeds the maximum number of tokens allowed|input token count is \d+ but",  # Gemini
+        r"too many (input tokens|total text bytes)|exceeds? model (maximum|token)",  # Bedrock
+        r"input tokens exceeded",  # Nova
+        r"inputs\W* tokens \+ \W*max_new_tokens|inputs\W* must have less than",  # TGI
+        r"current length is \d+ while limit is|maximum prompt length",  # Cerebras, xAI
+        r"reduce the length of the messages|(entity|payload|content) too large",
+    )
 )
 
 
@@ -70,7 +67,7 @@ class Reply:
 
 
 def mentions_overflow(text: str) -> bool:
-    return bool(_OVERFLOW.search(text))
+    return bool(re.search(_OVERFLOW, text, re.IGNORECASE))
 
 
 def read_reply(protocol: WireProtocol | None, response: Response) -> Reply:

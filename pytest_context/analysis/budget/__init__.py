@@ -2,7 +2,8 @@
 
 1. `measures` reads the figures in `measure_table` off a trace, with the results that were too large
    to be sent, its `spills`. `unseen` bounds those that a saved trace does not show.
-2. `limits` holds them to fixed limits, and `baseline` to the stored figures.
+2. `limits` holds them to fixed limits, and `baseline` to the stored figures. `cached_share`
+   holds the cache to a floor.
 3. `diagnosis` finds where the tokens went, and `advice` names the next step.
 
 Against a baseline:

@@ -1,4 +1,4 @@
-"""The checks on prompt caching: a floor on the cached share, and a cache that has broken.
+"""Finds a prompt cache that has broken.
 
 Against a baseline, a cache has broken if the first of these holds.
 
@@ -28,21 +28,17 @@ from pytest_context.analysis.budget.cache_misses import (
     leading_kind,
     read_by,
     requests_of,
-    under_minimum,
 )
 from pytest_context.analysis.budget.clock import is_coarse
 from pytest_context.analysis.budget.counterparts import Cause
-from pytest_context.analysis.budget.limits import nothing_measured
 from pytest_context.analysis.budget.moves import Finding, Tolerance
 from pytest_context.analysis.budget.unsteady import Openings, Varying, reordered_tools
-from pytest_context.checks import Check
 from pytest_context.content import Json
 from pytest_context.counting.billing import Simulation, sum_if_known
-from pytest_context.trace import Call, Trace, billing_of
+from pytest_context.trace import Call, billing_of
 
 BETWEEN_RUNS = "the cache is lost from run to run"
 
-_CHECK = "assert_cached"
 _LEAST_FALL = 0.02
 
 
@@ -134,42 +130,3 @@ def is_left_to_chance(old: Json, profile: CacheProfile) -> bool:
     )
     around = [each.new[max(0, each.offset - 8) : each.offset + 12] for each in differences]
     return "time" in old["cache"]["varies"] and bool(around) and all(map(is_coarse, around))
-
-
-def check_cached(trace: Trace, at_least: float) -> Check:
-    if not trace.calls:
-        return nothing_measured(_CHECK)
-    requests, share = requests_of(trace.calls), trace.cache_share
-    source = "simulated" if requests else "reported"
-    if any(each.rules.caches != "at markers" for each in requests):
-        source += ", a best case"
-    digits = 0 if round(share, 2) != round(at_least, 2) or share == at_least else 2
-    measure = f"cached input {share:.{digits}%} ({source}), required at least {at_least * 100:g}%"
-    if share >= at_least:
-        return Check(_CHECK, "passed", measure)
-    cause = _why_uncached(trace, at_least)
-    detail = "\n\n".join(filter(None, [cause.text, cause.advice]))
-    return Check(
-        _CHECK, "failed", f"{measure}: {cause.phrase}", detail, cause=cause.key, place=cause.place
-    )
-
-
-def _why_uncached(trace: Trace, at_least: float) -> Cause:
-    requests, misses = requests_of(trace.calls), find_misses(trace.calls)
-    if not requests:
-        return Cause("the transcript does not hold the requests, so the cause is not known")
-    if all(each.rules.caches == "never" for each in requests):
-        return Cause("the model has no prompt cache")
-    if all(each.is_explicit and not each.breakpoints for each in requests):
-        return Cause(
-            "there is no breakpoint", advice="Mark the last block of each request for caching."
-        )
-    lost = misses.tokens
-    kind = leading_kind(lost)
-    if kind and 10 * sum(lost.values()) >= (at_least - trace.cache_share) * trace.input_tokens:
-        return misses.explain(kind)
-    sizes = {each: each.size(max(each.breakpoints, default=each.end)) for each in requests}
-    largest = max(sizes, key=sizes.__getitem__)
-    if sizes[largest] < largest.rules.minimum:
-        return under_minimum(largest, sizes[largest])
-    return Cause("the rest is sent for the first time, so it cannot come from the cache")

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pytest_context.analysis.budget.block_list import Sizes
 from pytest_context.checks import Place
 from pytest_context.content import Json
 from pytest_context.trace import Window
+
+if TYPE_CHECKING:
+    from pytest_context.analysis.budget.block_list import Sizes
 
 
 @dataclass(frozen=True)

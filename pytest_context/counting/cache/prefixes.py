@@ -18,6 +18,7 @@ from pytest_context.trace import Call, exchange_of
 TOOLS, SYSTEM, MESSAGES = range(3)
 _SECTION_NAMES = ("tools", "system", "messages")
 _DROPPED_THINKING = Block("thinking")
+_as_json = json.JSONEncoder(default=str).encode
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -127,7 +128,7 @@ class Prefixes:
     def _setting(self, name: str) -> str:
         value = setting(self.prompt.settings, *name.split("."))
         value = value or self.rules.defaults.get(name)
-        return "null" if value is None else json.dumps(value, default=str)
+        return "null" if value is None else _as_json(value)
 
     @cached_property
     def cache(self) -> Hashable:

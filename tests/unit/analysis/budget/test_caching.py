@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 import pytest
 
 from pytest_context.analysis.budget.baseline import cache_warnings
-from pytest_context.analysis.budget.caching import check_cached
+from pytest_context.analysis.budget.cached_share import check_cached
 from pytest_context.analysis.budget.moves import Tolerance
 from pytest_context.analysis.budget.snapshot import Snapshot, TextStore
 from tests.support.agents import TOPICS, document

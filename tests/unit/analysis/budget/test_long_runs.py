@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_context.analysis.budget.caching import check_cached
+from pytest_context.analysis.budget.cached_share import check_cached
 from pytest_context.analysis.budget.diagnosis import describe_budget
 from pytest_context.analysis.budget.history_checks import check_requests, check_retained
 from pytest_context.analysis.budget.snapshot import Snapshot, TextStore
