@@ -61,11 +61,11 @@ def enforce_snapshot(
     log.enforce_baseline(
         key, Measurement(models_called(trace.calls), now.figures, judge, now.texts)
     )
-    for warning in _cache_warnings(now, tolerance):
+    for warning in cache_warnings(now, tolerance):
         log.warn(warning)
 
 
-def _cache_warnings(now: Snapshot, tolerance: Tolerance) -> Iterator[str]:
+def cache_warnings(now: Snapshot, tolerance: Tolerance) -> Iterator[str]:
     """For a check that has passed: what still keeps one run from reading another's cache."""
     if not tolerance.judges("effective_input"):
         return
