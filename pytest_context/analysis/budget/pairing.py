@@ -21,10 +21,13 @@ worse of the other two, by rules 3 and 4.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from itertools import permutations, product
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from heapq import merge
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
 
 from pytest_context.analysis.budget.likeness import Terms, share_held
 from pytest_context.analysis.budget.measures import UNNAMED
@@ -40,6 +43,9 @@ class Texts(NamedTuple):
     brief: Terms
     content: Terms
 
+
+# By a stored window, and then by one of this run.
+_Likeness: TypeAlias = Mapping[str, Mapping[str, float]]
 
 _ROLE_WEIGHT = 3
 _SIZE_EXPONENT = 0.15
@@ -70,7 +76,7 @@ class Pairing(NamedTuple):
 
 def pair(old: Mapping[str, Traits], new: Mapping[str, Traits]) -> list[Pairing]:
     """Each key of `new` is in one pairing."""
-    likeness = {(o, n): _likeness(old[o], new[n]) for o, n in product(old, new)}
+    likeness = _likeness_of_all(old, new)
     partners = _partners(old, new, likeness)
     pairings = [
         Pairing(keys, [partners[key] for key in keys if key in partners])
@@ -80,9 +86,34 @@ def pair(old: Mapping[str, Traits], new: Mapping[str, Traits]) -> list[Pairing]:
     for n in sorted(new.keys() - partners.values()):
         has_role = new[n].texts.role or new[n].name not in UNNAMED
         peers = [o for o in old if has_role and (new[n].role, old[o].role) in former_roles]
-        best = max((likeness[o, n] for o in peers), default=0)
-        pairings.append(Pairing([o for o in peers if best - likeness[o, n] < _MARGIN], [n], True))
+        best = max((likeness[o][n] for o in peers), default=0)
+        pairings.append(Pairing([o for o in peers if best - likeness[o][n] < _MARGIN], [n], True))
     return [pairing for pairing in pairings if pairing.new]
+
+
+def _likeness_of_all(old: Mapping[str, Traits], new: Mapping[str, Traits]) -> _Likeness:
+    """Most pairs have only their role in common, and that is worked out once for each role."""
+    holders: defaultdict[int, list[str]] = defaultdict(list)
+    sought = frozenset().union(*map(_own_terms, old.values()))
+    for n, now in new.items():
+        for term in _own_terms(now) & sought:
+            holders[term].append(n)
+
+    @cache
+    def by_role(role: Terms, fixed: int) -> dict[str, float]:
+        bare = Traits("", "", Texts(role, frozenset(), frozenset(), frozenset()), 0, fixed, 0)
+        return {n: _likeness(bare, now) for n, now in new.items()}
+
+    @cache
+    def row(was: Traits) -> dict[str, float]:
+        near = {n for term in _own_terms(was) for n in holders[term]}
+        return by_role(was.texts.role, was.fixed) | {n: _likeness(was, new[n]) for n in near}
+
+    return {o: row(replace(was, peak=0)) for o, was in old.items()}
+
+
+def _own_terms(traits: Traits) -> Terms:
+    return traits.texts.system | traits.texts.brief | traits.texts.content
 
 
 def _likeness(old: Traits, new: Traits) -> float:
@@ -103,46 +134,60 @@ def _nearness(size: int, other: int) -> float:
 
 
 def _partners(
-    old: Mapping[str, Traits], new: Mapping[str, Traits], likeness: Mapping[tuple[str, str], float]
+    old: Mapping[str, Traits], new: Mapping[str, Traits], likeness: _Likeness
 ) -> dict[str, str]:
-    """Rules 1 to 3."""
-    candidates = []
-    for (o, n), alike in likeness.items():
-        was, now = old[o], new[n]
-        is_namesake = was.name == now.name
-        if is_namesake or alike >= _ALIKE:
-            is_named = is_namesake and now.name not in UNNAMED
-            gaps = abs(was.fixed - now.fixed), abs(was.peak - now.peak)
-            candidates.append((not is_named, -alike, not is_namesake, gaps, o, n))
-    return one_to_one((o, n) for *_, o, n in sorted(candidates))
-
-
-def one_to_one(best_first: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Each old key's new one: a pair is taken if neither of them has been."""
+    """Rules 1 to 3. A stored window's next choice is worked out only once it is needed."""
     partners: dict[str, str] = {}
     taken = set()
-    for o, n in best_first:
-        if o not in partners and n not in taken:
+    namesakes = defaultdict(list)
+    for n, now in new.items():
+        namesakes[now.name].append(n)
+
+    def choices(o: str) -> Iterator[tuple[bool, float, bool, tuple[int, int], str, str]]:
+        was, row = old[o], likeness[o]
+        named = [] if was.name in UNNAMED else namesakes[was.name]
+        for is_named, keys in ((True, named), (False, list(new))):
+            for alike, equals in groupby(
+                sorted(keys, key=row.__getitem__, reverse=True), row.__getitem__
+            ):
+                ranked = [
+                    (not is_named, -alike, was.name != new[n].name, _gaps(was, new[n]), o, n)
+                    for n in equals
+                    if n not in taken and (was.name == new[n].name or alike >= _ALIKE)
+                ]
+                for choice in sorted(ranked):
+                    yield choice
+                    if o in partners:
+                        return
+
+    for *_, o, n in merge(*map(choices, old)):
+        if n not in taken:
             partners[o] = n
             taken.add(n)
     return partners
 
 
+def _gaps(old: Traits, new: Traits) -> tuple[int, int]:
+    return abs(old.fixed - new.fixed), abs(old.peak - new.peak)
+
+
 def _interchangeable(
     old: Mapping[str, Traits],
     partners: Mapping[str, str],
-    likeness: Mapping[tuple[str, str], float],
+    likeness: _Likeness,
 ) -> list[list[str]]:
     """The stored windows in groups, by rule 4."""
-
-    def loss(own: str, other: str) -> float:
-        partner = partners.get(own)
-        return likeness[own, partner] - likeness[other, partner] if partner else 0
-
     groups = {key: [key] for key in old}
-    for first, second in permutations(old, 2):
-        are_peers = old[first].role == old[second].role and groups[first] is not groups[second]
-        if are_peers and first in partners and loss(first, second) + loss(second, first) < _MARGIN:
-            merged = sorted(groups[first] + groups[second])
-            groups |= dict.fromkeys(merged, merged)
+    roles = defaultdict(list)
+    for key, was in old.items():
+        roles[was.role].append((key, likeness[key], partners.get(key)))
+    for first, partner in partners.items():
+        own = likeness[first]
+        for second, other, its_partner in roles[old[first].role]:
+            loss = own[partner] - other[partner]
+            if its_partner:
+                loss += other[its_partner] - own[its_partner]
+            if loss < _MARGIN and groups[first] is not groups[second]:
+                merged = sorted(groups[first] + groups[second])
+                groups |= dict.fromkeys(merged, merged)
     return [group for key, group in groups.items() if key == group[0]]

@@ -7,7 +7,6 @@ from itertools import product
 from pytest_context.analysis.budget import measures
 from pytest_context.analysis.budget.counterparts import Counterparts, worst_case
 from pytest_context.analysis.budget.measures import UNNAMED
-from pytest_context.analysis.budget.pairing import one_to_one
 from pytest_context.checks import Review
 from pytest_context.content import Json
 from pytest_context.trace import PART_NAMES, Trace, Window, exchange_of
@@ -56,7 +55,7 @@ def _retitled(old: Mapping[str, Json], new: Mapping[str, Json]) -> dict[str, lis
     if old.keys() <= new.keys() or len(new) < len(old):
         return {}
     nearest_first = sorted(product(old, new), key=lambda p: _distance(old[p[0]], new[p[1]]))
-    held_to = {now: [was] for was, now in one_to_one(nearest_first).items()}
+    held_to = {now: [was] for was, now in _one_to_one(nearest_first).items()}
     return {name: held_to.get(name, list(old)) for name in new}
 
 
@@ -87,3 +86,14 @@ def _titles(trace: Trace) -> dict[Window, str]:
 
 def _role(window: Window) -> str:
     return measures.opening_words(" ".join(exchange_of(window.calls[0]).prompt.system))
+
+
+def _one_to_one(best_first: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Each old key's new one: a pair is taken if neither of them has been."""
+    partners: dict[str, str] = {}
+    taken = set()
+    for o, n in best_first:
+        if o not in partners and n not in taken:
+            partners[o] = n
+            taken.add(n)
+    return partners

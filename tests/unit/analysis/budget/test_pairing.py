@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_context.analysis.budget import pairing
 from tests.support.runs import LARGE, agent, failure, review, snapshot, text
 
 RESEARCH = "You research one topic."
@@ -214,3 +215,11 @@ def test_lowering_raises_nothing_and_still_passes(before, after):
         assert result.lowered["total"] <= old["total"]
         assert not failure(result.renewed, after)
         assert not failure(result.lowered, after)
+
+
+def test_windows_that_share_only_their_role_are_not_compared_one_by_one(monkeypatch):
+    run = [worker(text(f"topic{number}x", 8), 10) for number in range(40)]
+    compared, likeness = [], pairing._likeness
+    monkeypatch.setattr(pairing, "_likeness", lambda *a: compared.append(a) or likeness(*a))
+    assert not failure(run, run)
+    assert len(compared) <= 4 * len(run)
