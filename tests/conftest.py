@@ -70,6 +70,10 @@ def pytester(pytester, monkeypatch):
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p context -p no:cacheprovider")
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.delenv("PYTEST_CONTEXT_MODEL", raising=False)
+    if pytest.version_tuple[:3] == (8, 4, 0):
+        # It ends every run with five full garbage collections, which take a second with the SDKs
+        # loaded. Later versions skip them in pytester's runs. A user's suite is one run.
+        monkeypatch.setattr("_pytest.unraisableexception.gc_collect_harder", lambda: None)
     return pytester
 
 
