@@ -29,7 +29,7 @@ def main():
             source = TEST.format(system)
             runs = (figure_from_test(source, folder, "-p", "context") for _ in range(ROUNDS))
             seconds[system] = min(runs)
-    print(f"40 trials of 0.2 s, 8 at a time. Wall time, the best of {ROUNDS}. Target: 1.2x.")
+    print(f"40 trials of 0.2 s, 8 at a time. Wall time, the best of {ROUNDS}.")
     show_ratios(seconds)
 
 

@@ -22,7 +22,8 @@ def measure(command, folder, **variables):
     # An installed package has its bytecode, so the first round leaves it for the others.
     cache = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(Path(folder, "bytecode"))}
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    environment = os.environ | cache | variables
+    # A checkout on the path would hide the installed package.
+    environment = os.environ | {"PYTHONPATH": ""} | cache | variables
     with subprocess.Popen(command, cwd=folder, env=environment, **streams) as process:
         output = process.stdout.read().decode()
         _, status, usage = os.wait4(process.pid, 0)
@@ -59,9 +60,14 @@ def environment(path, *requirements):
     return python
 
 
-def figure_from_test(source, folder, *options, **variables):
-    """Run a test that writes one number to `figure`, with no other plugin, and return it."""
+def run_tests(source, folder, *options, **variables):
+    """Run a test module against the checkout, with only the plugins that `options` name."""
     Path(folder, "test_benchmark.py").write_text(source)
     variables |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": str(CHECKOUT)}
     measure([sys.executable, *PYTEST, *options], folder, **variables)
+
+
+def figure_from_test(source, folder, *options, **variables):
+    """Run a test that writes one number to `figure`, and return it."""
+    run_tests(source, folder, *options, **variables)
     return float(Path(folder, "figure").read_text())

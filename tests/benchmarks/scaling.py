@@ -31,7 +31,7 @@ def recording_size(folder):
 
 def main():
     few, many = map(sizes, TURNS)
-    print(f"From {TURNS[0]} to {TURNS[1]} turns. Target: about 10x.")
+    print(f"From {TURNS[0]} to {TURNS[1]} turns.")
     for name in few:
         before, after = few[name] / 1e6, many[name] / 1e6
         print(f"  {name}: {before:.2f} MB to {after:.2f} MB, {after / before:.1f}x")

@@ -1,4 +1,7 @@
-"""1,000 trivial trials: as plain tests, as a sweep, and as a pydantic-evals dataset."""
+"""1,000 trivial trials: as a loop in one plain test, as a sweep, and as a pydantic-evals dataset.
+
+Each is a whole run of pytest, in an environment that holds only what it needs.
+"""
 
 import tempfile
 from pathlib import Path
@@ -7,13 +10,12 @@ from tests.benchmarks.processes import CHECKOUT, PYTEST, compare, environment, s
 
 ROUNDS = 7
 
-PLAIN = """
-import pytest
-
-@pytest.mark.parametrize("repeat", range(250))
-@pytest.mark.parametrize("length", [0, 10, 25, 50])
-def test_trial(length, repeat):
-    assert length >= 0
+LOOP = """
+def test_trials():
+    system = lambda length: length >= 0
+    for _ in range(250):
+        for length in (0, 10, 25, 50):
+            assert system(length)
 """
 SWEEP = """
 def test_trials(sweep):
@@ -30,7 +32,7 @@ def test_trials():
     assert dataset.evaluate_sync(lambda length: length >= 0, progress=False).averages().assertions
 """
 CONTENDERS = {
-    "plain pytest": (PLAIN, ["pytest"]),
+    "one test with a loop": (LOOP, ["pytest"]),
     "sweep": (SWEEP, [CHECKOUT]),
     "pydantic-evals": (DATASET, ["pytest", "pydantic-evals"]),
 }
@@ -45,7 +47,7 @@ def main():
             python = environment(folder / f".env{number}", *requirements)
             commands[contender] = [python, *PYTEST, test.name]
         costs = compare(commands, folder, ROUNDS)
-    print(f"1,000 trivial trials. CPU time, the best of {ROUNDS}. Target: 1.5x.")
+    print(f"1,000 trivial trials. CPU time, the best of {ROUNDS}.")
     show_ratios({contender: cost.seconds for contender, cost in costs.items()})
 
 
