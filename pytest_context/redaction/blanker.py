@@ -25,7 +25,7 @@ class Blanker:
 
     def __init__(self, known: frozenset[str] = frozenset()) -> None:
         self._known = known
-        self._sought = {spelling for secret in known for spelling in _spellings(secret)}
+        self._sought = _all_spellings(known)
         self._searched: dict[tuple[str, str], str] = {}
 
     def updated(self, credentials: Iterable[str]) -> Blanker:
@@ -89,6 +89,12 @@ def secrets_taken_from(data: Any) -> list[str]:
 
 
 _blanker_of = lru_cache(maxsize=1)(Blanker)
+
+
+@lru_cache(maxsize=4)
+def _all_spellings(secrets: frozenset[str]) -> frozenset[str]:
+    """Each trial has a blanker of its own, and they know the same secrets."""
+    return frozenset(spelling for secret in secrets for spelling in _spellings(secret))
 
 
 def _spellings(secret: str) -> set[str]:

@@ -67,7 +67,14 @@ def environment_secrets() -> frozenset[str]:
 
     A value must look random, or be as long as a passphrase. It may list keys, between commas.
     """
-    values = (os.environ.get(name, "").strip() for name in _credential_names(tuple(os.environ)))
+    # Asked at every trial and reply, and `os.environ` would decode each variable each time.
+    undecoded = getattr(os.environ, "_data", os.environ)
+    return _secrets_among(tuple(undecoded.items()))
+
+
+@lru_cache(maxsize=1)
+def _secrets_among(variables: tuple[tuple[str | bytes, str | bytes], ...]) -> frozenset[str]:
+    values = (os.fsdecode(value).strip() for name, value in variables if _is_credential(name))
     secrets = list(filter(_may_be_secret, values))
     listed = (each.strip() for value in secrets for each in value.split(","))
     return frozenset([*secrets, *filter(looks_random, listed)])
@@ -80,6 +87,6 @@ def _may_be_secret(value: str) -> bool:
     )
 
 
-@lru_cache(maxsize=1)
-def _credential_names(names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if names_a_credential(name.upper())]
+@lru_cache(maxsize=4096)
+def _is_credential(variable: str | bytes) -> bool:
+    return names_a_credential(os.fsdecode(variable).upper())

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_context.counting.counters.estimate import Estimator
-from pytest_context.redaction import redact
+from pytest_context.redaction import clues, redact
 from pytest_context.redaction.blanker import Blanker
 from pytest_context.redaction.forms import FIRST_KEYS
 from pytest_context.redaction.json_strings import map_strings, strings_in
@@ -234,3 +234,13 @@ def test_real_traffic_loses_only_its_two_credentials(shared_data):
     changed = {text for text in strings_in(blanked) if hasattr(text, "secrets")}
     names = sorted(text.partition("[redacted]")[0].rstrip('\\": =')[-14:] for text in changed)
     assert names == ["SESSION_SECRET", "mp_clone_token"]
+
+
+def test_the_environment_is_searched_again_only_once_it_has_changed(monkeypatch):
+    monkeypatch.setenv("SHIP_TOKEN", SECRET)
+    found = clues.environment_secrets()
+    assert clues.environment_secrets() is found
+    monkeypatch.setenv("SHIP_TOKEN", SECRET[::-1])
+    assert clues.environment_secrets() ^ found == {SECRET, SECRET[::-1]}
+    monkeypatch.setattr("os.environ", {"crew_password": SECRET})
+    assert clues.environment_secrets() == {SECRET}
