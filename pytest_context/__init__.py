@@ -91,6 +91,11 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
+    # pytest rewrites the asserts in every module of a plugin, ignoring the bytecode that the
+    # installer left. Ours gain nothing by it, and a fresh environment would pay seconds. There is
+    # no public way to decline; should this name go, only time is lost.
+    getattr(__spec__.loader, "_must_rewrite", set()).discard(__name__)
+
     __all__ = sorted(_HOMES | _MODULES)
 
     def __getattr__(name: str) -> object:

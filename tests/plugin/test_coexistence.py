@@ -134,6 +134,24 @@ def test_plain():
     assert not list(pytester.path.rglob("__context__"))
 
 
+def test_pytest_rewrites_the_users_asserts_and_leaves_our_modules_their_bytecode(pytester):
+    """As it does for an installed plugin, `early` marks the whole package for rewriting."""
+    pytester.makepyfile(early="import pytest; pytest.register_assert_rewrite('pytest_context')")
+    pytester.makepyfile("""
+import sys
+
+def test_loaders(sweep):
+    rewritten = [name for name, each in sys.modules.items() if "@pytest_ar" in dir(each)]
+    assert __name__ in rewritten
+    ours = {name for name in rewritten if name.startswith("pytest_context")}
+    # pytest takes the last for a test module, by its name.
+    assert ours <= {"pytest_context", "pytest_context.plugin.observed_test"}
+""")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTEST_ADDOPTS", "-p early -p context")
+        pytester.runpytest_subprocess().assert_outcomes(passed=1)
+
+
 def test_it_can_be_switched_off(pytester, monkeypatch):
     monkeypatch.setenv("PYTEST_ADDOPTS", "")
     monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")

@@ -39,6 +39,10 @@ PRIVATE_NAMES = {
 # `plugin/fixture_log.py` reads `Function._request._fixture_defs`, and a test fetches a fixture by
 # name.
 
+# Two more only save time, so a version without them is left as it is.
+# `pytest_context/__init__.py` changes `AssertionRewritingHook._must_rewrite`, and
+# `redaction/clues.py` reads `os.environ._data`.
+
 # `google_genai` and `api_keys` patch private names that older versions of those SDKs lack. Such a
 # version is left as it is, and a test of each patch runs the real SDK.
 
