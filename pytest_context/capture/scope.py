@@ -8,7 +8,7 @@ from bisect import insort
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import TypeAlias
 
@@ -103,7 +103,6 @@ class Scope:
         self._reader = PromptReader()
         self._threads = ServerThreads()
         self._blanker = Blanker()
-        self._grouper = WindowGrouper()
         self._pending: dict[Exchange, tuple[PendingResponse, ObservedCall]] = {}
         self.replay = (
             AdaptedReplayer(replaying, config.normalise, self.read, config.folders)
@@ -222,6 +221,11 @@ class Scope:
                 if window.label is not _EXCLUDED
             }
         )
+
+    @cached_property
+    def _grouper(self) -> WindowGrouper:
+        """Read under the lock. Dear to build, for a trial that makes no call."""
+        return WindowGrouper()
 
     def _own(self, label: WindowLabel) -> WindowLabel:
         return _EXCLUDED if self.is_excluding else label
