@@ -18,9 +18,12 @@ COLLECTED = pytest.StashKey[dict[Path, dict[str, list[str]]]]()
 
 
 def uses_us(item: pytest.Item) -> bool:
-    return not _FIXTURES.isdisjoint(getattr(item, "fixturenames", ())) or any(
-        marker.name in ("token_budget", "sweep") for marker in item.iter_markers()
-    )
+    # Every test of every suite pays for this twice, and `iter_markers` is several times slower.
+    for node in item.listchain():
+        for marker in node.own_markers:
+            if marker.name in ("token_budget", "sweep"):
+                return True
+    return not _FIXTURES.isdisjoint(getattr(item, "fixturenames", ()))
 
 
 def name_in_file(item: pytest.Item | pytest.Collector) -> str:

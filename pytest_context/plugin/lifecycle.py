@@ -17,8 +17,7 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None]:
     __tracebackhide__ = True
     run = item.config.stash[RUN]
     run.item = item
-    is_skipped = item.get_closest_marker("skip") is not None
-    if is_skipped or not (run.cap or run.gates_all or uses_us(item)):
+    if not (run.cap or run.gates_all or uses_us(item)) or item.get_closest_marker("skip"):
         return (yield)
     with run.observe().own.unmasking():
         return (yield)

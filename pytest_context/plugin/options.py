@@ -5,13 +5,12 @@ import argparse
 import pytest
 
 from pytest_context import extensions, hooks
-from pytest_context.analysis.budget.measure_table import MEASURES
 from pytest_context.plugin.collection import COLLECTED
 from pytest_context.plugin.run import RUN, Run
 
 _MODES = ("auto", "replay", "record", "rerecord", "live")
 _MARKERS = (
-    f"token_budget({'=, '.join(MEASURES)}=, window=): token limits on this test's model calls",
+    "token_budget({limits}window=): token limits on this test's model calls",
     "sweep(lengths=, seed=, repeats=1, max_repeats=, concurrency=1, unit='documents', filler=, "
     "task=, deterministic=False, max_calls=500): settings for the sweep fixture",
     "context: added automatically to every test that uses pytest-context, for use with -m",
@@ -125,13 +124,23 @@ def chosen_mode(config: pytest.Config, options: argparse.Namespace) -> str:
     return "replay" if options.context_plan else mode
 
 
+def _register_markers(config: pytest.Config) -> None:
+    limits = ""
+    # Only --markers shows the keywords, so no other run pays for the import.
+    if config.option.markers:
+        from pytest_context.analysis.budget.measure_table import MEASURES
+
+        limits = "".join(f"{name}=, " for name in MEASURES)
+    for marker in _MARKERS:
+        config.addinivalue_line("markers", marker.format(limits=limits))
+
+
 # First, so that a conftest.py which reads the option finds the mode that applies.
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     typed = config.option.context_mode
     config.option.context_mode = chosen_mode(config, config.option)
-    for marker in _MARKERS:
-        config.addinivalue_line("markers", marker)
+    _register_markers(config)
     if config.option.context_strict and config.option.context_allow_stale:
         raise pytest.UsageError("--context-strict and --context-allow-stale contradict each other")
     if config.option.context_update:

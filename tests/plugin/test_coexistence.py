@@ -126,7 +126,8 @@ import sys
 def test_plain():
     heavy = {"anthropic", "httpx", "httpx2", "langchain_core", "tabulate", "filelock"}
     assert not heavy & set(sys.modules)
-    assert not [name for name in sys.modules if name.startswith("pytest_context.capture")]
+    ours = {name.split(".")[1] for name in sys.modules if name.startswith("pytest_context.")}
+    assert ours == {"plugin", "extensions", "hooks"}
 """)
     result = pytester.runpytest_subprocess("-q")
     result.assert_outcomes(passed=1)
@@ -150,6 +151,11 @@ def test_loaders(sweep):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTEST_ADDOPTS", "-p early -p context")
         pytester.runpytest_subprocess().assert_outcomes(passed=1)
+
+
+def test_the_list_of_markers_names_the_limits(pytester):
+    result = pytester.runpytest_inprocess("--markers")
+    result.stdout.fnmatch_lines(["@pytest.mark.token_budget(peak=, fixed=, * calls=, window=): *"])
 
 
 def test_it_can_be_switched_off(pytester, monkeypatch):

@@ -1,4 +1,4 @@
-"""Every figure that a limit can hold. pytest imports this on every run, for the marker's text."""
+"""Every figure that a limit can hold."""
 
 from typing import NamedTuple
 
