@@ -18,7 +18,7 @@ from pytest_context.extensions import extensions as extensions
 from pytest_context.protocols import langchain, openai
 from pytest_context.protocols.anthropic import read_request
 from pytest_context.trace import Parts, Trace
-from pytest_context.transcripts.loading import read_messages, read_transcripts
+from pytest_context.transcripts.loading import read_messages
 from pytest_context.transcripts.source import as_data, explain
 from pytest_context.validation import did_you_mean
 
@@ -52,7 +52,7 @@ def load(*sources: object) -> Trace:
     if not sources:
         raise UsageError("load takes a path or a list of messages")
     current = extensions()
-    loaded = read_transcripts(sources, current.hook, current.model)
+    loaded = current.read(sources)
     trace = build_trace(loaded.conversations, current.meter())
     _warn([*loaded.warnings, *current.meter().notes])
     return trace

@@ -10,10 +10,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import attrgetter
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-from pytest_context.capture.adapted_replay import AdaptedReplayer
-from pytest_context.capture.broken_replay import new_errors
 from pytest_context.capture.excluded import exclusion
 from pytest_context.capture.failures import Diverged, Failures
 from pytest_context.capture.folders import Folders
@@ -22,10 +20,7 @@ from pytest_context.capture.http_request import HttpRequest
 from pytest_context.capture.live_spend import LiveSpend
 from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.capture.pending_response import PendingResponse
-from pytest_context.capture.recorder import Recorder
 from pytest_context.capture.refusals import Refusals
-from pytest_context.capture.replay import NoCounterpart, Replayer
-from pytest_context.capture.script.player import Player, unscriptable
 from pytest_context.content import Json, Prompt
 from pytest_context.errors import ContextError, LimitReached, MissingRecording
 from pytest_context.exchange import Conversation, Exchange, Origin
@@ -40,6 +35,12 @@ from pytest_context.windows.call_site import EXCLUDED_KEY, WindowLabel
 from pytest_context.windows.grouping import OpenWindow, WindowGrouper
 from pytest_context.windows.parents import link_windows
 from pytest_context.wording import plain
+
+# A test replays, records or plays a script, and imports only the code for that.
+if TYPE_CHECKING:
+    from pytest_context.capture.recorder import Recorder
+    from pytest_context.capture.replay import NoCounterpart, Replayer
+    from pytest_context.capture.script.player import Player
 
 current_scope: ContextVar[Scope | None] = ContextVar("pytest_context_scope", default=None)
 
@@ -104,12 +105,16 @@ class Scope:
         self._threads = ServerThreads()
         self._blanker = Blanker()
         self._pending: dict[Exchange, tuple[PendingResponse, ObservedCall]] = {}
-        self.replay = (
-            AdaptedReplayer(replaying, config.normalise, self.read, config.folders)
-            if replaying
-            else None
-        )
-        self._recorder = Recorder(recording, config.folders) if recording else None
+        self.replay: Replayer | None = None
+        if replaying:
+            from pytest_context.capture.adapted_replay import AdaptedReplayer
+
+            self.replay = AdaptedReplayer(replaying, config.normalise, self.read, config.folders)
+        self._recorder: Recorder | None = None
+        if recording:
+            from pytest_context.capture import recorder
+
+            self._recorder = recorder.Recorder(recording, config.folders)
 
     @property
     def changes(self) -> list[str]:
@@ -161,6 +166,8 @@ class Scope:
         if in_process:
             return
         if self.script:
+            from pytest_context.capture.script.player import unscriptable
+
             raise self.failures.halt(unscriptable(request))
         if self.replay:
             raise self._refuse_unread(request)
@@ -253,6 +260,9 @@ class Scope:
 
     def _answer_from(self, replayer: Replayer, call: ObservedCall) -> PendingResponse:
         __tracebackhide__ = True
+        from pytest_context.capture.broken_replay import new_errors
+        from pytest_context.capture.replay import NoCounterpart
+
         try:
             response, reply, seconds = replayer.answer(call, self._grouper.all)
         except NoCounterpart as miss:

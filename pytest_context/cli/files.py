@@ -7,7 +7,6 @@ from pathlib import Path
 from pytest_context.counting.build_trace import build_trace
 from pytest_context.extensions import extensions
 from pytest_context.trace import Trace
-from pytest_context.transcripts.loading import read_transcripts
 
 
 def add_model_option(parser: argparse.ArgumentParser) -> None:
@@ -20,9 +19,8 @@ class TraceLoader:
     """`model` stands in where a file names none."""
 
     def __init__(self, model: str) -> None:
-        current = extensions()
-        self.meter = current.meter()
-        self._hook = current.hook
+        self._extensions = extensions()
+        self.meter = self._extensions.meter()
         self._model = model
         self._warnings: list[str] = []
 
@@ -32,6 +30,6 @@ class TraceLoader:
         return list(dict.fromkeys([*self._warnings, *self.meter.notes]))
 
     def load(self, paths: Sequence[Path], *, may_be_empty: bool = False) -> Trace:
-        loaded = read_transcripts(paths, self._hook, self._model, may_be_empty=may_be_empty)
+        loaded = self._extensions.read(paths, self._model, may_be_empty=may_be_empty)
         self._warnings += loaded.warnings
         return build_trace(loaded.conversations, self.meter)

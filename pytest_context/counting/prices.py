@@ -36,10 +36,12 @@ class PriceList:
     def __init__(self, lines: Iterable[str] = ()) -> None:
         __tracebackhide__ = True
         self._own = dict(map(_read_line, lines))
+        # Asked for at each call, and a package that is absent is slow to look for.
+        self._has_extra = cache(has_prices_extra)
 
     @property
     def is_available(self) -> bool:
-        return bool(self._own) or has_prices_extra()
+        return bool(self._own) or self._has_extra()
 
     def dollars(self, charge: Charge, model: str, terms: Terms, rules: CacheRules) -> float | None:
         """One pass of a model, at the rates for its own size. None if they are not known."""
@@ -47,7 +49,7 @@ class PriceList:
         factor *= _BATCH if terms.service_tier == "batch" else 1
         if rates := self._own.get(model):
             factor *= _FAST if terms.speed == "fast" else 1
-        elif not (rates := _listed_rates(model, terms) if has_prices_extra() else None):
+        elif not (rates := _listed_rates(model, terms) if self._has_extra() else None):
             return None
         price = {
             kind: tiers[max(above for above in tiers if charge.input_tokens > above)]

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from pytest_context.counting.build_trace import build_trace
 from pytest_context.errors import ContextError
-from pytest_context.transcripts.loading import read_transcripts
 
 if TYPE_CHECKING:
     from pytest_context.capture.observation import Observation
@@ -25,7 +24,7 @@ def measure_replay(
     from pytest_context.analysis.budget.partial_replay import measure_so_far
 
     with suppress(ContextError):
-        recorded = read_transcripts([recording], extensions.hook, extensions.model).conversations
+        recorded = extensions.read([recording]).conversations
         old, new = (build_trace(each, extensions.meter()) for each in (recorded, windows))
         if new.calls:
             return measure_so_far(old, new)
@@ -43,8 +42,7 @@ class CombinedTrace:
         """Add a transcript, and return the warnings about it."""
         __tracebackhide__ = True
         # Read together, so that a message that stands in two files is counted once.
-        extensions = self._extensions
-        loaded = read_transcripts([*self.sources, source], extensions.hook, extensions.model)
+        loaded = self._extensions.read([*self.sources, source])
         self.sources.append(source)
         self._loaded = loaded.conversations
         return loaded.warnings

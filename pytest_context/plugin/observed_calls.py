@@ -19,7 +19,7 @@ from pytest_context.capture.observation import Observation
 from pytest_context.checks import record_again
 from pytest_context.content import Json
 from pytest_context.errors import ContextError, ContextRegression, StaleRecording, UsageError
-from pytest_context.extensions import DEFAULT_COUNTER, Extensions, register_builtins
+from pytest_context.extensions import DEFAULT_COUNTER, Extensions
 from pytest_context.plugin.baselines import open_baselines
 from pytest_context.plugin.collection import name_in_file
 from pytest_context.plugin.combined_trace import CombinedTrace, measure_replay
@@ -54,12 +54,12 @@ class ObservedCalls:
     ) -> None:
         __tracebackhide__ = True
         config, hook = run.config, item.session.gethookproxy(file)
-        register_builtins(config.pluginmanager)
         self.folder = folder
         self._run, self._item = run, item
         self._counts = {} if mode == "rerecord" else load_counts(folder.counts)
         self._extend = partial(
             Extensions,
+            config.pluginmanager,
             hook,
             counts=self._counts,
             offline=mode == "replay",

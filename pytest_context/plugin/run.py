@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_context.extensions import Extensions, register_builtins
+from pytest_context.extensions import Extensions
 from pytest_context.plugin.fixture_log import FixtureLog
 
 if TYPE_CHECKING:
@@ -105,11 +105,13 @@ class Run:
     def extensions(self) -> Extensions:
         if self.observed:
             return self.observed.own.extensions
-        register_builtins(self.config.pluginmanager)
         offline = self.config.option.context_mode == "replay"
         counter = self.config.getini("context_counter")
         model, prices = self.model or "", self.config.getini("context_prices")
-        return Extensions(self.config.hook, counter, offline=offline, model=model, prices=prices)
+        manager = self.config.pluginmanager
+        return Extensions(
+            manager, manager.hook, counter, offline=offline, model=model, prices=prices
+        )
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

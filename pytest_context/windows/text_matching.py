@@ -17,8 +17,8 @@ DISTINCTIVE_LENGTH = 8
 
 # Scripts without spaces are taken a character at a time, and long runs in lengths.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]{{1,24}}")
-_AT_WORDS = re.compile(f"({_WORD.pattern})")
+# Slow to compile, so that is left to its first use.
+_WORD = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]{{1,24}}"
 # A passage keeps the list marker before it, and the punctuation and citations after it.
 _OPENING = re.compile(r"(?:^ *(?:[-*•#]+|\d+[.)]) +)?[\[(*]*\Z", re.MULTILINE)
 _CLOSING = re.compile(r"(?:[.!?:)\]*]| ?\[[^\]\n]{1,60}\])+")
@@ -39,7 +39,7 @@ def unescape(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(unescape(text))
+    return re.findall(_WORD, unescape(text))
 
 
 def spaced(text: str) -> str:
@@ -73,7 +73,7 @@ def carve(text: str, wholes: Mapping[Key, str]) -> tuple[dict[Key, str], str]:
     The longest are placed first, and no two overlap.
     """
     text = unescape(text)
-    found = list(_WORD.finditer(text))
+    found = list(re.finditer(_WORD, text))
     unclaimed = f" {' '.join(word[0] for word in found)} "
     spans: dict[Key, tuple[int, int]] = {}
     spaced_wholes = {key: spaced(whole) for key, whole in wholes.items()}
@@ -133,7 +133,7 @@ class PhraseIndex:
     def _split(self, text: str) -> tuple[list[str], list[str]]:
         text = unescape(text)
         # Not `finditer`: on a leaked transcript, its matches keep the garbage collector busy.
-        pieces = _AT_WORDS.split(text)
+        pieces = re.split(f"({_WORD})", text)
         sequence, edges = pieces[1::2], list(accumulate(map(len, pieces)))
         covered = [False] * len(sequence)
         for size, index in sorted(self._by_size.items(), reverse=True):
