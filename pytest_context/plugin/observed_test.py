@@ -225,8 +225,11 @@ class ObservedTest:
             for shared, log in self._shared_logs.items():
                 if not shared.is_compared:
                     hold_to_baseline(shared.calls, log)
-        if self.item.get_closest_marker("sweep") and not (self.sweep and self.sweep._used):
-            raise UsageError("the test has a sweep marker, but never called the sweep fixture")
+        if self.item.get_closest_marker("sweep"):
+            from pytest_context.sweeps.sweep import was_called
+
+            if not (self.sweep and was_called(self.sweep)):
+                raise UsageError("the test has a sweep marker, but never called the sweep fixture")
 
 
 def bare_result(item: pytest.Item, outcome: str) -> TestData:

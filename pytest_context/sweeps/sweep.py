@@ -234,6 +234,10 @@ class Sweep:
         return curve
 
 
+def was_called(sweep: Sweep) -> bool:
+    return sweep._used
+
+
 def runners_of(sweep: Sweep) -> list[Runner]:
     """One for each sweep, search and shrink that it has run."""
     return sweep._runners
