@@ -4,8 +4,8 @@ The agent reads one document a turn, and its test ends in `assert_no_regression(
 CPU time counts, from its set-up to its report. Every run is in this process, after the recording,
 so no run pays for an import.
 
-Name other agents to measure those: `streamed`, `chat`, `responses`, and `separate`, which sends
-each document in a window of its own.
+Arguments name other agents to measure: `streamed`, OpenAI's `chat` and `responses`, and `separate`,
+which sends each document in a window of its own.
 """
 
 import contextlib
@@ -16,6 +16,7 @@ import os
 import sys
 import tempfile
 import time
+import tracemalloc
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -189,18 +190,30 @@ def recorded(api, texts):
     del sys.modules["test_benchmark"]
 
 
-def compare(api, calls, tokens):
+def peak_megabytes(agent, passes):
+    tracemalloc.start()
+    run_test(agent, passes)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def compare(api, calls, tokens, *, with_memory=False):
     with recorded(api, documents(calls, tokens)) as agent:
         agents = changes(agent)
         rounds = [{name: run_test(*agents[name]) for name in agents} for _ in range(ROUNDS)]
+        weighed = ["unchanged", "every result edited"] if with_memory else []
+        peaks = {name: peak_megabytes(*agents[name]) for name in weighed}
     print(f"{calls} calls to {tokens:,} tokens, on `{api}`. CPU time, the best of {ROUNDS}.")
     show_ratios({name: min(times[name] for times in rounds) for name in agents})
+    for name, peak in peaks.items():
+        print(f"  peak memory, {name}: {peak:.0f} MB, {peak / peaks['unchanged']:.2f}x")
 
 
 def main():
     for api in sys.argv[1:] or ["messages"]:
         compare(api, 100, 100_000)
-        compare(api, 11, 1_000_000)
+        compare(api, 11, 1_000_000, with_memory=True)
 
 
 if __name__ == "__main__":
