@@ -5,9 +5,9 @@
    that of a `trial_attempt`.
 3. `replay` answers it from the recording, and `request_diff` says what has changed, unless only
    its `completion_order` has. A changed request gets the `fitted_reply` of one of its
-   `counterparts`, chosen by `resemblance`, with any `renamed_tools`. A live request goes out under
-   the `spend_cap`, and is a `pending_response` until its last byte. A `script/` answers in the
-   place of both. Replay mode refuses a call from `outside` any test.
+   `counterparts`, chosen by `resemblance`, with any `renamed_tools` and their `relabelling`. A
+   live request goes out under the `spend_cap`, and is a `pending_response` until its last byte. A
+   `script/` answers in the place of both. Replay mode refuses a call from `outside` any test.
 4. `failures` remembers what went wrong, since the agent may swallow the exception.
 5. `gaps` has what makes a trace unfit to judge: a call that was not measured, one still running in
    the `background`, or a `broken_replay`. `refusals` and `excluded` decide what else is in it.

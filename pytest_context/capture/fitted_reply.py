@@ -13,10 +13,10 @@ streamed. It gets a stream that calls `fetch`.
 
 import json
 from dataclasses import dataclass, replace
-from functools import reduce
 
+from pytest_context.capture.relabelling import Relabeller
 from pytest_context.capture.renamed_tools import ToolChanges, tool_changes
-from pytest_context.content import MALFORMED, History, Json, Message, Prompt
+from pytest_context.content import MALFORMED, Json, Message, Prompt
 from pytest_context.protocols.responses import (
     Reply,
     Response,
@@ -49,11 +49,16 @@ class FittedReply:
 
 
 def fit_reply(
-    protocol: WireProtocol, response: Response, reply: Reply, old: Prompt, new: Prompt
+    protocol: WireProtocol,
+    response: Response,
+    reply: Reply,
+    old: Prompt,
+    new: Prompt,
+    relabeller: Relabeller,
 ) -> FittedReply:
     """`reply` is what the recorded `response` says."""
     tools = tool_changes(old, new)
-    recorded = _relabelled(after_server_edits(old, reply.message, reply.body) or old, tools)
+    recorded = relabeller.relabel(after_server_edits(old, reply.message, reply.body) or old, tools)
     changes = [*_describe_renames(tools), *_describe_delivery(old, new)]
     is_delivered_alike = _delivery(old) == _delivery(new)
     if reply.error or reply.message is None:
@@ -126,30 +131,6 @@ def _as_refusal(protocol: WireProtocol, response: Response, reply: Reply) -> Res
     is_bedrocks = response.content_type == AWS_EVENTS and "type" not in error
     body = error if is_bedrocks else {"type": "error", "error": error}
     return Response(400, "application/json", json.dumps(body).encode())
-
-
-def _relabelled(prompt: Prompt, tools: ToolChanges) -> Prompt:
-    """Figures are projected name by name, so a renamed tool would lose its reported ones."""
-    successors = {name: each.tool for name, each in tools.successors.items()}
-    names = {t.name: now.name for t in prompt.tools if (now := successors.get(t.full_name))}
-    if not names:
-        return prompt
-
-    def relabel(message: Message) -> Message:
-        blocks = (
-            replace(b, tool=names[b.tool]) if b.kind == "tool_result" and b.tool in names else b
-            for b in message.blocks
-        )
-        return Message(message.role, tuple(blocks))
-
-    declared = tuple(
-        replace(tool, name=now.name, namespace=now.namespace)
-        if (now := successors.get(tool.full_name)) and not tool.deferred
-        else tool
-        for tool in prompt.declared_tools
-    )
-    history = reduce(History.add, map(relabel, prompt.history.messages()), prompt.history.root)
-    return replace(prompt, history=history, declared_tools=declared)
 
 
 def _delivery(prompt: Prompt) -> tuple[bool, bool]:

@@ -14,6 +14,7 @@ from pytest_context.capture.counterparts import Counterparts
 from pytest_context.capture.fitted_reply import FittedReply, Unfit, fit_reply
 from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.capture.recorded_windows import RecordedWindows, regroup
+from pytest_context.capture.relabelling import Relabeller
 from pytest_context.content import Json, Prompt
 from pytest_context.exchange import Exchange
 from pytest_context.protocols.claude_code import variation
@@ -74,6 +75,7 @@ class Replayer:
         self._unused = dict(enumerate(recording.calls))
         # The position of the recorded call that answered each window's latest.
         self._latest: dict[OpenWindow, int] = {}
+        self._relabeller = Relabeller()
         self._completion_order = CompletionOrder()
         self._index(recording)
 
@@ -206,8 +208,9 @@ class Replayer:
             recorded = self._prompt(index)
             if reason := _other_kind(calls[index].api, recorded, protocol.name, prompt):
                 raise NoCounterpart(reason, self._exchange(index))
+            response, reply = self._answer(index)
             try:
-                fitted = fit_reply(protocol, *self._answer(index), recorded, prompt)
+                fitted = fit_reply(protocol, response, reply, recorded, prompt, self._relabeller)
             except Unfit as unfit:
                 raise NoCounterpart(str(unfit), self._last_of_window(index)) from None
             changes = list(dict.fromkeys([*changes, *fitted.changes]))

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from pytest_context.content import Prompt
+from pytest_context.content import History, Prompt
 from pytest_context.windows.text_matching import overlap, vocabulary
 
 
@@ -15,19 +15,20 @@ class Resemblance:
         def likeness(old: tuple[str, ...], new: tuple[str, ...]) -> float:
             return 1.0 if old == new else overlap(words_of(old), words_of(new))
 
+        self._said = cache(_said)
         self._likeness = likeness
         # Many windows have one role, and few have the same messages.
         self._likeness_of_roles = cache(likeness)
 
     def of_messages(self, old: Prompt, new: Prompt) -> float:
-        return self._likeness(_said(old), _said(new))
+        return self._likeness(self._said(old.history), self._said(new.history))
 
     def of_roles(self, old: Prompt, new: Prompt) -> float:
         return self._likeness_of_roles(_role(old), _role(new))
 
 
-def _said(prompt: Prompt) -> tuple[str, ...]:
-    return tuple(block.text for block in prompt.history.blocks())
+def _said(history: History) -> tuple[str, ...]:
+    return tuple(block.text for block in history.blocks())
 
 
 def _role(prompt: Prompt) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from pytest_context.sequences import common_ends
 from pytest_context.wording import counted, excerpt, printable
 
 # A prompt may be one long line, so texts are compared sentence by sentence.
-_SENTENCE_END = re.compile(r"(?<=\n)|(?<=[.!?] )|(?<=\N{IDEOGRAPHIC FULL STOP})")
+_SENTENCE_END = re.compile(r"(\n|\. |! |\? |\N{IDEOGRAPHIC FULL STOP})")
 _WORD = re.compile(r"\s+|[A-Za-z0-9]+|.")
 _HEADING = re.compile(
     r"^ *(#{1,6} .{1,80}|<[A-Za-z][\w -]{0,40}>|\*\*.{1,60}\*\*:?"
@@ -41,7 +41,7 @@ class Passage:
 
 def changed_passages(old: str, new: str) -> list[Passage]:
     """The largest change first."""
-    was, now = (_SENTENCE_END.split(redact(text)) for text in (old, new))
+    was, now = (_sentences(redact(text)) for text in (old, new))
     start, end = common_ends(was, now)
     lead, was, now = now[:start], was[start : len(was) - end], now[start : len(now) - end]
     spans = [(0, len(was), 0, len(now))]
@@ -55,6 +55,12 @@ def changed_passages(old: str, new: str) -> list[Passage]:
     )
     changed = sorted((p for p in passages if p.added != p.removed), key=lambda p: -abs(p.gain))
     return changed or ([_trimmed(was, now, lead)] if was != now else [])
+
+
+def _sentences(text: str) -> list[str]:
+    """Each with its ending. Splitting just after one, by looking behind, takes far longer."""
+    pieces = [*_SENTENCE_END.split(text), ""]
+    return [each + ending for each, ending in zip(pieces[::2], pieces[1::2], strict=True)]
 
 
 def _trimmed(removed: Sequence[str], added: Sequence[str], before: Sequence[str]) -> Passage:
