@@ -295,3 +295,13 @@ def test_shrink_says_when_filler_is_beside_the_point(sweep):
     assert (shrunk.documents, shrunk.cause) == ([], "task")
     with pytest.raises(UsageError, match="nothing to shrink"):
         sweep.shrink(lambda trial: 1, **SHRINK)
+
+
+def test_a_marker_whose_sweep_is_never_called_fails_the_test(project):
+    marker = "@pytest.mark.sweep(lengths=[0, 1, 2, 3], seed=1)"
+    project.write(
+        f"{marker}\ndef test_idle(sweep): pass\n{marker}\ndef test_run(sweep): sweep(lambda _: 1)"
+    )
+    result = project.run()
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["*never called the sweep fixture", "FAILED *test_idle*"])
