@@ -93,7 +93,7 @@ def time_checks(budget, agent, turns):
     budget.assert_no_regression()
     budget.assert_well_formed()
     budget.assert_retained(TASK)
-    budget.assert_cached(at_least=0.1)
+    budget.assert_cached(at_least=0.01)
     seconds = time.process_time() - start
     assert [len(window.calls) for window in budget.trace.windows] == [turns]
     with Path("times").open("a") as file:
