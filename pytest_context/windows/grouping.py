@@ -115,8 +115,7 @@ class WindowGrouper:
         """The window whose last request this one repeats and adds to."""
         following = None
         for history in prompt.history.backwards():
-            if following is not None:
-                ending = self._ending_at.get(history, [])
+            if following is not None and (ending := self._ending_at.get(history)):
                 candidates = self._open(ending, prompt, label)
                 for window in candidates:
                     if continuation.echoes(following, window.last):
@@ -171,7 +170,7 @@ class WindowGrouper:
         if has_turns and (window := _compacted(candidates, recent, prompt)):
             return window
         for window in candidates:
-            if has_turns and continuation.holds_reply(messages, window.last):
+            if has_turns and continuation.holds_reply(reversed(messages), window.last):
                 return window
             if continuation.carries_on(window.last, messages, prompt_text):
                 return window
