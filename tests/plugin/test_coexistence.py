@@ -153,6 +153,17 @@ def test_loaders(sweep):
         pytester.runpytest_subprocess().assert_outcomes(passed=1)
 
 
+def test_a_sweep_without_a_baseline_does_not_import_what_compares_with_one(pytester):
+    pytester.makepyfile("""
+import sys
+
+def test_curve(sweep):
+    sweep(lambda trial: True, lengths=[0, 1, 2, 3], seed=1).assert_score(at_least=1)
+    assert "pytest_context.analysis.budget.baseline" not in sys.modules
+""")
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+
+
 def test_the_list_of_markers_names_the_limits(pytester):
     result = pytester.runpytest_inprocess("--markers")
     result.stdout.fnmatch_lines(["@pytest.mark.token_budget(peak=, fixed=, * calls=, window=): *"])

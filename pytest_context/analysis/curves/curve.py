@@ -11,7 +11,6 @@ from operator import attrgetter
 from typing import Any, NoReturn, TypeAlias, TypeVar
 
 from pytest_context.analysis.curves import elbow, regression
-from pytest_context.analysis.curves.baseline import BaselineGate
 from pytest_context.analysis.curves.case_falls import aligned, cases_differ, scores_by_case
 from pytest_context.analysis.curves.design import Case, Design
 from pytest_context.analysis.curves.elbow import Elbow
@@ -193,6 +192,9 @@ class Curve:
         `growth` is the share by which tokens may grow. None leaves them out.
         """
         __tracebackhide__ = True
+        # It brings in the whole analysis of a budget, which no other check needs.
+        from pytest_context.analysis.curves.baseline import BaselineGate
+
         gate = BaselineGate(
             self._design, self._check_log, lambda: self.points, partial(add_trials_until, [self])
         )
