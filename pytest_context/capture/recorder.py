@@ -7,6 +7,7 @@ from functools import cache
 from pytest_context.capture.folders import Folders, find_mentions
 from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.protocols.credentials import repeated_fields
+from pytest_context.protocols.packing import pack_stream
 from pytest_context.protocols.registry import CONVERSATION_FIELDS, SHARED_FIELDS, name_of
 from pytest_context.protocols.responses import Response
 from pytest_context.protocols.rewriting import rewrite_response
@@ -36,6 +37,7 @@ class Recorder:
                 return text
             return blanker.blank_text(text, field, lambda secret: numbered_mark(secret, sent()))
 
+        blanked = rewrite_response(response, blank)
         new = self._recording.add(
             api=name_of(call.http.protocol),
             window=call.window.number if call.window else _SIDE_WINDOW,
@@ -46,7 +48,8 @@ class Recorder:
             shared_fields=SHARED_FIELDS,
             status=response.status,
             content_type=response.content_type,
-            content=rewrite_response(response, blank).content,
+            content=blanked.content,
+            stream=pack_stream(blanked, self._recording.store),
             seconds=round(call.exchange.seconds, 3),
         )
         if running := len(self._finishes) - bisect(self._finishes, call.exchange.started):

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from pytest_context.analysis.budget.context_diff import Difference, diff_baselines, diff_traces
 from pytest_context.cli.files import TraceLoader
-from pytest_context.content import MALFORMED, Json
+from pytest_context.content import MALFORMED
 from pytest_context.errors import UsageError
 from pytest_context.storage import baselines
 from pytest_context.storage.context_files import kind_of, owner_of
@@ -96,7 +96,7 @@ class Comparison:
 
     def _compare_baseline(self, name: Path, *, is_explained: bool = False) -> None:
         paths = self._old[name], self._new[name]
-        old, new = map(_read_baseline, paths)
+        old, new = map(baselines.read_baseline, paths)
         try:
             if old == new:
                 return
@@ -185,12 +185,8 @@ def _content(path: Path) -> bytes:
         raise UsageError(f"{path}: {error.strerror}") from None
 
 
-def _read_baseline(path: Path) -> Json:
-    return read_document(path, "baseline", baselines.VERSION)
-
-
 def _is_baseline(path: Path) -> bool:
     try:
-        return path.is_file() and bool(_read_baseline(path))
+        return path.is_file() and bool(read_document(path, "baseline", baselines.VERSION))
     except UnreadableFile:
         return False

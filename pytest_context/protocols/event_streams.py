@@ -3,20 +3,23 @@
 import base64
 import json
 import re
-import struct
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from pytest_context.content import MALFORMED, Json
 from pytest_context.protocols.wire import Folded, Stream, WireProtocol
+from pytest_context.storage.aws_frames import (
+    CHUNK,
+    is_aws_stream,
+    open_frame,
+    split_frames,
+    write_frame,
+    write_headers,
+)
 
 _BLANK_LINE = re.compile(rb"((?:\r\n|\r(?!\n)|\n){2,})")
-_AWS_PRELUDE, _AWS_CHECKSUM = 12, 4
 # A header is the length of its name, the name, 7 for a string, the value's length, and the value.
 _AWS_EVENT_TYPE = b"\x0b:event-type\x07"
-# The type of a frame that holds a model's own event, in base64. Converse's are named for theirs.
-_CHUNK = "chunk"
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Framing:
 
 
 def framing_of(content_type: str) -> Framing:
-    return _AWS if "amazon.eventstream" in content_type else _SERVER_SENT
+    return _AWS if is_aws_stream(content_type) else _SERVER_SENT
 
 
 def fold_stream(protocol: WireProtocol, content_type: str, raw: bytes) -> Folded:
@@ -59,7 +62,7 @@ def read_events(content_type: str, raw: bytes) -> Iterator[Json]:
 
 def ends_with_whole_event(content_type: str, raw: bytes) -> bool:
     if framing_of(content_type) is _AWS:
-        return all(len(frame) == int.from_bytes(frame[:4]) for frame in _split_aws(raw)[-1:])
+        return all(len(frame) == int.from_bytes(frame[:4]) for frame in split_frames(raw)[-1:])
     return raw.endswith(b"\n\n")
 
 
@@ -83,30 +86,18 @@ def _write_server_sent(frame: bytes, event: Json) -> bytes:
     return b"\n".join([*others, b"data: " + json.dumps(event).encode()])
 
 
-def _split_aws(raw: bytes) -> list[bytes]:
-    frames, offset = [], 0
-    while offset < len(raw):
-        size = max(int.from_bytes(raw[offset : offset + 4]), _AWS_PRELUDE)
-        frames.append(raw[offset : offset + size])
-        offset += size
-    return frames
-
-
-def _aws_payload_start(frame: bytes) -> int:
-    return _AWS_PRELUDE + int.from_bytes(frame[4:8])
-
-
-def _aws_event_type(frame: bytes) -> str:
+def _aws_event_type(headers: bytes) -> str:
     """Empty for an exception."""
-    rest = frame[_AWS_PRELUDE : _aws_payload_start(frame)].partition(_AWS_EVENT_TYPE)[2]
+    rest = headers.partition(_AWS_EVENT_TYPE)[2]
     return rest[2 : 2 + int.from_bytes(rest[:2])].decode(errors="replace")
 
 
 def _read_aws(frame: bytes) -> Json | None:
-    payload = _parsed(frame[_aws_payload_start(frame) : -_AWS_CHECKSUM])
+    headers, content = open_frame(frame)
+    payload = _parsed(content)
     if payload is None:
         return None
-    if (kind := _aws_event_type(frame)) not in (_CHUNK, ""):
+    if (kind := _aws_event_type(headers)) not in (CHUNK, ""):
         return {kind: payload}
     try:
         return _parsed(base64.b64decode(payload["bytes"]))
@@ -115,35 +106,20 @@ def _read_aws(frame: bytes) -> Json | None:
 
 
 def _write_aws(frame: bytes, event: Json) -> bytes:
-    start = _aws_payload_start(frame)
-    is_bare = _parsed(frame[start:-_AWS_CHECKSUM]) in (_read_aws(frame) or {}).values()
+    headers, content = open_frame(frame)
+    is_bare = _parsed(content) in (_read_aws(frame) or {}).values()
     payload = next(iter(event.values())) if is_bare else _aws_payload(event)
-    return _aws_frame(frame[_AWS_PRELUDE:start], payload)
+    return write_frame(headers, json.dumps(payload).encode())
 
 
 def _frame_aws(event: Json) -> bytes:
-    kind, payload = (_CHUNK, _aws_payload(event)) if "type" in event else next(iter(event.items()))
+    kind, payload = (CHUNK, _aws_payload(event)) if "type" in event else next(iter(event.items()))
     headers = {":event-type": kind, ":content-type": "application/json", ":message-type": "event"}
-    return _aws_frame(b"".join(map(_aws_header, headers, headers.values())), payload)
-
-
-def _aws_header(name: str, value: str) -> bytes:
-    layout = f">B{len(name)}sBH{len(value)}s"
-    return struct.pack(layout, len(name), name.encode(), 7, len(value), value.encode())
+    return write_frame(write_headers(headers), json.dumps(payload).encode())
 
 
 def _aws_payload(event: Json) -> Json:
     return {"bytes": base64.b64encode(json.dumps(event).encode()).decode()}
-
-
-def _aws_frame(headers: bytes, payload: Json) -> bytes:
-    content = headers + json.dumps(payload).encode()
-    sizes = struct.pack(">II", _AWS_PRELUDE + len(content) + _AWS_CHECKSUM, len(headers))
-    return _with_checksum(_with_checksum(sizes) + content)
-
-
-def _with_checksum(data: bytes) -> bytes:
-    return data + zlib.crc32(data).to_bytes(_AWS_CHECKSUM)
 
 
 def _parsed(payload: bytes) -> Json | None:
@@ -155,4 +131,4 @@ def _parsed(payload: bytes) -> Json | None:
 
 
 _SERVER_SENT = Framing(_BLANK_LINE.split, _read_server_sent, _write_server_sent, _frame_server_sent)
-_AWS = Framing(_split_aws, _read_aws, _write_aws, _frame_aws)
+_AWS = Framing(split_frames, _read_aws, _write_aws, _frame_aws)

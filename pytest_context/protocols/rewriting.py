@@ -12,7 +12,7 @@ from pytest_context.redaction.json_strings import Change, map_strings
 # Where an event holds one piece of a text: an object, and a key of it.
 _Place = tuple[Json, str]
 
-_POSITIONS = ("index", "output_index", "content_index", "summary_index", "contentBlockIndex")
+POSITIONS = ("index", "output_index", "content_index", "summary_index", "contentBlockIndex")
 # These come whole, and are no piece of anything.
 _WHOLE = ("type", "role", "id", "name", "format", "signature", "citation", "annotations")
 
@@ -50,12 +50,12 @@ def _rewrite_events(events: list[Json | None], change: Change) -> list[Json | No
     """Join each text's pieces, change it, and cut it again at the same offsets."""
     # The pieces are emptied first, since one alone may look like something that the whole is not.
     texts = []
-    for places in _places_by_text(events):
+    for places in places_by_text(events):
         texts.append([holder[key] for holder, key in places])
         for holder, key in places:
             holder[key] = ""
     events = map_strings(events, change)
-    for places, pieces in zip(_places_by_text(events), texts, strict=True):
+    for places, pieces in zip(places_by_text(events), texts, strict=True):
         text, start = change("".join(pieces), ""), 0
         for (holder, key), piece in zip(places, pieces, strict=True):
             holder[key] = text[start : start + len(piece)]
@@ -64,7 +64,7 @@ def _rewrite_events(events: list[Json | None], change: Change) -> list[Json | No
     return events
 
 
-def _places_by_text(events: list[Json | None]) -> list[list[_Place]]:
+def places_by_text(events: list[Json | None]) -> list[list[_Place]]:
     """The pieces are in or under a `delta`, or are Gemini's. Those at one path make one text."""
     texts: defaultdict[tuple[str, ...], list[_Place]] = defaultdict(list)
     last_ids: dict[tuple[str, ...], object] = {}
@@ -73,7 +73,7 @@ def _places_by_text(events: list[Json | None]) -> list[list[_Place]]:
         # Some gateways give a tool call no index. A new id then starts the next call.
         if "delta" in path and "index" not in holder:
             last_ids[path] = holder.get("id") or last_ids.get(path)
-        position = repr([last_ids.get(path), *map(holder.get, _POSITIONS)])
+        position = repr([last_ids.get(path), *map(holder.get, POSITIONS)])
         for key, value in holder.items():
             if key in _WHOLE:
                 continue

@@ -12,8 +12,14 @@ from typing import Any, NamedTuple
 from pytest_context.checks import MODELS_CALLED, Check, Measurement, Review, Stored
 from pytest_context.content import MALFORMED, Json
 from pytest_context.errors import UsageError
+from pytest_context.storage.baseline_shape import check_baseline
 from pytest_context.storage.paths import TestFolder
-from pytest_context.storage.versioned_json import UnreadableFile, read_document, write_document
+from pytest_context.storage.versioned_json import (
+    UnreadableFile,
+    naming_faults,
+    read_document,
+    write_document,
+)
 from pytest_context.wording import table
 
 VERSION = 2
@@ -152,12 +158,21 @@ class BaselineFiles:
             self.hints[path] = f"{review.addition} has no baseline of its own. {remedy}"
 
 
+def read_baseline(path: Path) -> Json:
+    """The stored document, or else one line that says what is wrong with it."""
+    __tracebackhide__ = True
+    document = read_document(path, "baseline", VERSION)
+    with naming_faults(path, "baseline"):
+        check_baseline(document, path)
+    return document
+
+
 @contextmanager
 def _reading(path: Path) -> Iterator[Json]:
     """The stored document. What goes wrong while it is in use is put down to the file."""
     __tracebackhide__ = True
     try:
-        yield read_document(path, "baseline", VERSION)
+        yield read_baseline(path)
     except MALFORMED as error:
         raise UnreadableFile(f"{path}: the baseline is corrupt: {error!r}") from None
 

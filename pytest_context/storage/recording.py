@@ -11,11 +11,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pytest_context.content import MALFORMED, Json
+from pytest_context.content import Json
 from pytest_context.redaction.json_strings import strings_in
-from pytest_context.storage.versioned_json import UnreadableFile, read_document, write_document
+from pytest_context.storage.packed_streams import PackedStream, unpack
+from pytest_context.storage.recording_shape import (
+    AcceptedFields,
+    ListedPiece,
+    SharedPiece,
+    StoredCall,
+    StoredRecording,
+    is_irregular,
+)
+from pytest_context.storage.shapes import Key, Misshapen, require_shape
+from pytest_context.storage.versioned_json import naming_faults, read_document, write_document
 
-VERSION = 1
+VERSION = 2
+
+_STORED_FIELDS = [name for name in StoredCall.__annotations__ if name != "irregular"]
 
 
 def digest(value: object) -> str:
@@ -34,14 +46,16 @@ class RecordedCall:
     request: Json
     status: int
     content_type: str
-    # The response as text, or in base64 if it is not UTF-8.
-    response: str
+    # A stream is packed. Any other response is text, or base64 if it is not UTF-8.
+    response: str | PackedStream
     binary: bool
     seconds: float
+    # The response's bytes, which are not stored.
+    content: bytes
 
-    @property
-    def content(self) -> bytes:
-        return base64.b64decode(self.response) if self.binary else self.response.encode()
+    def as_stored(self) -> Json:
+        stored = {name: getattr(self, name) for name in _STORED_FIELDS}
+        return stored | {"irregular": True} if is_irregular(self.status, self.response) else stored
 
 
 class Recording:
@@ -63,6 +77,7 @@ class Recording:
         window: int,
         body: Json,
         content: bytes,
+        stream: PackedStream | None = None,
         list_fields: Collection[str],
         shared_fields: Collection[str],
         **facts: Any,
@@ -70,10 +85,12 @@ class Recording:
         """Add a call, and return what is new in its request.
 
         The body's `list_fields` are stored item by item, and its `shared_fields` whole, each once.
+        The response's `content` is stored as the `stream` that it was packed into, if there is one.
         `facts` are the remaining fields of a `RecordedCall`.
         """
+        response: str | PackedStream
         try:
-            response, binary = content.decode(), False
+            response, binary = stream or content.decode(), False
         except UnicodeDecodeError:
             response, binary = base64.b64encode(content).decode(), True
         request: Json = {"fields": {}, "pieces": {}, "lists": {}}
@@ -82,11 +99,18 @@ class Recording:
             if key in list_fields and isinstance(value, list):
                 request["lists"][key] = self._pack(window, key, value)
             elif key in shared_fields:
-                request["pieces"][key] = self._store(value)
+                request["pieces"][key] = self.store(value)
             else:
                 request["fields"][key] = value
         self.calls.append(
-            RecordedCall(window=window, request=request, response=response, binary=binary, **facts)
+            RecordedCall(
+                window=window,
+                request=request,
+                response=response,
+                binary=binary,
+                content=content,
+                **facts,
+            )
         )
         return [request["fields"], *list(self._pieces.values())[known:]]
 
@@ -130,6 +154,8 @@ class Recording:
                     changed._pieces[name] = change({key: self._pieces[name]})[key]
             fields = change(request["fields"])
             changed.calls.append(replace(call, request={**request, "fields": fields}))
+        # A stream may refer to a piece that no request has.
+        changed._pieces = self._pieces | changed._pieces
         return changed
 
     def save(self, path: Path) -> None:
@@ -138,7 +164,7 @@ class Recording:
 
     def document(self, stop: int | None = None) -> Json:
         """As it is saved, with the calls before the position `stop`."""
-        calls = [vars(call) for call in self.calls[:stop]]
+        calls = [call.as_stored() for call in self.calls[:stop]]
         content = {"calls": calls, "pieces": self._pieces, "seconds": round(self.seconds, 3)}
         if self.folders:
             content["folders"] = self.folders
@@ -156,19 +182,27 @@ class Recording:
         """`document` was read from `path`, and its format and version have been checked."""
         __tracebackhide__ = True
         recording = cls()
-        try:
-            recording.calls = [RecordedCall(**call) for call in document["calls"]]
-            recording.seconds = float(document["seconds"])
+        with naming_faults(path, "recording"):
+            require_shape(document, StoredRecording)
             recording._pieces = document["pieces"]
-            recording.folders = {k: v.strip() for k, v in document.get("folders", {}).items()}
-            recording.overlaps = {int(k): int(n) for k, n in document.get("overlaps", {}).items()}
-            for index, _ in recording.bodies():
-                _ = recording.calls[index].content
-        except MALFORMED as error:
-            raise UnreadableFile(f"{path}: the recording is corrupt: {error!r}") from None
+            sizes: dict[tuple[int, str], int] = {}
+            checked: set[str] = set()
+            for index, call in enumerate(document["calls"]):
+                try:
+                    _check_request(call, recording._pieces, sizes)
+                    content = _content_of(call, recording._pieces, document["version"])
+                except Misshapen as fault:
+                    raise fault.within("calls", index) from None
+                _check_pieces(call, recording._pieces, checked)
+                stored = {name: call[name] for name in _STORED_FIELDS}
+                recording.calls.append(RecordedCall(**stored, content=content))
+        recording.seconds = float(document["seconds"])
+        recording.folders = {k: v.strip() for k, v in document.get("folders", {}).items()}
+        recording.overlaps = {int(k): n for k, n in document.get("overlaps", {}).items()}
         return recording
 
-    def _store(self, value: object) -> str:
+    def store(self, value: object) -> str:
+        """Keep a piece, once, and return its name."""
         name = digest(value)
         self._pieces.setdefault(name, value)
         return name
@@ -186,9 +220,60 @@ class Recording:
                 names.append(base[run[1]])
                 run[1] += 1
                 continue
-            names.append(self._store(item))
+            names.append(self.store(item))
             position = positions.get(names[-1])
             run = [run[1], run[1]] if position is None else [position, position + 1]
             entries.append(names[-1] if position is None else run)
         self._latest[window, key] = names
         return entries
+
+
+def _check_request(call: StoredCall, pieces: Json, sizes: dict[tuple[int, str], int]) -> None:
+    """`sizes` has the length of each window's lists at its previous call, and is moved on."""
+    if call["status"] < 300 and call["api"] != "other":
+        require_shape(call["request"]["fields"], AcceptedFields, "request", "fields")
+    for key, name in call["request"]["pieces"].items():
+        if name not in pieces:
+            raise Misshapen("names no entry of `pieces`", "request", "pieces", Key(key))
+    for key, entries in call["request"]["lists"].items():
+        earlier, size = sizes.get((call["window"], key), 0), 0
+        for position, entry in enumerate(entries):
+            place = "request", "lists", Key(key), position
+            if isinstance(entry, str) and entry not in pieces:
+                raise Misshapen("names no entry of `pieces`", *place)
+            if not isinstance(entry, str) and entry[1] > earlier:
+                raise Misshapen("reaches past the list of its `window`'s previous call", *place)
+            size += 1 if isinstance(entry, str) else entry[1] - entry[0]
+        sizes[call["window"], key] = size
+
+
+def _check_pieces(call: StoredCall, pieces: Json, checked: set[str]) -> None:
+    request = call["request"]
+    listed = (
+        name for names in request["lists"].values() for name in names if isinstance(name, str)
+    )
+    shapes: dict[str, Any] = dict.fromkeys(listed, ListedPiece)
+    shapes |= dict.fromkeys(request["pieces"].values(), SharedPiece)
+    for name in [name for name in shapes if name not in checked]:
+        checked.add(name)
+        try:
+            require_shape(pieces[name], shapes[name], "pieces", Key(name))
+        except Misshapen:
+            if digest(pieces[name]) != name:
+                raise
+
+
+def _content_of(call: StoredCall, pieces: Json, version: int) -> bytes:
+    response = call["response"]
+    if not isinstance(response, str):
+        try:
+            return unpack(response, call["content_type"], pieces)
+        except Misshapen as fault:
+            raise fault.within("response") from None
+    if version > 1 and not call.get("irregular") and is_irregular(call["status"], response):
+        raise Misshapen("should hold the provider's reply, as JSON or as a stream", "response")
+    try:
+        return base64.b64decode(response, validate=True) if call["binary"] else response.encode()
+    except ValueError:
+        form = "base64, since `binary` is true" if call["binary"] else "valid Unicode"
+        raise Misshapen(f"should be {form}", "response") from None

@@ -4,12 +4,14 @@ import json
 import os
 import re
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pytest_context.content import Json
 from pytest_context.errors import UsageError
 from pytest_context.storage.encoding import open_text
+from pytest_context.storage.shapes import Misshapen
 
 _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
 
@@ -59,7 +61,7 @@ def read_document(path: Path, kind: str, version: int) -> Json:
         if marker := _CONFLICT_MARKER.search(text):
             line = text.count("\n", 0, marker.start()) + 1
             raise UnreadableFile(
-                f"{path}:{line}: the {kind} holds merge-conflict markersf"
+                f"{path}:{line}: the {kind} holds merge-conflict markers"
             ) from None
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         raise UnreadableFile(f"{path}:{error.lineno}: the {kind} is corrupt: {cause}") from None
@@ -74,7 +76,7 @@ def checked_document(document: object, path: Path | str, kind: str, version: int
     if not isinstance(document, dict) or document.get("format") != f"pytest-context-{kind}":
         raise UnreadableFile(f"{path}: not a pytest-context {kind}")
     found = document.get("version")
-    if not isinstance(found, int) or found < 1:
+    if type(found) is not int or found < 1:
         raise UnreadableFile(f"{path}: the {kind} is corrupt: it has no format version")
     if found > version:
         raise UsageError(
@@ -82,3 +84,13 @@ def checked_document(document: object, path: Path | str, kind: str, version: int
             f"{version}. Upgrade pytest-context"
         )
     return document
+
+
+@contextmanager
+def naming_faults(path: Path | str, kind: str) -> Iterator[None]:
+    """A field that is found amiss in the block is reported with its file."""
+    __tracebackhide__ = True
+    try:
+        yield
+    except Misshapen as fault:
+        raise UnreadableFile(f"{path}: the {kind} is corrupt: {fault}") from None

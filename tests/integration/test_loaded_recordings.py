@@ -292,8 +292,8 @@ def test_our_other_files_are_refused_by_name(path, name):
         (lambda file: file.pop("calls"), "the recording is corrupt"),
         (lambda file: file.update(calls=[]), "no model call was found"),
         (lambda file: file["calls"][1].update(api="next"), "call 2 .* an unknown API"),
-        (lambda file: file["calls"][0].update(status="ok"), "call 1 has an invalid `status`"),
-        (lambda file: file["calls"][0].update(label=3), "call 1 has an invalid `label`"),
+        (lambda file: file["calls"][0].update(status="ok"), r"calls\[0\].status should be a whole"),
+        (lambda file: file["calls"][0].update(label=3), r"calls\[0\].label should be text"),
     ],
 )
 def test_an_unreadable_recording_gets_one_line(change, cause, tmp_path):

@@ -105,8 +105,12 @@ def test_a_stream_cut_short_is_an_outage_and_is_not_recorded(ending, saved):
 
 DAMAGE = {
     "is corrupt": lambda text: text[: len(text) // 2],
-    "holds merge-conflict markers": lambda text: f"{{\n<<<<<<< HEAD\n{text}=======\n>>>>>>> main\n",
-    "is corrupt: *Error": lambda text: json.dumps(json.loads(text) | {"figures": [], "calls": [1]}),
+    "holds merge-conflict markers. ": lambda text: (
+        f"{{\n<<<<<<< HEAD\n{text}=======\n>>>>>>> main\n"
+    ),
+    "is corrupt: * should be an object": lambda text: json.dumps(
+        json.loads(text) | {"figures": [], "calls": [1]}
+    ),
     "has format version 99": lambda text: json.dumps(json.loads(text) | {"version": 99}),
 }
 

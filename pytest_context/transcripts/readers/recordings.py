@@ -31,10 +31,6 @@ from pytest_context.transcripts.transcript import Transcript, builder_of
 from pytest_context.windows.call_site import EXCLUDED_KEY
 from pytest_context.wording import excerpt
 
-_FIELD_TYPES: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(("api", "label", "started_by", "content_type"), (str,)),
-    **dict.fromkeys(("window", "status", "seconds"), (int, float)),
-}
 _OTHER_FILES = {
     "pytest-context-baseline": "a baseline, which holds no calls. Give the test's recording",
     "pytest-context-result": "a result, which holds no calls. `pytest-context report` reads it",
@@ -96,7 +92,7 @@ def _read_turns(recording: Recording, default_model: str) -> list[StoredTurn]:
 def _requests(recording: Recording) -> Iterator[tuple[RecordedCall, WireProtocol | None, Json]]:
     for index, body in recording.bodies():
         call = recording.calls[index]
-        _check_fields(call, index + 1)
+        _check_api(call, index + 1)
         protocol = protocol_named(call.api)
         if protocol is None:
             # Earlier releases recorded `responses.compact` as a request that is no turn.
@@ -107,10 +103,7 @@ def _requests(recording: Recording) -> Iterator[tuple[RecordedCall, WireProtocol
         yield call, protocol, body
 
 
-def _check_fields(call: RecordedCall, number: int) -> None:
-    for name, kinds in _FIELD_TYPES.items():
-        if not isinstance(getattr(call, name), kinds):
-            raise Malformed(f"the recording is corrupt: call {number} has an invalid `{name}`")
+def _check_api(call: RecordedCall, number: int) -> None:
     if call.api != name_of(protocol_named(call.api)):
         raise Malformed(
             f"call {number} was recorded with an unknown API, {excerpt(call.api, 30)}. "
