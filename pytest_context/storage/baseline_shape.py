@@ -9,28 +9,31 @@ from pathlib import PurePath
 from typing import Annotated, Any, NotRequired, TypeAlias, TypedDict
 
 from pytest_context.content import Json
-from pytest_context.storage.shapes import Amount, Count, Form, Key, Misshapen, require_shape
+from pytest_context.storage.shapes import Amount, Count, Form, Key, Misshapen, Words, require_shape
 
 _KIND_IN_NAME = re.compile(r"baseline-(budget|workers|scores|tokens)\b")
 _OF_A_WORKER = ("crossing", "leaked", "spent")
 _OF_THE_CACHE = ("cache", "effective_input")
 
 
-def _are_scores(line: str) -> bool:
+def _is_score(word: str) -> bool:
     try:
-        return bool(line.split()) and all(0 <= float(word) <= 1 for word in line.split())
+        return 0 <= float(word) <= 1
     except ValueError:
         return False
 
 
-_Scores: TypeAlias = Annotated[str, Form(_are_scores, 'scores from 0 to 1, as in "1 0.5"')]
+_Scores: TypeAlias = Annotated[str, Words(_is_score, 'scores from 0 to 1, as in "1 0.5"')]
 _Tokens: TypeAlias = Annotated[
-    str, Form.of_words("[0-9]{1,99}|overflow", 'each trial\'s tokens, as in "120 overflow"')
+    str,
+    Words(
+        re.compile("[0-9]{1,99}|overflow").fullmatch, 'each trial\'s tokens, as in "120 overflow"'
+    ),
 ]
 _Blocks: TypeAlias = Annotated[
     str,
-    Form.of_words(
-        r"[0-9a-f]{6}(:[0-9]{1,99}){1,2}",
+    Words(
+        re.compile(r"[0-9a-f]{6}(:[0-9]{1,99}){1,2}").fullmatch,
         'hash:size entries, as in "5d41a2:4000"',
         may_be_empty=True,
     ),

@@ -24,7 +24,7 @@ from itertools import accumulate, groupby, pairwise, repeat
 from typing import Annotated, Any, NotRequired, TypeAlias, TypedDict
 
 from pytest_context.storage.aws_frames import CHUNK, is_aws_stream, write_frame, write_headers
-from pytest_context.storage.shapes import Form, Misshapen
+from pytest_context.storage.shapes import Misshapen, Words
 
 _HOLE = re.compile("«(.*?)»")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
@@ -34,10 +34,10 @@ _LINE_ENDS = re.compile(r"[\x85\u2028\u2029]")
 _MOST_NUMBERS = 5_000_000
 
 _Counts: TypeAlias = Annotated[
-    str, Form.of_words(r"[0-9]{1,9}(x[0-9]{1,9})?", 'numbers, as in "5 4x3"')
+    str, Words(re.compile(r"[0-9]{1,9}(x[0-9]{1,9})?").fullmatch, 'numbers, as in "5 4x3"')
 ]
 _Steps: TypeAlias = Annotated[
-    str, Form.of_words(r"-?[0-9]{1,99}(x[0-9]{1,9})?", 'numbers, as in "5 1x3"')
+    str, Words(re.compile(r"-?[0-9]{1,99}(x[0-9]{1,9})?").fullmatch, 'numbers, as in "5 1x3"')
 ]
 
 

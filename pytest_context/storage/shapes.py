@@ -3,7 +3,6 @@
 A shape is a `TypedDict`, or a field's annotation. Fields that it does not name are let through.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -65,15 +64,23 @@ class Form:
     accepts: Callable[[Any], object]
     description: str
 
-    @classmethod
-    def of_words(cls, word: str, description: str, *, may_be_empty: bool = False) -> Self:
-        """A text of words with spaces between, each of which matches a pattern."""
-        matches = re.compile(word).fullmatch
+    def check(self, value: Any) -> None:
+        if not self.accepts(value):
+            raise Misshapen(f"should be {self.description}")
 
-        def accepts(text: str) -> bool:
-            return all(map(matches, set(text.split()))) and (may_be_empty or bool(text.split()))
 
-        return cls(accepts, description)
+@dataclass(frozen=True)
+class Words(Form):
+    """For a text with spaces in it. `accepts` is asked about each word."""
+
+    may_be_empty: bool = False
+
+    def check(self, value: Any) -> None:
+        if not (value.split() or self.may_be_empty):
+            raise Misshapen(f"should be {self.description}")
+        for word in dict.fromkeys(value.split()):
+            if not self.accepts(word):
+                raise Misshapen(f"should be {self.description}, and has {shown(word)}")
 
 
 Count: TypeAlias = Annotated[int, Form(lambda number: number >= 0, "0 or more")]
@@ -132,8 +139,7 @@ def _content_checker(shape: Any) -> _Check:
 def _form_checker(check_content: _Check, form: Form) -> _Check:
     def check(value: Any) -> None:
         check_content(value)
-        if not form.accepts(value):
-            raise Misshapen(f"should be {form.description}")
+        form.check(value)
 
     return check
 

@@ -159,10 +159,7 @@ def _figures(scores: CaseScores, design: Design) -> Json:
 
 
 def _parse_scores(line: str) -> list[float]:
-    scores = [float(word) for word in line.split()]
-    if not scores or not all(0 <= score <= 1 for score in scores):
-        raise ValueError(f"not a line of scores: {line!r}")
-    return scores
+    return [float(word) for word in line.split()]
 
 
 def _review_scores(points: list[Point], design: Design, last_look: bool, stored: Stored) -> Review:
