@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from pytest_context.capture.background import BackgroundCalls
+from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.checks import Check
+from pytest_context.protocols.background_calls import BackgroundCalls
 from pytest_context.wording import counted, plain
 
 _CHECK = "whole run"
@@ -26,7 +27,7 @@ _DROPPED_TOOLS_ADVICE = "Make its bind_tools method keep them: `return self.bind
 class Gaps:
     # Each model request that went out unread, as in "POST /api/chat".
     unmeasured: list[str] = field(default_factory=list)
-    background: BackgroundCalls = field(default_factory=BackgroundCalls)
+    background: BackgroundCalls[ObservedCall] = field(default_factory=BackgroundCalls)
     # A sentence for each tool result that was a success when it was recorded.
     broken_results: list[str] = field(default_factory=list)
     # The names of LangChain fakes that called tools which we never saw.

@@ -22,7 +22,7 @@ from pytest_context.protocols.registry import (
     name_of,
     protocol_named,
 )
-from pytest_context.protocols.responses import Reply, Response, read_reply
+from pytest_context.protocols.responses import Reply, Response, read_reply, recorded_response
 from pytest_context.protocols.server_state import after_server_edits
 from pytest_context.protocols.wire import WireProtocol
 from pytest_context.storage.recording import RecordedCall, Recording, digest
@@ -120,7 +120,7 @@ class Replayer:
         if match.fitted:
             exchange.recorded = match.fitted.recorded
             return match.fitted.response, match.fitted.reply, match.call.seconds
-        response = match.response or _response_of(match.call)
+        response = match.response or recorded_response(match.call)
         reply = read_reply(protocol, response)
         if match.recorded:
             edited = after_server_edits(match.recorded, reply.message, reply.body)
@@ -128,7 +128,7 @@ class Replayer:
         return response, reply, match.call.seconds
 
     def _for_claude_code(self, match: Match, call: ObservedCall, index: int) -> Match:
-        recorded = match.fitted.response if match.fitted else _response_of(match.call)
+        recorded = match.fitted.response if match.fitted else recorded_response(match.call)
         response = self._claude_code.adapt(index, call, recorded)
         if not match.fitted:
             return replace(match, response=response)
@@ -270,7 +270,7 @@ class Replayer:
     def _answer(self, index: int) -> tuple[Response, Reply]:
         if index not in self._answers:
             call = self.recording.calls[index]
-            response = _response_of(call)
+            response = recorded_response(call)
             self._answers[index] = response, read_reply(protocol_named(call.api), response)
         return self._answers[index]
 
@@ -323,10 +323,6 @@ class Replayer:
         # A link is stored only where what it leads to was never seen.
         thread = protocol.thread_of(body)
         return replace(self._read(protocol, body), partial=bool(thread and thread.previous_id))
-
-
-def _response_of(call: RecordedCall) -> Response:
-    return Response(call.status, call.content_type, call.content)
 
 
 def _replies(windows: Iterator[OpenWindow]) -> Iterator[str]:

@@ -269,7 +269,7 @@ class Scope:
             raise self._refuse_unanswered(replayer, call, miss) from None
         if replayer.changes and self.recording:
             raise self.failures.halt(Diverged())
-        if call.exchange.recorded and call.label is not _EXCLUDED:
+        if call.exchange.recorded and not is_excluded(call):
             self.gaps.broken_results += new_errors(call.exchange.recorded, call.exchange.prompt)
         if call.exchange.recorded and not call.exchange.recorded.partial:
             self._note_unsized_content(call)
@@ -288,7 +288,7 @@ class Scope:
 
     def _note_unsized_content(self, call: ObservedCall) -> None:
         """For a call whose figures no provider has given."""
-        self.gaps.unsized += call.request.partial and call.label is not _EXCLUDED
+        self.gaps.unsized += call.request.partial and not is_excluded(call)
 
     def _explain(self, replayer: Replayer, call: ObservedCall, miss: NoCounterpart) -> str:
         """What has been measured against the recording, and then why this call has no answer."""
@@ -322,8 +322,8 @@ class Scope:
         self, call: ObservedCall, response: Response | None, reply: Reply, seconds: float
     ) -> None:
         """`response` is None after a broken connection, and for a call that was cancelled."""
-        exchange = call.exchange
-        is_agents = call.label is not _EXCLUDED
+        exchange, http, background = call.exchange, call.http, self.gaps.background
+        is_agents = not is_excluded(call)
         answered = None
         with self._lock:
             self._pending.pop(exchange, None)
@@ -337,9 +337,11 @@ class Scope:
                 self.calls -= is_outage
                 exchange.rejected = bool(reply.error) and not (is_outage or reply.overflowed)
                 self._end_turn(call.window, exchange, failed=bool(reply.error))
-                is_running = is_agents and self.gaps.background.add_if_running(call, reply)
+                is_running = is_agents and background.add_if_running(
+                    call, http.protocol, http.body, reply
+                )
                 answered = None if is_running or (reply.error and not reply.usage) else call
-            elif response and (ended := self.gaps.background.ended_by(call, response)):
+            elif response and (ended := background.ended_by(http.body["path"], lambda: response)):
                 answered = ended[0]
                 self._take_reply(*ended)
             is_providers = exchange.origin in ("live", "replayed")

@@ -15,6 +15,7 @@ from pytest_context.protocols.event_streams import (
 )
 from pytest_context.protocols.server_state import after_server_edits
 from pytest_context.protocols.wire import REFUSAL_STATUSES, Folded, WireProtocol
+from pytest_context.storage.recording import RecordedCall
 
 # Punctuation is left open, since a message may arrive inside JSON or a `repr`.
 _OVERFLOW = "|".join(
@@ -56,14 +57,9 @@ class Reply:
     error: str = ""
     overflowed: bool = False
 
-    @property
-    def is_running(self) -> bool:
-        """Whether it only says that a call in the background has not ended."""
-        return self.body.get("status") in ("queued", "in_progress")
 
-    def ends(self, response_id: str) -> bool:
-        """Whether it is the final reply of that call in the background."""
-        return self.body.get("id") == response_id and not self.is_running
+def recorded_response(call: RecordedCall) -> Response:
+    return Response(call.status, call.content_type, call.content)
 
 
 def mentions_overflow(text: str) -> bool:

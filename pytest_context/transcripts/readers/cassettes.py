@@ -22,6 +22,7 @@ from pytest_context.content import History, Json, Missing, Prompt
 from pytest_context.errors import UsageError
 from pytest_context.exchange import Exchange
 from pytest_context.protocols.anthropic import PromptReader
+from pytest_context.protocols.background_calls import BackgroundCalls
 from pytest_context.protocols.credentials import (
     blank_credential_fields,
     blank_reply,
@@ -107,8 +108,7 @@ class _Cassette:
         self._reader = PromptReader()
         self._blanker = Blanker()
         self._threads = ServerThreads()
-        # The calls that run in the background, by the id of their response.
-        self._running: dict[str, tuple[WireProtocol, Exchange]] = {}
+        self._background: BackgroundCalls[Exchange] = BackgroundCalls()
 
     def add(self, request: Json, response: Json) -> None:
         method = str(request["method"] or "").upper()
@@ -121,10 +121,8 @@ class _Cassette:
         elif method == "POST" and not endpoint and _is_unread_call(path, request, response):
             prompt = Prompt("", History(), partial=True, missing=_UNSIZED)
             self.calls.append(Exchange(prompt, "transcript"))
-        for name in self._running.keys() & path.split("/"):
-            reply = read_reply(self._running[name][0], _read_response(response))
-            if reply.ends(name):
-                take_answer(self._running.pop(name)[1], reply)
+        if ended := self._background.ended_by(path, lambda: _read_response(response)):
+            take_answer(*ended)
 
     def _add_call(self, protocol: WireProtocol, implied: Json, request: Json, saved: Json) -> None:
         headers = {
@@ -156,8 +154,7 @@ class _Cassette:
             prompt = replace(prompt, caching=replace(prompt.caching, key=key))
         exchange = Exchange(replace(prompt, model=str(model)), "transcript")
         take_answer(exchange, reply)
-        if body.get("background") and reply.is_running:
-            self._running[str(reply.body.get("id"))] = protocol, exchange
+        self._background.add_if_running(exchange, protocol, body, reply)
         self.calls.append(exchange)
 
 

@@ -9,6 +9,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -18,8 +19,9 @@ from pytest_context.content import Json
 from pytest_context.errors import UsageError
 from pytest_context.exchange import Exchange
 from pytest_context.protocols.anthropic import PromptReader
+from pytest_context.protocols.background_calls import BackgroundCalls
 from pytest_context.protocols.registry import identify, name_of, protocol_named
-from pytest_context.protocols.responses import Response, read_reply
+from pytest_context.protocols.responses import read_reply, recorded_response
 from pytest_context.protocols.server_state import ServerThreads
 from pytest_context.protocols.wire import WireProtocol
 from pytest_context.storage.recording import VERSION, RecordedCall, Recording
@@ -64,26 +66,23 @@ def pytest_context_read_transcript(records: list[Any], transcript: Transcript) -
 def _read_turns(recording: Recording, default_model: str) -> list[StoredTurn]:
     reader = PromptReader()
     turns = []
-    # By the id of their response.
-    running: dict[str, tuple[WireProtocol, Exchange]] = {}
+    background: BackgroundCalls[Exchange] = BackgroundCalls()
     for index, (call, protocol, body) in enumerate(_requests(recording)):
-        response = Response(call.status, call.content_type, call.content)
         if protocol is None:
-            for name in running.keys() & str(body.get("path")).split("/"):
-                reply = read_reply(running[name][0], response)
-                if reply.ends(name):
-                    take_answer(running.pop(name)[1], reply)
+            if ended := background.ended_by(
+                str(body.get("path")), partial(recorded_response, call)
+            ):
+                take_answer(*ended)
         elif call.label != EXCLUDED_KEY:
             prompt = reader.read_sent(protocol, body)
             # A body still links to an earlier reply only if the history behind it was never seen.
-            partial = ServerThreads().expand(protocol, body).partial
-            prompt = replace(prompt, model=prompt.model or default_model, partial=partial)
+            is_partial = ServerThreads().expand(protocol, body).partial
+            prompt = replace(prompt, model=prompt.model or default_model, partial=is_partial)
             exchange = Exchange(prompt, "replayed", seconds=call.seconds)
             exchange.recorded_span = recording.span(index)
-            reply = read_reply(protocol, response)
+            reply = read_reply(protocol, recorded_response(call))
             take_answer(exchange, reply)
-            if body.get("background") and reply.is_running:
-                running[str(reply.body.get("id"))] = protocol, exchange
+            background.add_if_running(exchange, protocol, body, reply)
             turns.append(StoredTurn(call, exchange))
     kept = set(without_retried([turn.exchange for turn in turns]))
     return [turn for turn in turns if turn.exchange in kept]
