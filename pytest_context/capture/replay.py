@@ -1,4 +1,4 @@
-"""Records calls, and finds the recorded one that answers a request: itself, or its counterpart."""
+"""Finds the recorded call that answers a request: itself, or its counterpart."""
 
 from __future__ import annotations
 

@@ -20,7 +20,6 @@ from pytest_context.capture.http_request import HttpRequest
 from pytest_context.capture.live_spend import LiveSpend
 from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.capture.pending_response import PendingResponse
-from pytest_context.capture.refusals import Refusals
 from pytest_context.content import Json, Prompt
 from pytest_context.errors import ContextError, LimitReached, MissingRecording
 from pytest_context.exchange import Conversation, Exchange, Origin
@@ -34,6 +33,7 @@ from pytest_context.storage.recording import Recording
 from pytest_context.windows.call_site import EXCLUDED_KEY, WindowLabel
 from pytest_context.windows.grouping import OpenWindow, WindowGrouper
 from pytest_context.windows.parents import link_windows
+from pytest_context.windows.rejected import RejectedCalls
 from pytest_context.wording import plain
 
 # A test replays, records or plays a script, and imports only the code for that.
@@ -89,7 +89,7 @@ class Scope:
         self.origins: set[Origin] = set()
         self.models: set[str] = set()
         self.gaps = Gaps()
-        self.refusals = Refusals()
+        self.rejected = RejectedCalls()
         self.calls = 0
         # Once it is set, it answers every request.
         self.script: Player | None = None
@@ -215,7 +215,7 @@ class Scope:
                     windows[call.window].append(unfinished)
             if unanswered and unanswered.window:
                 windows[unanswered.window].append(unanswered.exchange)
-            for window, refused in self.refusals:
+            for window, refused in self.rejected:
                 insort(windows[window], refused, key=attrgetter("started"))
         # A replay keeps the recording's order, whichever of its threads ran first this time.
         recorded = self.replay.windows if self.replay else {}
@@ -366,4 +366,4 @@ class Scope:
         is_turn = exchange.overflowed or not (failed or exchange.rejected)
         self._grouper.end_call(window, exchange if is_turn else None)
         if window.label is not _EXCLUDED:
-            self.refusals.review(window, exchange)
+            self.rejected.review(window, exchange)

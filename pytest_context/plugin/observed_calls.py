@@ -178,7 +178,7 @@ class ObservedCalls:
         if is_unused and not self._may_ignore_model(self._item):
             mismatch = plain(f"the model is {model}, but calls used {', '.join(sorted(used))}")
             log.warn(f"{mismatch}. Pass the context_model fixture to the agent")
-        refused = sum(1 for scope in scopes for _ in scope.refusals)
+        refused = sum(1 for scope in scopes for _ in scope.rejected)
         if refused and any(check.outcome == "passed" for check in log.checks):
             log.warn(
                 f"the provider refused {counted(refused, 'request')} as invalid, and the agent "

@@ -86,6 +86,12 @@ def take_reply(exchange: Exchange, reply: Reply) -> None:
     exchange.edited = after_server_edits(exchange.prompt, reply.message, reply.body)
 
 
+def take_answer(exchange: Exchange, reply: Reply) -> None:
+    """For a saved call that met no outage, so that any error is a refusal."""
+    take_reply(exchange, reply)
+    exchange.rejected = bool(reply.error) and not reply.overflowed
+
+
 def whole_body(protocol: WireProtocol, response: Response) -> Json:
     """The body that an unstreamed call would have returned, fit to hand to an SDK."""
     folded = _fold(protocol, response)

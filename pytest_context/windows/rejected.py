@@ -6,7 +6,7 @@ from pytest_context.exchange import Exchange
 from pytest_context.windows.grouping import OpenWindow
 
 
-class Refusals:
+class RejectedCalls:
     """They are kept from the grouper, so that a retry continues the window's last real turn."""
 
     def __init__(self) -> None:
@@ -21,6 +21,18 @@ class Refusals:
             self._standing[_content(exchange)] = window, exchange
         elif self._standing and (exchange.reply or exchange.overflowed):
             self._standing.pop(_content(exchange), None)
+
+
+def without_retried(calls: list[Exchange]) -> list[Exchange]:
+    """The same for saved calls, in order: without each rejected request that was sent again."""
+    sent_later, kept = set(), []
+    for exchange in reversed(calls):
+        content = _content(exchange)
+        if not (exchange.rejected and content in sent_later):
+            kept.append(exchange)
+        if exchange.reply or exchange.refused:
+            sent_later.add(content)
+    return kept[::-1]
 
 
 def _content(exchange: Exchange) -> object:

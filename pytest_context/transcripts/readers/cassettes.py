@@ -29,7 +29,7 @@ from pytest_context.protocols.credentials import (
     credentials_in,
 )
 from pytest_context.protocols.registry import identify
-from pytest_context.protocols.responses import Response, read_reply
+from pytest_context.protocols.responses import Response, read_reply, take_answer
 from pytest_context.protocols.server_state import ServerThreads
 from pytest_context.protocols.unmeasured import is_model_request
 from pytest_context.protocols.wire import REFUSAL_STATUSES, WireProtocol
@@ -37,9 +37,9 @@ from pytest_context.redaction.blanker import Blanker
 from pytest_context.redaction.json_strings import map_strings
 from pytest_context.transcripts.builder import WindowBuilder
 from pytest_context.transcripts.readers.cassette_bodies import header, read_body
-from pytest_context.transcripts.refusals import take_answer, without_retried
 from pytest_context.transcripts.source import SHAPE_ERRORS, Malformed, checked_usage, explain
 from pytest_context.transcripts.transcript import Transcript, builder_of
+from pytest_context.windows.rejected import without_retried
 from pytest_context.wording import counted
 
 _LISTS = ("interactions", "http_interactions")

@@ -21,16 +21,16 @@ from pytest_context.exchange import Exchange
 from pytest_context.protocols.anthropic import PromptReader
 from pytest_context.protocols.background_calls import BackgroundCalls
 from pytest_context.protocols.registry import identify, name_of, protocol_named
-from pytest_context.protocols.responses import read_reply, recorded_response
+from pytest_context.protocols.responses import read_reply, recorded_response, take_answer
 from pytest_context.protocols.server_state import ServerThreads
 from pytest_context.protocols.wire import WireProtocol
 from pytest_context.storage.recording import VERSION, RecordedCall, Recording
 from pytest_context.storage.versioned_json import checked_document
 from pytest_context.transcripts.readers.recording_windows import StoredTurn, find_stored_windows
-from pytest_context.transcripts.refusals import take_answer, without_retried
 from pytest_context.transcripts.source import Malformed, items
 from pytest_context.transcripts.transcript import Transcript, builder_of
 from pytest_context.windows.call_site import EXCLUDED_KEY
+from pytest_context.windows.rejected import without_retried
 from pytest_context.wording import excerpt
 
 _OTHER_FILES = {
