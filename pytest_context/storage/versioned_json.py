@@ -77,7 +77,7 @@ def checked_document(document: object, path: Path | str, kind: str, version: int
         raise UnreadableFile(f"{path}: not a pytest-context {kind}")
     found = document.get("version")
     if type(found) is not int or found < 1:
-        raise UnreadableFile(f"{path}: the {kind} is corrupt: it has no format version")
+        raise UnreadableFile(f"{path}: the {kind} is corrupt: version should be a whole number")
     if found > version:
         raise UsageError(
             f"{path}: the {kind} has format version {found}, and this release reads up to "
