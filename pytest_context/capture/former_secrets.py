@@ -11,8 +11,10 @@ says `h7Kq2mXw` is given today's value instead.
 """
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
+from pytest_context.capture.resent_items import ResentItems
 from pytest_context.content import Json
 from pytest_context.protocols.registry import CONVERSATION_FIELDS
 from pytest_context.redaction.blanker import Blanked
@@ -34,10 +36,12 @@ class FormerSecrets:
         self.texts: dict[str, str] = {}
         self._values: dict[str, str] = {}
         self._seen: set[str] = set()
+        self._blanked = ResentItems(_blanked_in)
 
     def learn(self, body: Json, recording: Recording) -> bool:
         """Take note of a request, and return whether a recorded text must change."""
-        fresh = {text for text in strings_in(body) if isinstance(text, Blanked)} - self._seen
+        rest, lists = self._blanked.split(body)
+        fresh = _blanked_in(rest).union(*chain(*lists.values())) - self._seen
         self._seen |= fresh
         if not fresh or fresh.issubset(recording.texts()):
             return False
@@ -71,6 +75,10 @@ class FormerSecrets:
         if not needs_escaping(today):
             self._values[former] = today
         return mark_for(former)
+
+
+def _blanked_in(data: Any) -> set[str]:
+    return {text for text in strings_in(data) if isinstance(text, Blanked)}
 
 
 def _length(body: Json) -> int:

@@ -15,6 +15,7 @@ from pytest_context.capture.fitted_reply import FittedReply, Unfit, fit_reply
 from pytest_context.capture.observed_call import ObservedCall
 from pytest_context.capture.recorded_windows import RecordedWindows, regroup
 from pytest_context.capture.relabelling import Relabeller
+from pytest_context.capture.resent_items import ResentItems
 from pytest_context.content import Json, Prompt
 from pytest_context.exchange import Exchange
 from pytest_context.protocols.claude_code import variation
@@ -77,10 +78,14 @@ class Replayer:
         self._latest: dict[OpenWindow, int] = {}
         self._relabeller = Relabeller()
         self._completion_order = CompletionOrder()
+        self._digests = ResentItems(digest)
         self._index(recording)
 
     def _normalise(self, body: Json) -> Json:
         return variation.normalised(self._users_normalise(body))
+
+    def _key(self, api: str, normalised: Json) -> str:
+        return digest([api, *self._digests.split(normalised)])
 
     def _index(self, recording: Recording) -> None:
         """Look up requests in this recording, which has the same calls as any before it."""
@@ -94,7 +99,7 @@ class Replayer:
         self._search: Counterparts | None = None
         for index, body in recording.bodies():
             call = recording.calls[index]
-            self._by_key[digest([call.api, self._normalise(body)])].append(index)
+            self._by_key[self._key(call.api, self._normalise(body))].append(index)
 
     @property
     def unused(self) -> int:
@@ -289,7 +294,7 @@ class Replayer:
         return Match(call)
 
     def _exact(self, protocol: WireProtocol | None, normalised: Json) -> list[int]:
-        key = digest([name_of(protocol), normalised])
+        key = self._key(name_of(protocol), normalised)
         return [i for i in self._by_key.get(key, ()) if i in self._unused]
 
     def _unsuitability(self, index: int, window: OpenWindow) -> tuple[bool, bool, bool]:

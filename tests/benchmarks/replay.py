@@ -1,8 +1,8 @@
 """A 200-turn agent replayed from our recording, and from vcrpy's cassette of the same run.
 
 vcrpy has its defaults, with the key's header filtered: YAML through libyaml, and requests matched
-by method and address alone. It also runs with `raw_body` matched, its cheapest way to notice a
-changed request. Our side matches every request, counts it, and checks its baseline.
+by method and address alone, which is its fastest way and notices no changed request. Our side
+matches every request, counts it, and checks its baseline.
 
 Only the test's own CPU time counts, which includes opening the file, and not the SDK's import.
 """
@@ -47,14 +47,12 @@ def test_agent(clock):
     with vcr.use_cassette("cassette.yaml", filter_headers=["x-api-key"], %s):
         agent()
 """
-BY_BODY = 'match_on=["method", "uri", "raw_body"]'
 RECORDS = [
     (VCRPY % 'record_mode="once"', []),
     (OURS, ["-p", "context", "--context-mode=record", "--context-update=new"]),
 ]
 REPLAYS = {
     "vcrpy": (VCRPY % 'record_mode="none"', []),
-    "vcrpy, matching bodies": (VCRPY % f'record_mode="none", {BY_BODY}', []),
     "pytest-context": (OURS, ["-p", "context", "--context-mode=replay", "--context-strict"]),
 }
 
