@@ -5,11 +5,11 @@ of the whole file. "Unpacked" is the same file with the stream as it came, as ve
 Where `../shared/data` is present, its real Anthropic streams are measured too.
 """
 
+import gc
 import json
 import lzma
 import tempfile
 import time
-from contextlib import contextmanager
 from pathlib import Path
 from pydoc_data.topics import topics
 from random import Random
@@ -18,40 +18,14 @@ from unittest.mock import patch
 import anthropic
 import httpx
 
-from pytest_context.capture.observation import Observation
-from pytest_context.storage import paths
 from tests.benchmarks.processes import CHECKOUT, show_ratios
 from tests.support import token_streams
-from tests.support.metering import default_meter
 from tests.support.model import Raw, ScriptedModel
+from tests.support.observing import observing
 
 SIZES = (400, 4_000, 40_000)
-ROUNDS = 5
+ROUNDS = 9
 TEXT = " ".join(topics["specialnames"].split())
-HELLO = [{"role": "user", "content": "Hello"}]
-REQUESTS = {
-    "/v1/responses": {"model": "m", "stream": True, "input": HELLO},
-    "/v1beta/": {"contents": [{"role": "user", "parts": [{"text": "Hello"}]}]},
-    "/model/m/": {"messages": [{"role": "user", "content": [{"text": "Hello"}]}]},
-    "/": {"model": "m", "stream": True, "max_tokens": 9, "messages": HELLO},
-}
-
-
-@contextmanager
-def observing(mode, folder):
-    observation = Observation(
-        mode=mode,
-        folder=paths.TestFolder(folder),
-        meter=default_meter(),
-        normalise=lambda body: body,
-        record_command="pytest",
-    )
-    observation.start()
-    try:
-        yield observation
-        observation.conclude(completed=True)
-    finally:
-        observation.stop()
 
 
 class Recorder:
@@ -67,9 +41,8 @@ class Recorder:
         return unpacked, self._record(path, self.folders["packed"])
 
     def _record(self, path, folder):
-        request = next(body for start, body in REQUESTS.items() if path.startswith(start))
         with observing("rerecord", folder):
-            self._client.post(self._model.url + path, json=request)
+            self._client.post(self._model.url + path, json=token_streams.request_to(path))
         return (folder / "recording.json").stat().st_size
 
 
@@ -110,9 +83,10 @@ def show_replay_times(recorder, url):
     recorder.sizes("/v1/messages", stream_of(token_streams.messages, SIZES[-1]))
 
     def replay(folder):
+        gc.collect()
         start = time.process_time()
         with observing("replay", folder):
-            events = list(client.messages.create(**REQUESTS["/"]))
+            events = list(client.messages.create(**token_streams.request_to("/v1/messages")))
         seconds = time.process_time() - start
         if "".join(e.delta.text for e in events if e.type.endswith("k_delta")) != TEXT[: SIZES[-1]]:
             raise SystemExit("the replay gave another text")

@@ -3,10 +3,8 @@ from contextlib import contextmanager
 import anthropic
 import pytest
 
-from pytest_context.capture.observation import Observation
 from pytest_context.counting.build_trace import build_trace
-from pytest_context.storage import paths
-from tests.support.metering import default_meter
+from tests.support.observing import observing
 
 
 @pytest.fixture
@@ -20,23 +18,12 @@ def observe(tmp_path):
     """Observe a block in some mode, with one folder of recordings for the whole test."""
 
     @contextmanager
-    def observing(mode="live"):
-        observation = Observation(
-            mode=mode,
-            folder=paths.TestFolder(tmp_path),
-            meter=default_meter(),
-            normalise=lambda body: body,
-            record_command="pytest",
-        )
-        observation.start()
-        try:
+    def block(mode="live"):
+        with observing(mode, tmp_path) as observation:
             yield observation
-            observation.conclude(completed=True)
-        finally:
-            observation.stop()
         observation.trace = build_trace(observation.scope.conversations(), observation.meter)
 
-    return observing
+    return block
 
 
 @pytest.fixture

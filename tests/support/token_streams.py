@@ -172,6 +172,17 @@ STREAMS = {
     converse: "/model/m/converse-stream",
     bedrock_messages: "/model/anthropic.m/invoke-with-response-stream",
 }
+_HELLO = [{"role": "user", "content": "Hello"}]
+_REQUESTS = {
+    "/v1/responses": {"model": "m", "stream": True, "input": _HELLO},
+    "/v1beta/": {"contents": [{"role": "user", "parts": [{"text": "Hello"}]}]},
+    "/model/m/": {"messages": [{"role": "user", "content": [{"text": "Hello"}]}]},
+    "/": {"model": "m", "stream": True, "max_tokens": 9, "messages": _HELLO},
+}
+
+
+def request_to(path):
+    return next(body for start, body in _REQUESTS.items() if path.startswith(start))
 
 
 def bytes_of(raw):

@@ -1,0 +1,31 @@
+from random import Random
+
+import httpx
+import pytest
+
+from pytest_context import load
+from tests.support.secrets import noise, shows_part_of
+from tests.support.token_streams import STREAMS, request_to, tokens_of
+
+
+@pytest.fixture(scope="module")
+def http():
+    with httpx.Client() as client:
+        yield client
+
+
+@pytest.mark.parametrize("stream", STREAMS, ids=lambda stream: stream.__name__)
+def test_a_secret_that_is_streamed_in_pieces_is_blanked(
+    stream, http, model, observe, tmp_path, monkeypatch
+):
+    secret, path = noise(40, 0), STREAMS[stream]
+    monkeypatch.setenv("SHIP_TOKEN", secret)
+    model.respond = lambda *_: stream(tokens_of(f"The key is {secret} today."), Random(0))
+    for mode in ("record", "replay"):
+        with observe(mode) as seen:
+            http.post(model.url + path, json=request_to(path))
+    stored = (tmp_path / "recording.json").read_text("utf-8")
+    assert '"text": "The key is [redacted' in stored
+    assert not shows_part_of(secret, stored)
+    for trace in (seen.trace, load(tmp_path / "recording.json")):
+        assert "The key is [redacted" in str(trace.calls[0].reply)
