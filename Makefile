@@ -26,7 +26,8 @@ lint: .venv/test-installed
 	"$(BIN)/lint-imports" --no-logo
 
 benchmarks: .venv/test-installed
-	for name in startup trials observation concurrency scaling audit; do \
+	for name in projection checks streams replay observation trials startup proxy \
+		concurrency scaling audit; do \
 		"$(BIN)/python" -m tests.benchmarks.$$name || exit; done
 
 .venv/created:

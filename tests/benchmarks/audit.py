@@ -113,7 +113,6 @@ def main():
         if len(sys.argv) == 1:
             write_log(log)
         print(f"A log of {log.stat().st_size / 1e6:.0f} MB. CPU time is the best of {ROUNDS}.")
-        print("Targets: at most 5x the time of parsing, in under 500 MB.")
         commands = {name: [sys.executable, "-c", p, str(log)] for name, p in programs.items()}
         costs = compare(commands, folder, ROUNDS)
     show_ratios({name: cost.seconds for name, cost in costs.items()})
