@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterable, MutableMapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from pytest_context.transcripts.loading import Loaded
 
 DEFAULT_COUNTER = "estimate"
+
+_REGISTERING = threading.Lock()
 
 
 class Extensions:
@@ -87,9 +90,12 @@ def extensions() -> Extensions:
 
 
 def _register(manager: pluggy.PluginManager, plugins: Iterable[object]) -> None:
-    for plugin in plugins:
-        if not manager.is_registered(plugin):
-            manager.register(plugin)
+    with _REGISTERING:
+        for plugin in plugins:
+            if not manager.is_registered(plugin):
+                # A test that patches `sys.modules` makes Python import a module a second time.
+                manager.unregister(name=manager.get_canonical_name(plugin))
+                manager.register(plugin)
 
 
 @cache

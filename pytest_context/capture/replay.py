@@ -26,7 +26,7 @@ from pytest_context.protocols.registry import (
 from pytest_context.protocols.responses import Reply, Response, read_reply, recorded_response
 from pytest_context.protocols.server_state import after_server_edits
 from pytest_context.protocols.wire import WireProtocol
-from pytest_context.storage.recording import RecordedCall, Recording, digest
+from pytest_context.storage.recording import ADAPTED, RecordedCall, Recording, digest
 from pytest_context.windows.call_site import EXCLUDED_KEY
 from pytest_context.windows.grouping import OpenWindow
 from pytest_context.wording import counted, excerpt, plain
@@ -155,7 +155,7 @@ class Replayer:
         """The recording as far as the replay has come. A summary may have been taken from later."""
         turns = [index for index in self._latest.values() if index not in self._regrouped.summaries]
         nearest = miss.nearest.started // 2 if miss.nearest else 0
-        return self.recording.document(stop=max([nearest, *turns]) + 1)
+        return {**self.recording.document(stop=max([nearest, *turns]) + 1), ADAPTED: True}
 
     def _side_call(self, body: Json) -> Match:
         """The answer to a request that is not a turn, such as the agent's own token count."""

@@ -28,12 +28,11 @@ from typing import Any, NamedTuple
 from pytest_context.content import MALFORMED, Json
 from pytest_context.protocols.event_streams import framing_of
 from pytest_context.protocols.responses import Response
-from pytest_context.protocols.rewriting import POSITIONS, places_by_text
+from pytest_context.protocols.rewriting import POSITIONS, places_by_text, split_array
 from pytest_context.storage import aws_frames
 from pytest_context.storage.packed_streams import PackedStream, Series, to_json, write_numbers
 
 _DATA_LINE = re.compile(r"^data: ?(\{[^\r\n]*\}) *(?=[\r\n]|\Z)", re.MULTILINE)
-_NEXT_IN_ARRAY = re.compile(r"\s*[\[,]\s*(?=\{)")
 _SPACED = re.compile(r'\{\s*"[^"]*": ')
 _ECHOED = ("instructions", "tools")
 # Below these, it is shorter or plainer to leave a value in its events.
@@ -91,9 +90,10 @@ def _frames_of(response: Response) -> tuple[list[_Frame], bool]:
         frames = [_frame(lines, text, "") for lines, text in opened]
         return frames, all((lines + text).isascii() for lines, text in opened)
     text = response.content.decode()
-    if _NEXT_IN_ARRAY.match(text):
-        return list(_array_frames(text)), text.isascii()
-    if text.lstrip().startswith("{"):
+    listed, rest = split_array(text)
+    if listed and "{" not in rest:
+        return [*(_Frame(gap, event) for gap, event in listed), _Frame(rest)], text.isascii()
+    if listed or text.lstrip().startswith("{"):
         return [], True
     parts = [part.decode() for part in framing_of("").split(response.content)]
     frames = list(map(_server_sent_frame, parts[::2], [*parts[1::2], ""]))
@@ -113,15 +113,6 @@ def _server_sent_frame(text: str, separator: str) -> _Frame:
     except ValueError:
         pass
     return _Frame(text + separator)
-
-
-def _array_frames(text: str) -> Iterator[_Frame]:
-    """Gemini streams an array, unless it is asked for server-sent events."""
-    position, decoder = 0, json.JSONDecoder()
-    while gap := _NEXT_IN_ARRAY.match(text, position):
-        event, position = decoder.raw_decode(text, gap.end())
-        yield _Frame(gap[0], event)
-    yield _Frame(text[position:])
 
 
 def _open_aws(frame: bytes) -> tuple[str, str]:

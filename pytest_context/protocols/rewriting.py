@@ -1,7 +1,9 @@
 """Changes the texts in a response, even where a stream has cut them into pieces."""
 
 import json
+import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 
 from pytest_context.content import Json
@@ -12,6 +14,7 @@ from pytest_context.redaction.json_strings import Change, map_strings
 # Where an event holds one piece of a text: an object, and a key of it.
 _Place = tuple[Json, str]
 
+_NEXT_IN_ARRAY = re.compile(r"\s*[\[,]\s*(?=\{)")
 POSITIONS = ("index", "output_index", "content_index", "summary_index", "contentBlockIndex")
 # These come whole, and are no piece of anything.
 _WHOLE = ("type", "role", "id", "name", "format", "signature", "citation", "annotations")
@@ -22,13 +25,40 @@ def rewrite_response(response: Response, change: Change) -> Response:
     try:
         body = json.loads(response.content)
     except ValueError:
-        return replace(response, content=_rewrite_stream(response, change))
+        content = _rewrite_unfinished_array(response.content, change)
+        return replace(response, content=content or _rewrite_stream(response, change))
     is_array_of_events = isinstance(body, list) and all(isinstance(each, dict) for each in body)
     if is_array_of_events:
         changed = _rewrite_events(json.loads(response.content), change)
     else:
         changed = map_strings(body, change)
     return response if changed == body else replace(response, content=json.dumps(changed).encode())
+
+
+def split_array(text: str) -> tuple[list[tuple[str, Json]], str]:
+    """Each whole event of a JSON array, after the text that leads up to it, and then the rest.
+
+    Gemini streams an array, unless it is asked for server-sent events.
+    """
+    events, position, decoder = [], 0, json.JSONDecoder()
+    with suppress(ValueError):
+        while gap := _NEXT_IN_ARRAY.match(text, position):
+            event, position = decoder.raw_decode(text, gap.end())
+            events.append((gap[0], event))
+    return events, text[position:]
+
+
+def _rewrite_unfinished_array(content: bytes, change: Change) -> bytes:
+    """Empty if it is no array of events. An agent may stop reading one before its end."""
+    text = content.decode(errors="surrogateescape")
+    old, rest = split_array(text)
+    if not old:
+        return b""
+    new = _rewrite_events([event for _, event in split_array(text)[0]], change)
+    if new == [event for _, event in old] and change(rest, "") == rest:
+        return content
+    events = (gap + json.dumps(event) for (gap, _), event in zip(old, new, strict=True))
+    return "".join([*events, change(rest, "")]).encode(errors="surrogateescape")
 
 
 def _rewrite_stream(response: Response, change: Change) -> bytes:

@@ -26,6 +26,9 @@ from pytest_context.storage.shapes import Key, Misshapen, require_shape
 from pytest_context.storage.versioned_json import naming_faults, read_document, write_document
 
 VERSION = 2
+# A key of the document that a replay makes in memory. The replay has changed paths and secrets in
+# its pieces, which therefore do not match their digests, though nobody has edited them.
+ADAPTED = "adapted"
 
 _STORED_FIELDS = [name for name in StoredCall.__annotations__ if name != "irregular"]
 
@@ -55,6 +58,11 @@ class RecordedCall:
 
     def as_stored(self) -> Json:
         stored = {name: getattr(self, name) for name in _STORED_FIELDS}
+        try:
+            _check_fields(self.status, self.api, self.request["fields"])
+        except Misshapen:
+            # A lenient server has accepted them, so they must not be taken for an edit.
+            return stored | {"irregular": True}
         return stored | {"irregular": True} if is_irregular(self.status, self.response) else stored
 
 
@@ -189,11 +197,14 @@ class Recording:
             checked: set[str] = set()
             for index, call in enumerate(document["calls"]):
                 try:
+                    if document["version"] > 1 and not call.get("irregular"):
+                        _check_fields(call["status"], call["api"], call["request"]["fields"])
                     _check_request(call, recording._pieces, sizes)
                     content = _content_of(call, recording._pieces, document["version"])
                 except Misshapen as fault:
                     raise fault.within("calls", index) from None
-                _check_pieces(call, recording._pieces, checked)
+                if not document.get(ADAPTED):
+                    _check_pieces(call, recording._pieces, checked)
                 stored = {name: call[name] for name in _STORED_FIELDS}
                 recording.calls.append(RecordedCall(**stored, content=content))
         recording.seconds = float(document["seconds"])
@@ -228,10 +239,13 @@ class Recording:
         return entries
 
 
+def _check_fields(status: int, api: str, fields: Json) -> None:
+    if status < 300 and api != "other":
+        require_shape(fields, AcceptedFields, "request", "fields")
+
+
 def _check_request(call: StoredCall, pieces: Json, sizes: dict[tuple[int, str], int]) -> None:
     """`sizes` has the length of each window's lists at its previous call, and is moved on."""
-    if call["status"] < 300 and call["api"] != "other":
-        require_shape(call["request"]["fields"], AcceptedFields, "request", "fields")
     for key, name in call["request"]["pieces"].items():
         if name not in pieces:
             raise Misshapen("names no entry of `pieces`", "request", "pieces", Key(key))

@@ -28,7 +28,8 @@ class StoredCall(TypedDict):
     response: str | PackedStream
     binary: bool
     seconds: Amount
-    # Present if a successful response is neither a JSON object nor a packed stream.
+    # Present if a successful response is neither a JSON object nor a packed stream, or if its
+    # request does not fit `AcceptedFields`.
     irregular: NotRequired[bool]
 
 
