@@ -9,6 +9,15 @@ from packaging.requirements import Requirement
 # A version that has the feature, the feature, and patterns for the tests' ids.
 NEEDS = [
     ("anthropic>=2.25", "clients of httpx2", ["*::test_a_mock_transport_is_measured_*"]),
+    (
+        "anthropic>=2.25",
+        "`cache_control` as an argument of a request",
+        [
+            "*test_recording_v2.py::test_it_replays_exactly_*",
+            "*test_recording_v2.py::test_a_regression_fails_*",
+            "*test_recording_v2.py::test_worse_scores_fail_*",
+        ],
+    ),
     ("anthropic>=2.25", "threads on the server", ["*::test_a_server_held_thread_*"]),
     (
         "anthropic>=2.25",
