@@ -55,10 +55,11 @@ def _rewrite_unfinished_array(content: bytes, change: Change) -> bytes:
     if not old:
         return b""
     new = _rewrite_events([event for _, event in split_array(text)[0]], change)
-    if new == [event for _, event in old] and change(rest, "") == rest:
+    new_rest = change(rest, "")
+    if new == [event for _, event in old] and new_rest == rest:
         return content
     events = (gap + json.dumps(event) for (gap, _), event in zip(old, new, strict=True))
-    return "".join([*events, change(rest, "")]).encode(errors="surrogateescape")
+    return "".join([*events, new_rest]).encode(errors="surrogateescape")
 
 
 def _rewrite_stream(response: Response, change: Change) -> bytes:

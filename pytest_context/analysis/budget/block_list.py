@@ -75,9 +75,14 @@ def size_of(block: Block) -> int:
     return len(block.text) + block.encrypted_chars + _CHARACTERS_FOR_MEDIA * len(block.media)
 
 
+def calls_by_result(prompt: Prompt) -> dict[int, Block]:
+    """By the `id` of each result, since two equal results may answer different calls."""
+    return {id(result): call for call, result in answered_calls(prompt.history.messages())}
+
+
 def _largest(prompt: Prompt) -> Iterator[tuple[str, Occurrence, str, int]]:
     """Each block's source, the block, the text that it is known by, and how much of that counts."""
-    asked_by = {id(result): call for call, result in answered_calls(prompt.history.messages())}
+    asked_by = calls_by_result(prompt)
     seen: Counter[Block] = Counter()
     blocks = []
     for source, block in blocks_by_source(prompt):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pytest_context.analysis.budget.measures import worst_call
 from pytest_context.counting.billing import sum_if_known
 from pytest_context.counting.prices import listed_window
 from pytest_context.results import CacheSource, FootprintData, FullestData
@@ -14,7 +15,7 @@ def describe_footprint(traces: Sequence[Trace]) -> FootprintData | None:
     if not windows:
         return None
     largest = max(windows, key=lambda window: window.peak)
-    peak = max(largest.calls, key=lambda call: call.context)
+    peak = worst_call(largest, "peak")
     is_unseen = peak.source == "declared" or "messages" in exchange_of(peak).prompt.missing
     calls = [call for trace in traces for call in trace.calls]
     return {

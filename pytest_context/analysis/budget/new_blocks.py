@@ -108,12 +108,14 @@ class NewBlocks:
     @cached_property
     def _has_same_system(self) -> bool:
         """A prompt may differ from turn to turn, and a baseline keeps only the longest."""
-        past, longest = self._past, steady(system_of(self._window))
-        if past is None or stored_prompt(past.entry, past.texts) == longest:
+        if (past := self._past) is None:
+            return True
+        old, longest = stored_prompt(past.entry, past.texts), steady(system_of(self._window))
+        if old == longest:
             return True
         # Workers that share a worst case each have a prompt of their own in the baseline.
         is_shared = self._baseline is not None and len(self._baseline.keys) > 1
-        is_hashed = stored_prompt(past.entry, past.texts) is None
+        is_hashed = old is None
         return (is_shared or is_hashed) and past.holds("system_prompts", longest.split("\n"))
 
     def _system_changes(self, system: tuple[str, ...]) -> dict[str, BlockChange]:

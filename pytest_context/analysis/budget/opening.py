@@ -44,13 +44,16 @@ def opening_block(
     turn: TurnBlocksData, blocks: Sequence[BlockData], place: Place | None, meter: Meter
 ) -> int:
     """`place` is in this turn, or None."""
-    subjects = [each.subject for each in context_blocks(place.call, meter)] if place else []
+    named = set[int]()
+    if place and place.subject:
+        sized = enumerate(context_blocks(place.call, meter))
+        named = {index for index, each in sized if each.subject == place.subject}
 
     def rank(index: int) -> tuple[bool, bool, int, bool, int]:
         block = blocks[turn["blocks"][index]]
-        is_named = bool(place and place.subject and subjects[index] == place.subject)
         is_in_part = bool(place and block["part"] in place.parts)
-        return is_named, is_in_part, _gain(block), block["characters"] > 0, turn["tokens"][index]
+        has_text = block["characters"] > 0
+        return index in named, is_in_part, _gain(block), has_text, turn["tokens"][index]
 
     return max(range(len(turn["blocks"])), key=rank, default=0)
 

@@ -6,6 +6,7 @@ import hashlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
+from pytest_context.analysis.budget.block_list import calls_by_result
 from pytest_context.analysis.budget.block_sizes import SizedBlock, context_blocks, title_of
 from pytest_context.analysis.budget.counterparts import Counterparts
 from pytest_context.analysis.budget.grown_blocks import BlockChange
@@ -14,7 +15,7 @@ from pytest_context.analysis.budget.new_blocks import NewBlocks
 from pytest_context.analysis.budget.opening import opening_block, opening_turn, subject_of
 from pytest_context.analysis.budget.text_diff import short_diff
 from pytest_context.checks import Place
-from pytest_context.content import Block, answered_calls
+from pytest_context.content import Block
 from pytest_context.counting.meter import Meter
 from pytest_context.explorer_data import (
     BlockChangeData,
@@ -102,8 +103,7 @@ class _BlockTable:
     def add_context(
         self, call: Call, blocks: Sequence[SizedBlock], changes: Iterable[BlockChange | None]
     ) -> Iterator[int]:
-        answered = answered_calls(exchange_of(call).seen.history.messages())
-        asked_by = {id(result): tool_call for tool_call, result in answered}
+        asked_by = calls_by_result(exchange_of(call).seen)
         for block, change in zip(blocks, changes, strict=True):
             part = _PART_OF_SLOT.get(block.piece.slot, "history")
             if not isinstance(subject := block.subject, Block):
@@ -189,9 +189,7 @@ def _kept_turns(window: Window, opening: Call | None) -> list[int]:
     longest = max(prompts, key=lambda prompt: prompt.history.length)
     per_message = len(longest.history.blocks()) / max(longest.history.length, 1)
     blocks = sum(len(p.declared_tools) + p.history.length * per_message for p in prompts)
-    if blocks <= _MOST_BLOCKS_A_WINDOW:
-        return list(range(len(calls)))
-    step = math.ceil(blocks / _MOST_BLOCKS_A_WINDOW)
+    step = max(1, math.ceil(blocks / _MOST_BLOCKS_A_WINDOW))
     wanted = {worst_call(window, "peak"), calls[-1], opening}
     return [index for index, call in enumerate(calls) if index % step == 0 or call in wanted]
 
